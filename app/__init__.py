@@ -1,0 +1,1 @@
+"""The HTTP service and the command. Thin: no knowledge of graphs."""

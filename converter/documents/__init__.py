@@ -1,0 +1,1 @@
+"""JSON to typed documents and back."""

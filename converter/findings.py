@@ -1,0 +1,122 @@
+"""Collects diagnostics, and words the parts that many of them share."""
+
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from rapidfuzz import fuzz, process
+
+from graphdef_ir.converter.errors import Fault, InvalidError, Near
+from graphdef_ir.schemas.diagnostics import Diagnostic
+from graphdef_ir.schemas.graph import Member, Result
+
+MAX_LISTED = 100
+_MAX_QUOTED = 200
+
+
+def quote(text: object) -> str:
+    """A user's text for a message: escaped, and too short to echo weights."""
+    if not isinstance(text, str):
+        shown = str(text)
+        return shown if len(shown) <= _MAX_QUOTED else f"{shown[:_MAX_QUOTED]}…"
+    return repr(text if len(text) <= _MAX_QUOTED else f"{text[:_MAX_QUOTED]}…")
+
+
+def suggest(word: str, known: Iterable[str], limit: int = 1) -> str:
+    """A sentence that offers the nearest of `known`, with a space before it, or nothing."""
+    matches = process.extract(
+        word[:_MAX_QUOTED],
+        list(known),
+        scorer=fuzz.ratio,
+        processor=str.lower,
+        limit=limit,
+        score_cutoff=60,
+    )
+    return f" Did you mean {' or '.join(quote(m[0]) for m in matches)}?" if matches else ""
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+class Place(NamedTuple):
+    """Where something lies. `dormant` marks a function that nothing calls."""
+
+    pointer: str = ""
+    function: str | None = None
+    node: str | None = None
+    dormant: bool = False
+
+    def at(self, *path: str | int) -> "Place":
+        steps = "".join(f"/{str(step).replace('~', '~0').replace('/', '~1')}" for step in path)
+        return Place(self.pointer + steps, self.function, self.node, self.dormant)
+
+    def member(self, key: str, index: int, member: Member) -> "Place":
+        """The place of `member`, which is item `index` of this body's list `key`."""
+        label = member.id or (member.name if isinstance(member, Result) else None)
+        return Place(f"{self.pointer}/{key}/{index}", self.function, label, self.dormant)
+
+
+class Findings:
+    """Keeps the first errors and warnings, and counts all of them.
+
+    Near matches are sought only for a diagnostic that is kept, so that many faults in a large
+    graph stay cheap.
+    """
+
+    def __init__(self) -> None:
+        self._counts = {"error": 0, "warning": 0}
+        self._kept: list[Diagnostic] = []
+        self.unwritable = False
+
+    @property
+    def errors(self) -> int:
+        return self._counts["error"]
+
+    @property
+    def warnings(self) -> int:
+        return self._counts["warning"]
+
+    @property
+    def diagnostics(self) -> list[Diagnostic]:
+        return sorted(self._kept, key=lambda diagnostic: diagnostic.severity)
+
+    def error(
+        self, code: str, place: Place, message: str, near: Near = None
+    ) -> None:
+        """Something that TensorFlow would refuse or miscompute, if it ever ran it."""
+        self._add("warning" if place.dormant else "error", code, place, message, near)
+
+    def warning(
+        self, code: str, place: Place, message: str, near: Near = None
+    ) -> None:
+        self._add("warning", code, place, message, near)
+
+    def fatal(self, place: Place, fault: Fault) -> None:
+        """Something that cannot be written, even by force."""
+        self.unwritable = True
+        self._add("error", fault.code, place.at(*fault.path), fault.message, fault.near)
+
+    def refusal(self) -> InvalidError:
+        return InvalidError(self.diagnostics, self.errors, self.warnings)
+
+    def _add(
+        self,
+        severity: Literal["error", "warning"],
+        code: str,
+        place: Place,
+        message: str,
+        near: Near,
+    ) -> None:
+        self._counts[severity] += 1
+        if self._counts[severity] > MAX_LISTED:
+            return
+        self._kept.append(
+            Diagnostic(
+                severity=severity,
+                code=code,
+                function=place.function,
+                node=place.node,
+                pointer=place.pointer,
+                message=message + (suggest(*near) if near else ""),
+            )
+        )

@@ -1,0 +1,1 @@
+"""How a document's parts connect. No protobuf."""

@@ -1,0 +1,1 @@
+"""Legal and unique names. No protobuf."""

@@ -1,0 +1,1 @@
+"""Op definitions, and the ports that they give a node."""

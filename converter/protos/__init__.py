@@ -1,0 +1,1 @@
+"""Bytes to TensorFlow's messages and back, in each encoding."""

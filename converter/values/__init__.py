@@ -1,0 +1,1 @@
+"""Codecs for attribute values, one subject to a module, each holding both directions."""

@@ -1,0 +1,75 @@
+"""What the converter has to say: diagnostics, renames, reports and refusals."""
+
+from typing import Literal
+
+from msgspec import field
+
+from graphdef_ir.schemas.base import Record
+
+
+class Diagnostic(Record, kw_only=True):
+    """One fault, or one thing worth knowing."""
+
+    severity: Literal["error", "warning"]
+    """An error is something that TensorFlow would refuse or miscompute."""
+    code: str
+    """A stable name for the kind of fault, such as `unknown-input`."""
+    function: str | None = None
+    """The id of the function that it lies in; absent for the top-level graph."""
+    node: str | None = None
+    """The id of the node or arg, or the name of the result."""
+    pointer: str | None = None
+    """A JSON Pointer to the place in the document or request."""
+    line: int | None = None
+    """The line, from 1, in text that could not be read."""
+    column: int | None = None
+    """The column, from 1, in text that could not be read."""
+    message: str
+    """The cause, with a suggestion where there is one."""
+
+
+class Rename(Record, kw_only=True):
+    """A name that export changed."""
+
+    function: str | None = None
+    """The id of the function that holds it; absent in the top-level graph and for a function."""
+    id: str
+    """The id of what was renamed; for a result without one, the name wished for."""
+    from_: str = field(name="from")
+    """The name wished for."""
+    to: str
+    """The name given."""
+
+
+class Report(Record, kw_only=True):
+    """What export would find and do."""
+
+    ok: bool
+    """Whether export would write the model."""
+    errors: int
+    """The number of errors."""
+    warnings: int
+    """The number of warnings."""
+    diagnostics: list[Diagnostic]
+    """The first 100 errors, then the first 100 warnings."""
+    renames: list[Rename]
+    """Every name that would change."""
+
+
+class Problem(Record, kw_only=True):
+    """A refusal, as RFC 9457 defines it."""
+
+    type: str
+    """Always `about:blank`: the diagnostics' codes say what kind of problem it is."""
+    title: str
+    """The phrase of the HTTP status."""
+    status: int
+    """The HTTP status."""
+    detail: str
+    """The first cause, and how many more there are."""
+    errors: int
+    """The number of errors."""
+    warnings: int
+    """The number of warnings."""
+    diagnostics: list[Diagnostic]
+    """The first 100 errors, then the first 100 warnings."""

@@ -1,0 +1,217 @@
+"""Graphs and functions, and the args, nodes and results in them."""
+
+from typing import Any
+
+from msgspec import field
+
+from graphdef_ir.schemas.base import Count, Record, always_written
+from graphdef_ir.schemas.hints import FunctionHints, NodeHints
+from graphdef_ir.schemas.ops import AttrDef, Deprecation
+from graphdef_ir.schemas.values import Attrs, DType, FullType, HandleData
+
+# Told apart by identity, so that every string, the empty one too, can be a name.
+_LEFT_OUT = "(left out)"
+
+
+def _default_id_and_name(self: "Node | Arg | Function") -> None:
+    if self.id is _LEFT_OUT:
+        self.id = "" if self.name is _LEFT_OUT else self.name
+    if self.name is _LEFT_OUT:
+        self.name = self.id
+
+
+class NodeDebugInfo(Record, kw_only=True):
+    """Where a node came from. Renames leave it alone."""
+
+    original_node_names: list[str] = []
+    """The nodes that this one was made from."""
+    original_func_names: list[str] = []
+    """The functions that held them."""
+
+
+class Node(Record, kw_only=True):
+    """One operation."""
+
+    id: str = _LEFT_OUT
+    """What references point at: any non-empty string without `:`. Defaults to `name`."""
+    name: str = _LEFT_OUT
+    """The name wished for; export makes it legal and unique. Defaults to `id`."""
+    op: str
+    """An op's name, or the id of the function that the node calls."""
+    inputs: list[str] = always_written(list)
+    """The data inputs, as edges: `id` for output 0, `id:N` for output N."""
+    control_inputs: list[str] = []
+    """The ids of nodes that must run first."""
+    device: str = ""
+    """The device, verbatim."""
+    colocate_with: list[str] = []
+    """The ids of nodes that must be on the same device."""
+    attrs: Attrs = always_written(dict)
+    """The attributes. Export fills in those that the inputs determine, such as `T` and `N`."""
+    full_type: FullType | None = None
+    """`NodeDef.experimental_type`."""
+    debug_info: NodeDebugInfo | None = None
+    """`NodeDef.experimental_debug_info`."""
+    metadata: Any = None
+    """Any JSON of your own. Edits keep it and export ignores it."""
+    hints: NodeHints | None = None
+    """How the source spelled the node."""
+
+    __post_init__ = _default_id_and_name
+
+
+class Arg(Record, kw_only=True):
+    """An input of a function, or an `_Arg` node of the top-level graph."""
+
+    id: str = _LEFT_OUT
+    """What references point at. Defaults to `tfg.name`."""
+    name: str = field(default=_LEFT_OUT, name="tfg.name")
+    """The name wished for. Defaults to `id`."""
+    description: str = field(default="", name="tfg.description")
+    """What it is for. Functions only."""
+    type: DType | None = field(default=None, name="tfg.type")
+    """The dtype."""
+    type_attr: str = field(default="", name="tfg.type_attr")
+    """The function's attr that gives the dtype."""
+    number_attr: str = field(default="", name="tfg.number_attr")
+    """The function's attr that gives the length of this list."""
+    type_list_attr: str = field(default="", name="tfg.type_list_attr")
+    """The function's attr that gives the dtypes of this list."""
+    is_ref: bool = field(default=False, name="tfg.is_ref")
+    """Whether the tensor is a mutable reference. Functions only."""
+    handle_data: list[HandleData] | None = field(default=None, name="tfg.handle_data")
+    """What a resource or variant holds."""
+    full_type: FullType | None = field(default=None, name="tfg.experimental_full_type")
+    """The full type."""
+    resource_arg_unique_id: Count | None = field(default=None, name="tfg.resource_arg_unique_id")
+    """Resource args of a function that have one number are one resource."""
+    device: str = field(default="", name="tf.device")
+    """The device, verbatim. Top-level graph only."""
+    index_path: list[str | int] | None = field(default=None, name="tf_saved_model.index_path")
+    """Where the tensor lies in a signature: strings or integers, not mixed."""
+    on_device: bool = False
+    """Whether the node is a `_DeviceArg` or `_DeviceRetval`. Top-level graph only."""
+    control_inputs: list[str] = []
+    """The ids of nodes that must run first. Top-level graph only."""
+    colocate_with: list[str] = []
+    """The ids of nodes that must be on the same device. Top-level graph only."""
+    attrs: Attrs = {}
+    """Every other attribute, each key prefixed `tf.`."""
+    debug_info: NodeDebugInfo | None = None
+    """Where the node came from. Top-level graph only."""
+    hints: NodeHints | None = None
+    """How the source spelled it."""
+
+    __post_init__ = _default_id_and_name
+
+
+class Result(Record, kw_only=True):
+    """An output of a function, or a `_Retval` node of the top-level graph."""
+
+    id: str = ""
+    """Needed only where something refers to the result."""
+    value: str = ""
+    """The edge that is returned."""
+    name: str = field(default_factory=lambda: "output", name="tfg.name")
+    """The name wished for."""
+    description: str = field(default="", name="tfg.description")
+    """What it is for. Functions only."""
+    type: DType | None = field(default=None, name="tfg.type")
+    """The dtype. Export fills it in from `value`."""
+    type_attr: str = field(default="", name="tfg.type_attr")
+    """The function's attr that gives the dtype."""
+    number_attr: str = field(default="", name="tfg.number_attr")
+    """The function's attr that gives the length of this list."""
+    type_list_attr: str = field(default="", name="tfg.type_list_attr")
+    """The function's attr that gives the dtypes of this list."""
+    is_ref: bool = field(default=False, name="tfg.is_ref")
+    """Whether the tensor is a mutable reference. Functions only."""
+    handle_data: list[HandleData] | None = field(default=None, name="tfg.handle_data")
+    """What a resource or variant holds."""
+    full_type: FullType | None = field(default=None, name="tfg.experimental_full_type")
+    """The full type."""
+    device: str = field(default="", name="tf.device")
+    """The device, verbatim. Top-level graph only."""
+    index_path: list[str | int] | None = field(default=None, name="tf_saved_model.index_path")
+    """Where the tensor lies in a signature: strings or integers. Top-level graph only."""
+    on_device: bool = False
+    """Whether the node is a `_DeviceRetval`. Top-level graph only."""
+    control_inputs: list[str] = []
+    """The ids of nodes that must run first. Top-level graph only."""
+    colocate_with: list[str] = []
+    """The ids of nodes that must be on the same device. Top-level graph only."""
+    attrs: Attrs = {}
+    """Every other attribute, each key prefixed `tf.`. Top-level graph only."""
+    debug_info: NodeDebugInfo | None = None
+    """Where the node came from. Top-level graph only."""
+    hints: NodeHints | None = None
+    """How the source spelled it."""
+
+
+class ControlResult(Record, kw_only=True):
+    """A node that must run whenever its function does."""
+
+    name: str
+    """The name of the control output."""
+    node: str | None = None
+    """The node's id."""
+
+
+class Graph(Record, kw_only=True):
+    """The top-level graph."""
+
+    name: str = always_written(lambda: "main")
+    """The name that the graph has when it is exported as a function."""
+    args: list[Arg] = always_written(list)
+    """The `_Arg` nodes, in the order of their `index`."""
+    nodes: list[Node] = always_written(list)
+    """The operations, in any order."""
+    results: list[Result] = always_written(list)
+    """The `_Retval` nodes, in the order of their `index`."""
+
+
+class Function(Record, kw_only=True):
+    """A function of the library."""
+
+    id: str = _LEFT_OUT
+    """What references point at: any non-empty string. Defaults to `name`."""
+    name: str = _LEFT_OUT
+    """The name wished for; export makes it unique. Defaults to `id`."""
+    summary: str = ""
+    """What the function does, in one line."""
+    description: str = ""
+    """What the function does."""
+    is_stateful: bool = False
+    """Whether the function has state or side effects."""
+    is_commutative: bool = False
+    """The signature's flag of that name."""
+    is_aggregate: bool = False
+    """The signature's flag of that name."""
+    allows_uninitialized_input: bool = False
+    """The signature's flag of that name."""
+    is_distributed_communication: bool = False
+    """The signature's flag of that name."""
+    deprecation: Deprecation | None = None
+    """Set if the function was removed."""
+    func_attrs: list[AttrDef] = field(default_factory=list, name="tfg.func_attrs")
+    """The attrs that callers give. They make the function generic."""
+    attrs: Attrs = {}
+    """`FunctionDef.attr`, each key prefixed `tf.`."""
+    args: list[Arg] = always_written(list)
+    """The inputs, in order."""
+    nodes: list[Node] = always_written(list)
+    """The operations, in any order."""
+    results: list[Result] = always_written(list)
+    """The outputs, in order."""
+    control_results: list[ControlResult] = []
+    """The nodes that must run, whether or not a result needs them."""
+    metadata: Any = None
+    """Any JSON of your own. Edits keep it and export ignores it."""
+    hints: FunctionHints | None = None
+    """How the source spelled the function."""
+
+    __post_init__ = _default_id_and_name
+
+
+Body = Graph | Function
+Member = Arg | Node | Result

@@ -1,0 +1,23 @@
+"""The values that options take, and the limits on input."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Kind = Literal["graph_def", "function_def", "function_library", "meta_graph", "saved_model"]
+Encoding = Literal["binary", "text", "json"]
+Weights = Literal["inline", "detach"]
+Names = Literal["unique", "strict"]
+Retvals = Literal["keep", "restore_names"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    """Input past one of these is refused with `TooLargeError`."""
+
+    max_nodes: int = 5_000_000
+    """Nodes in the graph and all functions together."""
+    max_nesting: int = 32
+    """Levels of func attrs, full types, composite tensors or metadata inside one another."""
+
+
+DEFAULT_LIMITS = Limits()
