@@ -34,12 +34,12 @@ def named_schemas(roots: Iterable[type], ref_template: str) -> dict[str, Schema]
         properties = schemas[name]["properties"]
         descriptions = dict(_field_descriptions(cls))
         for field in msgspec.structs.fields(cls):
-            plain = _plain(properties[field.encode_name])
-            properties[field.encode_name] = plain | {"description": descriptions[field.name]}
+            schema = plain(properties[field.encode_name])
+            properties[field.encode_name] = schema | {"description": descriptions[field.name]}
     return dict(sorted(schemas.items()))
 
 
-def _plain(schema: Schema) -> Schema:
+def plain(schema: Schema) -> Schema:
     """Without a default, which makes a key required in TypeScript, and without `null`."""
     schema = {key: value for key, value in schema.items() if key != "default"}
     options = [option for option in schema.pop("anyOf", []) if option != {"type": "null"}]

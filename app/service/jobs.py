@@ -1,0 +1,41 @@
+"""What a worker does for each route: one library call, from the body's parts to an answer.
+
+A job takes each part as a path, each query parameter, and `limits`, all by keyword.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+import graphdef_ir
+from graphdef_ir.app.service.answers import JSON, Answer
+from graphdef_ir.schemas.options import Encoding
+
+MEDIA_TYPES: dict[Encoding, str] = {
+    "binary": "application/octet-stream",
+    "text": "text/plain",
+    "json": JSON,
+}
+
+
+def import_model(file: Path, **options: Any) -> Answer:
+    return Answer(graphdef_ir.import_json(file, **options))
+
+
+def export_model(document: Path, encoding: Encoding, **options: Any) -> Answer:
+    export = graphdef_ir.export_model(document, encoding=encoding, **options)
+    counts = {
+        "Graphdef-Renames": str(len(export.renames)),
+        "Graphdef-Warnings": str(export.warnings),
+    }
+    return Answer(export.model, MEDIA_TYPES[encoding], headers=counts)
+
+
+def check_document(document: Path, **options: Any) -> Answer:
+    return Answer(msgspec.json.encode(graphdef_ir.check_document(document, **options)) + b"\n")
+
+
+def warm_up() -> None:
+    """Has the library load its modules and data, so that the first request does not wait."""
+    graphdef_ir.export_model(graphdef_ir.import_json(b'node { name: "a" op: "NoOp" }'))

@@ -1,0 +1,112 @@
+"""Writes a body to one file for each part. A body that is not multipart is one part."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+from python_multipart.exceptions import FormParserError
+from python_multipart.multipart import MultipartParser, parse_options_header
+
+from graphdef_ir.app.service.answers import Refusal
+from graphdef_ir.converter.findings import quote, suggest
+
+
+class PartWriter:
+    """Writes to the part that was opened last."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._paths: dict[str, Path] = {}
+        self._file: BinaryIO | None = None
+
+    def open(self, name: str) -> None:
+        self.close()
+        self._paths[name] = self._folder / name
+        self._file = self._paths[name].open("wb")
+
+    def write(self, data: bytes | memoryview) -> None:
+        if self._file is not None:
+            self._file.write(data)
+
+    def finish(self) -> dict[str, Path]:
+        return self._paths
+
+    def close(self) -> None:
+        if self._file is not None:
+            self._file.close()
+
+
+class _MultipartWriter(PartWriter):
+    """Starlette's own parser would write nameless files, which a worker cannot open."""
+
+    def __init__(self, folder: Path, names: Sequence[str], boundary: bytes) -> None:
+        super().__init__(folder)
+        self._names = names
+        self._header_name = bytearray()
+        self._header_value = bytearray()
+        self._headers: dict[bytes, bytes] = {}
+        self._complete = False
+        write = super().write
+        self._parser = MultipartParser(
+            boundary,
+            {
+                "on_part_begin": self._headers.clear,
+                "on_header_field": lambda data, i, j: self._header_name.extend(data[i:j]),
+                "on_header_value": lambda data, i, j: self._header_value.extend(data[i:j]),
+                "on_header_end": self._end_header,
+                "on_headers_finished": self._begin_part,
+                "on_part_data": lambda data, i, j: write(memoryview(data)[i:j]),
+                "on_end": self._end,
+            },
+        )
+
+    def write(self, data: bytes | memoryview) -> None:
+        try:
+            self._parser.write(bytes(data))
+        except FormParserError:
+            raise _malformed("It does not follow the boundary that Content-Type gives.") from None
+
+    def finish(self) -> dict[str, Path]:
+        if not self._complete:
+            raise _malformed("It ends before its closing boundary.")
+        if self._names[0] not in self._paths:
+            raise Refusal(422, "missing-part", f"The body has no part {quote(self._names[0])}.")
+        return self._paths
+
+    def _end_header(self) -> None:
+        self._headers[bytes(self._header_name).lower()] = bytes(self._header_value)
+        self._header_name.clear()
+        self._header_value.clear()
+
+    def _begin_part(self) -> None:
+        _, options = parse_options_header(self._headers.get(b"content-disposition"))
+        name = options.get(b"name", b"").decode(errors="replace")
+        if name not in self._names:
+            known = " and ".join(map(quote, self._names))
+            message = f"No part {quote(name)}: this route takes {known}."
+            raise Refusal(422, "unknown-part", message + suggest(name, self._names))
+        if name in self._paths:
+            raise Refusal(422, "repeated-part", f"The part {quote(name)} is given twice.")
+        self.open(name)
+
+    def _end(self) -> None:
+        self._complete = True
+
+
+def writer_for(content_type: str, folder: Path, names: Sequence[str]) -> PartWriter:
+    """Any other type than multipart is ignored, since curl calls every body a form."""
+    if not content_type.lower().startswith("multipart/form-data"):
+        writer = PartWriter(folder)
+        writer.open(names[0])
+        return writer
+    boundary = parse_options_header(content_type)[1].get(b"boundary")
+    if not boundary:
+        raise _malformed("Content-Type gives no boundary.")
+    try:
+        return _MultipartWriter(folder, names, boundary)
+    except FormParserError:
+        raise _malformed("Its boundary is too long.") from None
+
+
+def _malformed(reason: str) -> Refusal:
+    return Refusal(400, "bad-multipart", f"The multipart body cannot be read. {reason}")

@@ -1,0 +1,1 @@
+"""The routes, each with its entry in the OpenAPI document."""

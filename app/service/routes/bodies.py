@@ -1,0 +1,45 @@
+"""The bodies that several routes take: their parts, and their descriptions with examples."""
+
+from graphdef_ir.app.service import openapi
+from graphdef_ir.app.service.answers import JSON
+from graphdef_ir.schemas.document import Document
+
+EXAMPLE_MODEL = {
+    "node": [
+        {"name": "x", "op": "Placeholder", "attr": {"dtype": {"type": "DT_FLOAT"}}},
+        {"name": "y", "op": "Square", "input": ["x"], "attr": {"T": {"type": "DT_FLOAT"}}},
+    ],
+    "versions": {"producer": 2474},
+}
+EXAMPLE_DOCUMENT = {
+    "ir_version": 1,
+    "graph": {
+        "nodes": [
+            {"id": "x", "op": "Placeholder", "attrs": {"dtype": {"type": "float32"}}},
+            {"id": "y", "op": "Square", "inputs": ["x"]},
+        ]
+    },
+}
+
+MODEL_PARTS = {"file": "The model."}
+MODEL_BODY = openapi.body(
+    "A GraphDef, FunctionDef, FunctionDefLibrary, MetaGraphDef or SavedModel: binary, text format "
+    "or protobuf's own JSON, whatever the `Content-Type`. `application/json` has an example.",
+    {
+        "application/octet-stream": {"schema": openapi.BINARY},
+        **openapi.multipart_content("ModelParts", MODEL_PARTS),
+        JSON: {"schema": {"title": "ProtobufJson", "type": "object"}, "example": EXAMPLE_MODEL},
+    },
+)
+
+DOCUMENT_PARTS = {
+    "document": "The document.",
+    "weights": "A model that holds the document's detached tensors.",
+}
+DOCUMENT_BODY = openapi.body(
+    "The document. If it has detached tensors, send it as multipart, along with their model.",
+    {
+        **openapi.json_content(Document, EXAMPLE_DOCUMENT),
+        **openapi.multipart_content("DocumentParts", DOCUMENT_PARTS),
+    },
+)

@@ -1,0 +1,51 @@
+"""The inside of a worker process."""
+
+import contextlib
+import dataclasses
+import gc
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+from graphdef_ir.app.service import jobs
+from graphdef_ir.app.service.answers import Answer, answer_to
+
+
+def prepare() -> None:
+    # With a process group of its own, the worker and what it starts can be killed as one.
+    os.setsid()
+    # A service manager may signal every process at once. The server decides when a worker ends.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    threading.Thread(target=_end_with_server, daemon=True).start()
+    jobs.warm_up()
+    gc.freeze()
+
+
+def execute(job: Callable[[], Answer], output: Path) -> Answer:
+    """Runs `job`, writes the answer's body to `output`, and returns the rest of the answer."""
+    # A conversion makes millions of objects and next to no cycles: collecting would only cost.
+    gc.disable()
+    try:
+        answer = job()
+    except Exception as error:
+        answer = answer_to(error)
+    finally:
+        gc.enable()
+    output.write_bytes(answer.body)
+    return dataclasses.replace(answer, body=b"")
+
+
+def kill_group(pid: int) -> None:
+    # For a group of which only zombies are left, macOS gives a PermissionError.
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(pid, signal.SIGKILL)
+
+
+def _end_with_server() -> None:
+    """A server that is killed outright cannot stop its workers."""
+    if server := multiprocessing.parent_process():
+        server.join()
+        kill_group(os.getpid())
