@@ -28,7 +28,7 @@ class Workers:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._all = [_Worker(settings) for _ in range(settings.workers)]
-        # The worker used last goes first: its memory is still warm.
+        # The worker used last goes first, as its memory is warm. One that is starting goes last.
         self._free = list(self._all)
         self._turn = asyncio.Semaphore(settings.workers)
         self._accepted = 0
@@ -67,7 +67,7 @@ class Workers:
                 try:
                     return await worker.run(job)
                 finally:
-                    self._free.append(worker)
+                    self._free.insert(0 if worker.starting else len(self._free), worker)
         finally:
             self._accepted -= 1
 
@@ -78,6 +78,7 @@ class _Worker:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._pool = _new_pool()
+        self.starting = False
         self.replaced = 0
 
     async def ready(self) -> int:
@@ -99,6 +100,7 @@ class _Worker:
         self._pool.shutdown()
 
     async def _run(self, job: Callable[[], T], pid: int) -> T:
+        self.starting = False
         started = time.monotonic()
         outcome = asyncio.wrap_future(self._pool.submit(job))
         try:
@@ -127,6 +129,7 @@ class _Worker:
         self._pool.shutdown(wait=False)
         self._pool = _new_pool()
         self._pool.submit(os.getpid)  # A pool starts its process at the first job.
+        self.starting = True
         self.replaced += 1
 
 
