@@ -1,6 +1,7 @@
 """The exceptions that callers see, and the one that codecs raise to their callers."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Self
 
 from graphdef_ir.schemas.diagnostics import Diagnostic
@@ -60,3 +61,12 @@ class Fault(Exception):
 
     def under(self, *path: str | int) -> "Fault":
         return Fault(self.code, self.message, *path, *self.path, near=self.near)
+
+
+@contextmanager
+def faults_under(*path: str | int) -> Iterator[None]:
+    """Puts `path` before that of a `Fault` raised inside."""
+    try:
+        yield
+    except Fault as fault:
+        raise fault.under(*path) from None

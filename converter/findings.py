@@ -1,6 +1,7 @@
 """Collects diagnostics, and words the parts that many of them share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Literal, NamedTuple
 
 from rapidfuzz import fuzz, process
@@ -80,21 +81,25 @@ class Findings:
     def diagnostics(self) -> list[Diagnostic]:
         return sorted(self._kept, key=lambda diagnostic: diagnostic.severity)
 
-    def error(
-        self, code: str, place: Place, message: str, near: Near = None
-    ) -> None:
+    def error(self, code: str, place: Place, message: str, near: Near = None) -> None:
         """Something that TensorFlow would refuse or miscompute, if it ever ran it."""
         self._add("warning" if place.dormant else "error", code, place, message, near)
 
-    def warning(
-        self, code: str, place: Place, message: str, near: Near = None
-    ) -> None:
+    def warning(self, code: str, place: Place, message: str, near: Near = None) -> None:
         self._add("warning", code, place, message, near)
 
     def fatal(self, place: Place, fault: Fault) -> None:
         """Something that cannot be written, even by force."""
         self.unwritable = True
         self._add("error", fault.code, place.at(*fault.path), fault.message, fault.near)
+
+    @contextmanager
+    def catching(self, place: Place) -> Iterator[None]:
+        """Notes a `Fault` raised inside as fatal, and goes on after the block."""
+        try:
+            yield
+        except Fault as fault:
+            self.fatal(place, fault)
 
     def refusal(self) -> InvalidError:
         return InvalidError(self.diagnostics, self.errors, self.warnings)

@@ -6,6 +6,9 @@ from graphdef_ir.schemas.base import Count, Int32, Record, always_written
 from graphdef_ir.schemas.hints import MessageHints
 from graphdef_ir.schemas.values import Base64, DType, Int64, Real, Shape, Tensor
 
+# These signatures name an operation, which may have no output at all.
+OPERATION_SIGNATURES = ("__saved_model_init_op", "__saved_model_train_op")
+
 
 class Packed(Record, kw_only=True):
     """A serialized message, with tables that tie the names inside it to ids."""
@@ -68,6 +71,8 @@ class Signature(Record, kw_only=True):
     """The serving API, such as `tensorflow/serving/predict`."""
     defaults: dict[str, Tensor] = {}
     """Values for inputs that the caller leaves out."""
+    unreadable_defaults: Base64 = b""
+    """A serialized `SignatureDef` of the defaults that have no readable form."""
     hints: MessageHints | None = None
     """How the source spelled the signature."""
 

@@ -13,11 +13,14 @@ from graphdef_ir.schemas.values import Attrs, DType, FullType, HandleData
 _LEFT_OUT = "(left out)"
 
 
-def _default_id_and_name(self: "Node | Arg | Function") -> None:
-    if self.id is _LEFT_OUT:
-        self.id = "" if self.name is _LEFT_OUT else self.name
-    if self.name is _LEFT_OUT:
-        self.name = self.id
+class _Named(Record):
+    """Has an `id` and a `name`, each of which defaults to the other."""
+
+    def __post_init__(self: Any) -> None:
+        if self.id is _LEFT_OUT:
+            self.id = "" if self.name is _LEFT_OUT else self.name
+        if self.name is _LEFT_OUT:
+            self.name = self.id
 
 
 class NodeDebugInfo(Record, kw_only=True):
@@ -29,7 +32,7 @@ class NodeDebugInfo(Record, kw_only=True):
     """The functions that held them."""
 
 
-class Node(Record, kw_only=True):
+class Node(_Named, kw_only=True):
     """One operation."""
 
     id: str = _LEFT_OUT
@@ -57,10 +60,8 @@ class Node(Record, kw_only=True):
     hints: NodeHints | None = None
     """How the source spelled the node."""
 
-    __post_init__ = _default_id_and_name
 
-
-class Arg(Record, kw_only=True):
+class Arg(_Named, kw_only=True):
     """An input of a function, or an `_Arg` node of the top-level graph."""
 
     id: str = _LEFT_OUT
@@ -101,8 +102,6 @@ class Arg(Record, kw_only=True):
     """Where the node came from. Top-level graph only."""
     hints: NodeHints | None = None
     """How the source spelled it."""
-
-    __post_init__ = _default_id_and_name
 
 
 class Result(Record, kw_only=True):
@@ -170,7 +169,7 @@ class Graph(Record, kw_only=True):
     """The `_Retval` nodes, in the order of their `index`."""
 
 
-class Function(Record, kw_only=True):
+class Function(_Named, kw_only=True):
     """A function of the library."""
 
     id: str = _LEFT_OUT
@@ -209,8 +208,6 @@ class Function(Record, kw_only=True):
     """Any JSON of your own. Edits keep it and export ignores it."""
     hints: FunctionHints | None = None
     """How the source spelled the function."""
-
-    __post_init__ = _default_id_and_name
 
 
 Body = Graph | Function

@@ -1,0 +1,84 @@
+"""TensorFlow graphs to a JSON IR and back, exactly, without TensorFlow."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from graphdef_ir.converter.documents.json_schema import document_schema
+    from graphdef_ir.converter.errors import (
+        GraphDefError,
+        InvalidError,
+        TooLargeError,
+        UnreadableError,
+    )
+    from graphdef_ir.converter.library import (
+        Export,
+        check_document,
+        dump_document,
+        export_model,
+        import_json,
+        import_model,
+        load_document,
+        op_definition,
+    )
+    from graphdef_ir.schemas.diagnostics import Diagnostic, Rename, Report
+    from graphdef_ir.schemas.document import Document
+    from graphdef_ir.schemas.graph import Arg, Function, Graph, Node, Result
+    from graphdef_ir.schemas.options import Limits
+    from graphdef_ir.schemas.values import AttrValue, FuncValue, Tensor
+
+__all__ = [
+    "Arg",
+    "AttrValue",
+    "Diagnostic",
+    "Document",
+    "Export",
+    "FuncValue",
+    "Function",
+    "Graph",
+    "GraphDefError",
+    "InvalidError",
+    "Limits",
+    "Node",
+    "Rename",
+    "Report",
+    "Result",
+    "Tensor",
+    "TooLargeError",
+    "UnreadableError",
+    "check_document",
+    "document_schema",
+    "dump_document",
+    "export_model",
+    "import_json",
+    "import_model",
+    "load_document",
+    "op_definition",
+]
+
+# Searched on first use, so that `graphdef-ir --help` loads neither numpy nor protobuf.
+_MODULES = (
+    "schemas.options",
+    "schemas.diagnostics",
+    "schemas.values",
+    "schemas.graph",
+    "schemas.document",
+    "converter.errors",
+    "converter.documents.json_schema",
+    "converter.library",
+)
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for module in _MODULES if name in __all__ else ():
+            members = vars(importlib.import_module(f"{__name__}.{module}"))
+            if name in members:
+                globals()[name] = members[name]
+                return members[name]
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,70 @@
+"""Writes a document as JSON, one node to a line, so that `grep` and `git diff` show whole nodes."""
+
+from typing import Any
+
+import msgspec
+
+from graphdef_ir.schemas.containers import MetaGraph, Signature
+from graphdef_ir.schemas.document import Document
+from graphdef_ir.schemas.graph import Function, Graph
+
+_encode = msgspec.json.Encoder().encode
+# These are spread over lines, and so is each list or dict that they hold directly.
+_SPREAD = (Document, Graph, Function, MetaGraph, Signature)
+_SHORT = ("tags", "metadata")
+
+
+def dump_json(document: Document) -> bytes:
+    pieces: list[bytes] = []
+    _write_record(document, b"\n", pieces)
+    pieces.append(b"\n")
+    return b"".join(pieces)
+
+
+def _write_record(record: msgspec.Struct, indent: bytes, pieces: list[bytes]) -> None:
+    inner, separator = indent + b"  ", b"{"
+    for key, value in _written_fields(record):
+        pieces += separator, inner, _encode(key), b": "
+        if isinstance(value, list | dict) and value and key not in _SHORT:
+            _write_items(value, inner, pieces)
+        else:
+            _write_value(value, inner, pieces)
+        separator = b","
+    pieces += indent, b"}"
+
+
+def _write_items(items: list[Any] | dict[str, Any], indent: bytes, pieces: list[bytes]) -> None:
+    inner = indent + b"  "
+    separator = b"," + inner
+    pieces.append((b"{" if isinstance(items, dict) else b"[") + inner)
+    if isinstance(items, dict):
+        for key, value in items.items():
+            pieces += _encode(key), b": "
+            _write_value(value, inner, pieces)
+            pieces.append(separator)
+    elif isinstance(items[0], _SPREAD):
+        for item in items:
+            _write_value(item, inner, pieces)
+            pieces.append(separator)
+    else:
+        lines = [separator] * (2 * len(items))
+        lines[::2] = map(_encode, items)
+        pieces += lines
+    pieces[-1] = indent + (b"}" if isinstance(items, dict) else b"]")
+
+
+def _write_value(value: Any, indent: bytes, pieces: list[bytes]) -> None:
+    if isinstance(value, _SPREAD):
+        _write_record(value, indent, pieces)
+    else:
+        pieces.append(_encode(value))
+
+
+def _written_fields(record: msgspec.Struct) -> list[tuple[str, Any]]:
+    """The keys that msgspec would write, found by asking it about a copy without the bulk."""
+    values = msgspec.structs.asdict(record)
+    bulk = (list, dict, msgspec.Struct)
+    stand_ins = {name: 1 for name, value in values.items() if isinstance(value, bulk) and value}
+    written = msgspec.to_builtins(msgspec.structs.replace(record, **stand_ins))
+    keys: tuple[str, ...] = record.__struct_encode_fields__
+    return [pair for pair in zip(keys, values.values(), strict=True) if pair[0] in written]

@@ -1,0 +1,41 @@
+"""Makes equal attrs one object, so that later steps do their work once for each.
+
+Inside the converter, attrs are therefore replaced and never changed in place. A document that is
+handed to a caller is copied apart first.
+"""
+
+from typing import TypeVar
+
+import msgspec
+
+from graphdef_ir.converter.graph.wiring import bodies
+from graphdef_ir.schemas.document import Document
+from graphdef_ir.schemas.values import Attrs, AttrValue
+
+T = TypeVar("T", bound=msgspec.Struct)
+
+_encode = msgspec.msgpack.Encoder().encode
+
+
+def share_attrs(document: Document) -> None:
+    dicts: dict[bytes, Attrs] = {}
+    values: dict[tuple[str, bytes], AttrValue] = {}
+    for body, _ in bodies(document):
+        for node in body.nodes:
+            attrs = node.attrs
+            try:
+                # Constants rarely repeat, and may be weights.
+                if "value" not in attrs:
+                    node.attrs = dicts.setdefault(_encode(attrs), attrs)
+                if node.attrs is attrs:
+                    for key, value in attrs.items():
+                        if value.tensor is None:
+                            attrs[key] = values.setdefault((key, _encode(value)), value)
+            except OverflowError:
+                # JavaScript writes 1e20 in full, which is too large for a key. It goes unshared.
+                continue
+
+
+def unshared(record: T) -> T:
+    """A copy in which no part is shared. Weights are immutable, and are not copied."""
+    return msgspec.convert(msgspec.to_builtins(record, builtin_types=(bytes,)), type(record))

@@ -1,0 +1,290 @@
+"""The one place that knows where references live. Checks, renames, edits and merge all use it.
+
+To rewrite references, list them first and then `point_at` each. Several may lead to one shared
+attr value; each remembers what it held when it was listed, so the order does not matter.
+"""
+
+import enum
+from collections.abc import Container, Iterator
+from typing import Any
+
+import msgspec
+
+from graphdef_ir.converter.findings import Place
+from graphdef_ir.converter.graph.edges import producer
+from graphdef_ir.converter.graph.wiring import bodies
+from graphdef_ir.schemas.containers import OPERATION_SIGNATURES, MetaGraph, Packed, TensorInfo
+from graphdef_ir.schemas.document import Document
+from graphdef_ir.schemas.graph import Body, Function, Graph, Member, Node
+from graphdef_ir.schemas.values import Attrs, AttrValue, FuncValue
+
+COLOCATION_PREFIX = "loc:@"
+_FUNCTION_LABELS = ("forward_function_name", "backward_function_name")
+_LABEL_KEYS = {*_FUNCTION_LABELS, *(f"tf.{key}" for key in _FUNCTION_LABELS)}
+
+Path = tuple[str | int, ...]
+
+
+class Use(enum.Enum):
+    DATA = enum.auto()
+    """An input, or a result's value."""
+    CONTROL = enum.auto()
+    """A control input, or a control result."""
+    COLOCATION = enum.auto()
+    SIGNATURE = enum.auto()
+    CONTAINER = enum.auto()
+    """In the saver, an asset, a collection or the object graph."""
+    CALL = enum.auto()
+    """A function as a node's op, or in a func attr."""
+    ANNOTATION = enum.auto()
+    """A function in an attr that starts with `_`, such as `_implements`. It need not exist."""
+    GRADIENT = enum.auto()
+    LABEL = enum.auto()
+    """Follows renames, but needs no target: debug info, aliases, forward and backward names."""
+
+
+class Reference:
+    """One mention of a node or a function, and the means to change it."""
+
+    __slots__ = "_base", "_holder", "_key", "_path", "_prefix", "body", "is_edge", "text", "use"
+
+    def __init__(
+        self,
+        use: Use,
+        body: Body | None,
+        base: Place,
+        path: Path,
+        holder: Any,
+        key: Any,
+        *,
+        is_edge: bool = False,
+        prefix: str = "",
+    ) -> None:
+        self.use = use
+        self.body = body
+        """Where a node's id is looked up; for a function, the body that mentions it, if any."""
+        self.is_edge = is_edge
+        self._base, self._path = base, path
+        self._holder, self._key, self._prefix = holder, key, prefix
+        held = holder[key] if isinstance(holder, list | dict) else getattr(holder, key)
+        self.text: str = held[len(prefix) :]
+        """The id, or the whole edge."""
+
+    @property
+    def id(self) -> str:
+        return producer(self.text) if self.is_edge else self.text
+
+    @property
+    def place(self) -> Place:
+        return self._base.at(*self._path)
+
+    def point_at(self, id: str) -> None:
+        """Refers to `id` instead, at the same port."""
+        self.replace(id + self.text[len(self.id) :])
+
+    def replace(self, text: str) -> None:
+        if isinstance(self._holder, list | dict):
+            self._holder[self._key] = self._prefix + text
+        else:
+            setattr(self._holder, self._key, self._prefix + text)
+
+
+def node_references(document: Document) -> Iterator[Reference]:
+    """Every mention of a node, an arg or a result."""
+    for body, place in bodies(document):
+        yield from body_references(body, place)
+    yield from outside_references(document)
+
+
+def body_references(body: Body, place: Place, *, inputs: bool = True) -> Iterator[Reference]:
+    """Those that lie in `body` itself. `inputs=False` leaves out the data inputs of nodes."""
+    for key in ("args", "nodes", "results"):
+        for index, member in enumerate(getattr(body, key)):
+            attrs = member.attrs
+            if (
+                inputs
+                or key != "nodes"
+                or member.control_inputs
+                or member.colocate_with
+                or "_class" in attrs
+            ):
+                yield from _member_references(
+                    body, member, place.member(key, index, member), inputs
+                )
+    if isinstance(body, Function):
+        for index, control in enumerate(body.control_results):
+            if control.node is not None:
+                path = ("control_results", index, "node")
+                yield Reference(Use.CONTROL, body, place, path, control, "node")
+
+
+def outside_references(document: Document) -> Iterator[Reference]:
+    """Those that lie outside every body: in signatures, the meta graph and debug info."""
+    graph = document.graph
+    for key, signature in document.signatures.items():
+        for side in ("inputs", "outputs"):
+            for name, info in getattr(signature, side).items():
+                place = Place().at("signatures", key, side, name)
+                for reference in _tensor_references(Use.SIGNATURE, graph, info, place):
+                    reference.is_edge = key not in OPERATION_SIGNATURES or ":" in reference.text
+                    yield reference
+    if document.meta_graph is not None:
+        yield from _meta_graph_references(document.meta_graph, graph)
+    functions = {function.id: function for function in reversed(document.functions)}
+    for use, packed, place in _packed_messages(document):
+        for name in packed.nodes:
+            yield Reference(use, graph, place, ("nodes", name), packed.nodes, name)
+        for function_name, table in packed.function_nodes.items():
+            body = functions.get(packed.functions.get(function_name, function_name))
+            for name in table if body is not None else ():
+                path = ("function_nodes", function_name, name)
+                yield Reference(use, body, place, path, table, name)
+
+
+def function_references(document: Document) -> Iterator[Reference]:
+    """Every mention of a function. An op counts where it is a function's id."""
+    ids = {function.id for function in document.functions}
+    for body, place in bodies(document):
+        yield from body_function_references(body, place, ids)
+    yield from outside_function_references(document)
+
+
+def outside_function_references(document: Document) -> Iterator[Reference]:
+    """Those that lie outside every body: in gradients, the meta graph and debug info."""
+    for key in ("gradients", "registered_gradients"):
+        for index, entry in enumerate(getattr(document, key)):
+            for field in ("function", "gradient") if key == "gradients" else ("gradient",):
+                yield Reference(Use.GRADIENT, None, Place(), (key, index, field), entry, field)
+    for use, packed, place in _packed_messages(document):
+        for name in packed.functions:
+            yield Reference(use, None, place, ("functions", name), packed.functions, name)
+    aliases = document.meta_graph.function_aliases if document.meta_graph else []
+    for index, alias in enumerate(aliases):
+        path = ("meta_graph", "function_aliases", index, "function")
+        yield Reference(Use.LABEL, None, Place(), path, alias, "function")
+
+
+def _member_references(
+    body: Body, member: Member, place: Place, inputs: bool
+) -> Iterator[Reference]:
+    if isinstance(member, Node):
+        for index in range(len(member.inputs) if inputs else 0):
+            path = ("inputs", index)
+            yield Reference(Use.DATA, body, place, path, member.inputs, index, is_edge=True)
+    elif getattr(member, "value", ""):
+        yield Reference(Use.DATA, body, place, ("value",), member, "value", is_edge=True)
+    for index in range(len(member.control_inputs)):
+        path = ("control_inputs", index)
+        yield Reference(Use.CONTROL, body, place, path, member.control_inputs, index)
+    for index in range(len(member.colocate_with)):
+        path = ("colocate_with", index)
+        yield Reference(Use.COLOCATION, body, place, path, member.colocate_with, index)
+    key = "_class" if isinstance(member, Node) else "tf._class"
+    if key in member.attrs:
+        yield from _class_references(body, member, key, place)
+
+
+def _class_references(body: Body, member: Member, key: str, place: Place) -> Iterator[Reference]:
+    value = member.attrs[key]
+    if not value.strings:
+        return
+    # A node of another body may share the value, and must not follow this body's renames.
+    entries = list(value.strings)
+    member.attrs = member.attrs | {key: msgspec.structs.replace(value, strings=entries)}
+    for index, entry in enumerate(entries):
+        if entry.startswith(COLOCATION_PREFIX):
+            path = ("attrs", key, "strings", index)
+            prefix = COLOCATION_PREFIX
+            yield Reference(Use.COLOCATION, body, place, path, entries, index, prefix=prefix)
+
+
+def _tensor_references(
+    use: Use, graph: Graph | None, info: TensorInfo, place: Place
+) -> Iterator[Reference]:
+    if info.value:
+        yield Reference(use, graph, place, ("value",), info, "value", is_edge=True)
+    for key in ("values", "indices", "dense_shape"):
+        if info.sparse is not None and getattr(info.sparse, key):
+            yield Reference(use, graph, place, ("sparse", key), info.sparse, key, is_edge=True)
+    for index, component in enumerate(info.composite.components if info.composite else ()):
+        at = place.at("composite", "components", index)
+        yield from _tensor_references(use, graph, component, at)
+
+
+def _meta_graph_references(meta: MetaGraph, graph: Graph | None) -> Iterator[Reference]:
+    use, place = Use.CONTAINER, Place("/meta_graph")
+    for key in ("filename_tensor", "save_tensor", "restore_op"):
+        if meta.saver is not None and getattr(meta.saver, key):
+            is_edge = key != "restore_op"
+            yield Reference(use, graph, place, ("saver", key), meta.saver, key, is_edge=is_edge)
+    for index, asset in enumerate(meta.assets):
+        if asset.tensor is not None:
+            at = place.at("assets", index, "tensor")
+            yield from _tensor_references(use, graph, asset.tensor, at)
+    for name, collection in meta.collections.items():
+        for key in ("nodes", "tensors"):
+            items = getattr(collection, key) or []
+            for index in range(len(items)):
+                path = ("collections", name, key, index)
+                yield Reference(use, graph, place, path, items, index, is_edge=key == "tensors")
+
+
+def _packed_messages(document: Document) -> Iterator[tuple[Use, Packed, Place]]:
+    if document.debug_info is not None:
+        yield Use.LABEL, document.debug_info, Place("/debug_info")
+    meta, place = document.meta_graph, Place("/meta_graph")
+    if meta is None:
+        return
+    if meta.object_graph is not None:
+        yield Use.CONTAINER, meta.object_graph, place.at("object_graph")
+    for name, collection in meta.collections.items():
+        if collection.packed is not None:
+            yield Use.CONTAINER, collection.packed, place.at("collections", name, "packed")
+
+
+def body_function_references(body: Body, place: Place, ids: Container[str]) -> Iterator[Reference]:
+    """Those that lie in `body`. `ids` are those of the document's functions."""
+    without: set[int] = set()
+    for key in ("args", "nodes", "results"):
+        for index, member in enumerate(getattr(body, key)):
+            if key == "nodes" and member.op in ids:
+                at = place.member(key, index, member)
+                yield Reference(Use.CALL, body, at, ("op",), member, "op")
+            if id(member.attrs) in without:
+                continue
+            if slots := _function_slots(member.attrs, ("attrs",)):
+                at = place.member(key, index, member)
+                yield from (Reference(use, body, at, *slot) for use, slot in slots)
+            else:
+                without.add(id(member.attrs))
+    if isinstance(body, Function):
+        slots = _function_slots(body.attrs, ("attrs",))
+        for index, attr in enumerate(body.func_attrs):
+            values = {"default": attr.default, "allowed_values": attr.allowed_values}
+            given = {key: value for key, value in values.items() if value is not None}
+            slots += _function_slots(given, ("tfg.func_attrs", index))
+        yield from (Reference(use, body, place, *slot) for use, slot in slots)
+
+
+def _function_slots(
+    attrs: Attrs, path: Path, outer: Use = Use.CALL
+) -> list[tuple[Use, tuple[Path, Any, str]]]:
+    slots: list[tuple[Use, tuple[Path, Any, str]]] = []
+    for key, value in attrs.items():
+        if value.func is not None or value.funcs:
+            use = Use.ANNOTATION if key.startswith(("_", "tf._")) else outer
+            for func, at in funcs_in(value, (*path, key)):
+                if func.function:
+                    slots.append((use, ((*at, "function"), func, "function")))
+                slots += _function_slots(func.attrs, (*at, "attrs"), use)
+        elif key in _LABEL_KEYS and value.string:
+            slots.append((Use.LABEL, ((*path, key, "string"), value, "string")))
+    return slots
+
+
+def funcs_in(value: AttrValue, path: Path) -> Iterator[tuple[FuncValue, Path]]:
+    """The funcs that `value`, at `path`, holds directly, each with its own path."""
+    if value.func is not None:
+        yield value.func, (*path, "func")
+    for index, func in enumerate(value.funcs or ()):
+        yield func, (*path, "funcs", index)

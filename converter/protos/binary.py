@@ -1,0 +1,115 @@
+"""Reads binary messages, and tells their kinds apart.
+
+The wire format names no type, and one kind often parses as another. So each kind that parses is
+scored by how well a sample of it fits the schema.
+"""
+
+import itertools
+import re
+from collections.abc import Iterable
+
+from google.protobuf.descriptor import FieldDescriptor
+from google.protobuf.message import DecodeError
+
+from graphdef_ir.converter.errors import GraphDefError, TooLargeError, UnreadableError
+from graphdef_ir.converter.protos import foreign
+from graphdef_ir.converter.protos.messages import (
+    MESSAGE_NAMES,
+    Proto,
+    thin_class,
+    unknown_field_keys,
+)
+from graphdef_ir.schemas.options import Kind
+
+_SAMPLE = 4
+_DEPTH = 4
+# What a message looks like when it is misread as a name: a field key, and then a small length.
+_MISREAD = re.compile(r"[\n\x08\x12\x1a\x22].{0,64}[\x00-\x08\x0e-\x1f]|\n.", re.S)
+
+
+def read_binary(data: bytes, kind: Kind | None) -> tuple[Kind, Proto]:
+    """The kind of `data` and its thin message."""
+    if kind is None:
+        return _detect(data)
+    try:
+        message = thin_class(MESSAGE_NAMES[kind]).FromString(data)
+    except DecodeError:
+        message = None
+    if message is not None and _fit(message) > 0:
+        return kind, message
+    try:
+        detected, other = _detect(data)
+    except UnreadableError:
+        if message is None or _is_foreign(message):
+            raise
+        return kind, message
+    if message is None or _fit(other) > 1:
+        raise wrong_kind(detected, kind)
+    return kind, message
+
+
+def wrong_kind(found: Kind, asked: Kind) -> UnreadableError:
+    return UnreadableError.of(
+        "wrong-kind", f"This is a {found}, not a {asked}. Leave `kind` out to have it detected."
+    )
+
+
+def damaged(error: DecodeError) -> GraphDefError:
+    if "MaxDepth" in str(error):
+        return too_deep()
+    return UnreadableError.of("syntax-error", f"The model is damaged. {error}.")
+
+
+def too_deep() -> TooLargeError:
+    return TooLargeError.of(
+        "too-deep", "The nesting is deeper than protobuf's 100 levels, and than `max_nesting`."
+    )
+
+
+def _detect(data: bytes) -> tuple[Kind, Proto]:
+    best: tuple[Kind, Proto] | None = None
+    best_fit = 0
+    for kind, name in MESSAGE_NAMES.items():
+        try:
+            message = thin_class(name).FromString(data)
+        except DecodeError as error:
+            if "MaxDepth" in str(error):
+                raise too_deep() from None
+            continue
+        if (fit := _fit(message)) > best_fit:
+            best, best_fit = (kind, message), fit
+    if best is None:
+        raise foreign.not_a_model(foreign.by_fields(data))
+    return best
+
+
+def _is_foreign(message: Proto) -> bool:
+    known = message.DESCRIPTOR.fields_by_number
+    return any(number in known for number, _ in unknown_field_keys(message))
+
+
+def _fit(message: Proto, depth: int = _DEPTH) -> int:
+    """Positive where the message looks like what it was parsed as."""
+    known = message.DESCRIPTOR.fields_by_number
+    unknown = {number for number, _ in _sample(unknown_field_keys(message))}
+    fields = message.ListFields()
+    if not fields and not unknown:
+        return 1
+    # A newer TensorFlow may add a field, but never changes the wire type of an old one.
+    fit = -6 * len(unknown.intersection(known)) - bool(unknown)
+    for field, value in fields:
+        if field.type == FieldDescriptor.TYPE_BYTES:
+            continue
+        # A map yields its keys, which is all that is needed of it.
+        for item in _sample(value) if field.is_repeated else [value]:
+            if isinstance(item, str):
+                fit += -4 if _MISREAD.match(item) else 2
+            elif isinstance(item, int | float):
+                fit += 1
+            elif depth:
+                fit += _fit(item, depth - 1)
+    return fit
+
+
+def _sample(items: Iterable[Proto]) -> Iterable[Proto]:
+    return itertools.islice(items, _SAMPLE)

@@ -1,0 +1,71 @@
+"""Names the files that people send in place of a model."""
+
+import re
+
+from google.protobuf import empty_pb2
+from google.protobuf.message import DecodeError
+
+from graphdef_ir.converter.errors import UnreadableError
+from graphdef_ir.converter.protos.messages import unknown_field_keys
+
+EXPECTED = (
+    "Expected a GraphDef, FunctionDef, FunctionDefLibrary, MetaGraphDef or saved_model.pb, "
+    "in binary, text or protobuf JSON."
+)
+CHUNKED = (
+    "a chunked SavedModel (.cpb), which TensorFlow writes in pieces for a graph past 2 GiB "
+    "and which cannot be read here"
+)
+
+_BY_START = {
+    rb"(\xef\xbb\xbf)?\s*<[!?a-zA-Z]": "an HTML or XML page, perhaps from a failed download",
+    rb"version https://git-lfs": "a Git LFS pointer; `git lfs pull` fetches the file itself",
+    rb"/annex/objects/": "a git-annex pointer; `git annex get` fetches the file itself",
+    rb"[^\n]\0\0\0TFL3": "a TensorFlow Lite model",
+    rb"\x89HDF": "an HDF5 file, such as a Keras .h5 model",
+    rb"PK[\x03\x05]": "a zip archive, such as a .keras or PyTorch model; unpack a SavedModel first",
+    rb"\x1f\x8b": "gzip data; unpack it, or send it with `Content-Encoding: gzip`",
+    rb"[^\n].{256}ustar[\0 ]": "a tar archive; unpack it first",
+    rb"\x83\xaf\x70\xd1\x0d\x88\x4a\x3f": CHUNKED,
+    rb"model_checkpoint_path:": "a checkpoint's state file; the graph is in the .meta file",
+    rb"ir_version: \d": "an ONNX model in text form",
+}
+_TABLE_MAGIC = b"\x57\xfb\x80\x8b\x24\x75\x47\xdb"
+_VARINT, _DELIMITED = 0, 2
+
+
+def not_a_model(what: str) -> UnreadableError:
+    return UnreadableError.of("not-a-model", f"This is {what}. {EXPECTED}")
+
+
+def by_signature(data: bytes) -> str | None:
+    """What `data` is, if it carries another format's mark."""
+    if not data:
+        return "an empty file"
+    if data.endswith(_TABLE_MAGIC):
+        return "a checkpoint, which holds no graph; that is in the .meta file or saved_model.pb"
+    return next((what for start, what in _BY_START.items() if re.match(start, data, re.S)), None)
+
+
+def by_fields(data: bytes) -> str:
+    """What `data` is, given that it is none of our messages."""
+    try:
+        message = empty_pb2.Empty.FromString(data)
+    except DecodeError:
+        return "not a whole protobuf message: it is cut short, damaged or of another format"
+    fields = set(unknown_field_keys(message))
+    if {(1, _VARINT), (7, _DELIMITED)} <= fields:
+        return "an ONNX model"
+    if len(fields & {(number, _VARINT) for number in range(1, 6)}) >= 3:
+        return "a SavedModel's fingerprint.pb; the graph is in saved_model.pb beside it"
+    return "a protobuf message of another type, or a damaged model"
+
+
+def by_json_keys(keys: set[str]) -> str | None:
+    if "ir_version" in keys:
+        return "a graphdef-ir document, which export takes"
+    if "modelTopology" in keys:
+        return "a TensorFlow.js model.json; a graph model's GraphDef is its `modelTopology`"
+    if "class_name" in keys:
+        return "a Keras model's configuration"
+    return None

@@ -1,0 +1,118 @@
+"""TensorFlow's message classes, in private pools so that they coexist with TensorFlow's own.
+
+The *thin* classes differ in `NodeDef` alone: `attr` is a list of serialized entries, and the
+fields after it count as unknown. Real graphs repeat most attrs, so import converts each distinct
+entry once, keyed by its bytes.
+"""
+
+from collections.abc import Iterable, Iterator
+from importlib import resources
+from typing import Any
+
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from google.protobuf.message import DecodeError
+from google.protobuf.unknown_fields import UnknownFieldSet
+
+from graphdef_ir.converter.errors import Fault
+from graphdef_ir.schemas.options import Kind
+
+# The classes are made at run time, so no static type describes them.
+Proto = Any
+
+MESSAGE_NAMES: dict[Kind, str] = {
+    "graph_def": "GraphDef",
+    "saved_model": "SavedModel",
+    "meta_graph": "MetaGraphDef",
+    "function_def": "FunctionDef",
+    "function_library": "FunctionDefLibrary",
+}
+DESCRIPTOR_SET = resources.files(__package__) / "descriptors.pb"
+
+
+def _build_pool(*, thin: bool) -> descriptor_pool.DescriptorPool:
+    pool = descriptor_pool.DescriptorPool()
+    for file in descriptor_pb2.FileDescriptorSet.FromString(DESCRIPTOR_SET.read_bytes()).file:
+        if thin and file.name.endswith("/node_def.proto"):
+            _thin_out(file.message_type[0])
+        pool.Add(file)
+    return pool
+
+
+def _thin_out(node_def: descriptor_pb2.DescriptorProto) -> None:
+    position = [field.name for field in node_def.field].index("attr")
+    del node_def.field[position + 1 :]
+    node_def.field[position].type = descriptor_pb2.FieldDescriptorProto.TYPE_BYTES
+    node_def.field[position].ClearField("type_name")
+    entry = next(nested for nested in node_def.nested_type if nested.name == "AttrEntry")
+    entry.ClearField("options")
+
+
+POOL = _build_pool(thin=False)
+_THIN_POOL = _build_pool(thin=True)
+
+
+def message_class(name: str) -> Proto:
+    return message_factory.GetMessageClass(POOL.FindMessageTypeByName(f"tensorflow.{name}"))
+
+
+def thin_class(name: str) -> Proto:
+    return message_factory.GetMessageClass(_THIN_POOL.FindMessageTypeByName(f"tensorflow.{name}"))
+
+
+def enum_numbers(name: str) -> dict[str, int]:
+    return {
+        value.name: value.number for value in POOL.FindEnumTypeByName(f"tensorflow.{name}").values
+    }
+
+
+def serialize(message: Proto) -> bytes:
+    """Equal for equal messages. Unlike `==`, it also sees the bits of a NaN."""
+    serialized: bytes = message.SerializeToString(deterministic=True)
+    return serialized
+
+
+def unknown_field_keys(message: Proto) -> Iterator[tuple[int, int]]:
+    """The number and wire type of each."""
+    fields: Any = UnknownFieldSet(message)
+    return ((field.field_number, field.wire_type) for field in fields)
+
+
+def has_unknown_fields(message: Proto) -> bool:
+    return len(UnknownFieldSet(message)) > 0
+
+
+def unknown_fields(message: Proto) -> bytes:
+    """The message's own unknown fields, serialized."""
+    if not has_unknown_fields(message):
+        return b""
+    rest = type(message)()
+    rest.CopyFrom(message)
+    return serialize(without_fields(rest, rest.DESCRIPTOR.fields_by_name))
+
+
+def without_fields(message: Proto, names: Iterable[str]) -> Proto:
+    for name in names:
+        message.ClearField(name)
+    return message
+
+
+def parse_stored(name: str, serialized: bytes, *path: str | int) -> Proto:
+    """A message that a document holds in base64, at `path`."""
+    message = message_class(name)()
+    merge_stored(message, serialized, *path)
+    return message
+
+
+def merge_stored(message: Proto, serialized: bytes, *path: str | int) -> None:
+    """Fills `message`, and makes it present in its parent even if it stays empty."""
+    message.SetInParent()
+    try:
+        message.MergeFromString(serialized)
+    except DecodeError:
+        name = message.DESCRIPTOR.name
+        raise Fault("invalid-proto", f"These bytes are not a serialized {name}.", *path) from None
+
+
+def stored_unknown_fields(name: str, serialized: bytes, *path: str | int) -> bytes:
+    """A hint of unknown fields, without any known field that would override the document."""
+    return unknown_fields(parse_stored(name, serialized, *path)) if serialized else b""

@@ -1,0 +1,48 @@
+"""Compares attr values by what they mean, whatever their form, storage or hints."""
+
+import hashlib
+from collections.abc import Hashable
+
+import msgspec
+
+from graphdef_ir.converter.errors import Fault
+from graphdef_ir.converter.values.attrs import AttrWriter
+from graphdef_ir.converter.values.storage import raw_bytes
+from graphdef_ir.converter.values.tensors import expand, given_elements, without_repeats
+from graphdef_ir.schemas.values import AttrValue, FuncValue, Tensor
+
+# Up to this size a `fill` is hashed in full, so that it equals the same tensor detached.
+_MAX_EXPANDED_BYTES = 2**22
+
+
+def meaning(value: AttrValue) -> Hashable:
+    """Equal for two values that TensorFlow reads as the same. Its `repr` is stable."""
+    try:
+        if value.tensor is not None:
+            return "tensor", _tensor_meaning(value.tensor)
+        if value.func is not None:
+            return "func", _func_meaning(value.func)
+        if value.tensors:
+            return "tensors", tuple(map(_tensor_meaning, value.tensors))
+        if value.funcs:
+            return "funcs", tuple(map(_func_meaning, value.funcs))
+        return b"".join(AttrWriter({}).value(value))
+    except Fault:
+        return "invalid", msgspec.json.encode(value, order="sorted")
+
+
+def _func_meaning(func: FuncValue) -> Hashable:
+    return func.function, tuple((key, meaning(func.attrs[key])) for key in sorted(func.attrs))
+
+
+def _tensor_meaning(tensor: Tensor) -> Hashable:
+    if tensor.detached is not None:
+        return tensor.dtype, tuple(tensor.shape), tensor.detached.lower()
+    dtype, count, array = given_elements(tensor, {})
+    if dtype.family == "string":
+        content = msgspec.msgpack.encode(without_repeats(array).tolist())
+    elif len(array) == count or count * array.itemsize <= _MAX_EXPANDED_BYTES:
+        content = raw_bytes(expand(array, count))
+    else:
+        content = raw_bytes(without_repeats(array))
+    return dtype.name, tuple(tensor.shape), hashlib.sha256(content).hexdigest()
