@@ -36,6 +36,10 @@ def check_document(document: Path, **options: Any) -> Answer:
     return Answer(msgspec.json.encode(graphdef_ir.check_document(document, **options)) + b"\n")
 
 
+def inspect_model(file: Path, **options: Any) -> Answer:
+    return Answer(msgspec.json.encode(graphdef_ir.inspect_model(file, **options)) + b"\n")
+
+
 def warm_up() -> None:
     """Has the library load its modules and data, so that the first request does not wait."""
     graphdef_ir.export_model(graphdef_ir.import_json(b'node { name: "a" op: "NoOp" }'))

@@ -1,6 +1,6 @@
 """Topological order, without recursion."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from graphdef_ir.converter.graph.edges import producer
@@ -31,6 +31,17 @@ def data_inputs(member: Member) -> list[str]:
     if isinstance(member, Node):
         return member.inputs
     return [member.value] if isinstance(member, Result) and member.value else []
+
+
+def reachable(starts: Iterable[str], neighbours: Callable[[str], Iterable[str]]) -> set[str]:
+    """`starts`, and everything that any number of steps leads to from them."""
+    found: set[str] = set()
+    pending = list(starts)
+    while pending:
+        if (item := pending.pop()) not in found:
+            found.add(item)
+            pending += neighbours(item)
+    return found
 
 
 def topological_order(wiring: Wiring) -> Order:

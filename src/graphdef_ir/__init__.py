@@ -21,9 +21,11 @@ if TYPE_CHECKING:
         load_document,
         op_definition,
     )
+    from graphdef_ir.converter.workbench import inspect_model
     from graphdef_ir.schemas.diagnostics import Diagnostic, Rename, Report
     from graphdef_ir.schemas.document import Document
     from graphdef_ir.schemas.graph import Arg, Function, Graph, Node, Result
+    from graphdef_ir.schemas.inspection import Inspection
     from graphdef_ir.schemas.options import Limits
     from graphdef_ir.schemas.values import AttrValue, FuncValue, Tensor
 
@@ -37,6 +39,7 @@ __all__ = [
     "Function",
     "Graph",
     "GraphDefError",
+    "Inspection",
     "InvalidError",
     "Limits",
     "Node",
@@ -52,6 +55,7 @@ __all__ = [
     "export_model",
     "import_json",
     "import_model",
+    "inspect_model",
     "load_document",
     "op_definition",
 ]
@@ -63,9 +67,11 @@ _MODULES = (
     "schemas.values",
     "schemas.graph",
     "schemas.document",
+    "schemas.inspection",
     "converter.errors",
     "converter.documents.json_schema",
     "converter.library",
+    "converter.workbench",
 )
 
 

@@ -1,0 +1,48 @@
+"""The shapes that a document records. Nothing here infers one."""
+
+from graphdef_ir.converter.errors import Fault
+from graphdef_ir.converter.graph.wiring import PLACEHOLDER_OPS, Wiring
+from graphdef_ir.converter.ops.ports import CONSTANT_OPS
+from graphdef_ir.schemas.document import DEFAULT_PRODUCER, Document
+from graphdef_ir.schemas.graph import Arg, Member, Node
+from graphdef_ir.schemas.values import AttrValue, Shape
+
+INPUT_OPS = (*PLACEHOLDER_OPS, "PlaceholderWithDefault")
+# Before this version, a Placeholder's empty shape meant any shape.
+SCALAR_PLACEHOLDERS = 22
+_NOTHING = AttrValue()
+
+
+def producer_version(document: Document) -> int:
+    return document.versions.producer if document.versions else DEFAULT_PRODUCER
+
+
+def output_shapes_key(member: Member) -> str:
+    return "_output_shapes" if isinstance(member, Node) else "tf._output_shapes"
+
+
+def recorded_shape(wiring: Wiring, edge: str, version: int) -> Shape:
+    try:
+        source = wiring.resolve(edge)
+    except Fault:
+        return "unknown"
+    declared = _declared_shape(source.member, version)
+    if declared not in (None, "unknown"):
+        return declared or []
+    shapes = source.member.attrs.get(output_shapes_key(source.member), _NOTHING).shapes or []
+    return "unknown" if source.port is None or source.port >= len(shapes) else shapes[source.port]
+
+
+def has_legacy_shape(node: Node, version: int) -> bool:
+    """Whether the node's shape looks like a scalar's, and means any shape."""
+    is_old = node.op == "Placeholder" and version < SCALAR_PLACEHOLDERS
+    return is_old and node.attrs.get("shape", _NOTHING).shape == []
+
+
+def _declared_shape(member: Arg | Node, version: int) -> Shape | None:
+    if isinstance(member, Arg) or has_legacy_shape(member, version):
+        return None
+    if member.op in CONSTANT_OPS:
+        tensor = member.attrs.get("value", _NOTHING).tensor
+        return tensor.shape if tensor else None
+    return member.attrs.get("shape", _NOTHING).shape if member.op in INPUT_OPS else None

@@ -1,0 +1,1 @@
+"""A model at a glance: its inputs, its likely outputs and its figures."""

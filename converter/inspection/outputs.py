@@ -1,0 +1,134 @@
+"""The outputs that a model declares, or else guesses at them."""
+
+import itertools
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from graphdef_ir.converter.findings import counted, quote
+from graphdef_ir.converter.graph.edges import flat_edge, producer
+from graphdef_ir.converter.graph.order import data_inputs, topological_order
+from graphdef_ir.converter.graph.shapes import INPUT_OPS, producer_version, recorded_shape
+from graphdef_ir.converter.graph.wiring import RESULT_OPS, Wiring
+from graphdef_ir.converter.inspection.chores import is_chore
+from graphdef_ir.converter.naming.resources import VARIABLE_OPS
+from graphdef_ir.converter.ops.ports import CONSTANT_OPS
+from graphdef_ir.schemas.containers import OPERATION_SIGNATURES
+from graphdef_ir.schemas.document import Document
+from graphdef_ir.schemas.graph import Arg, Node
+from graphdef_ir.schemas.inspection import LikelyOutput
+
+_MAX_GUESSES = 20
+_STORED_OPS = {*CONSTANT_OPS, *VARIABLE_OPS, "VarHandleOp"}
+_READING_OPS = ("Identity", "ReadVariableOp")
+_CLOSING_OPS = ("Merge", "RefMerge", "Exit", "RefExit")
+# The other outputs of these are for TensorFlow's own use.
+_FIRST_OUTPUT_ONLY = ("Merge", "RefMerge", "FusedBatchNorm")
+_GRADIENT_SCOPE = re.compile(r"(^|/)gradient(s(_\d+)?|_tape)/")
+
+
+class _Trail(NamedTuple):
+    """What lies upstream of a node."""
+
+    depth: int = 0
+    fed: bool = False
+    saves: bool = False
+    stored: bool = False
+    """The node is a constant or a variable, or only reads one."""
+    branches: int = 0
+    """How many v1 conds and loops it lies inside."""
+
+
+def likely_outputs(document: Document, wiring: Wiring, saving: list[Node]) -> list[LikelyOutput]:
+    declared: dict[str, str] = {}
+    for edge, reason in _declared(document, wiring):
+        declared.setdefault(edge, reason)
+    listed = declared or dict(itertools.islice(_guesses(wiring, saving), _MAX_GUESSES))
+    return [
+        LikelyOutput(
+            value=edge,
+            op=_op(wiring, edge),
+            dtype=wiring.dtype(edge),
+            shape=recorded_shape(wiring, edge, producer_version(document)),
+            guess=not declared,
+            reason=reason,
+        )
+        for edge, reason in listed.items()
+    ]
+
+
+def _op(wiring: Wiring, edge: str) -> str:
+    member = wiring.members.get(producer(edge))
+    return "_Arg" if isinstance(member, Arg) else getattr(member, "op", "")
+
+
+def _declared(document: Document, wiring: Wiring) -> Iterator[tuple[str, str]]:
+    for key, signature in document.signatures.items():
+        for name, info in signature.outputs.items() if key not in OPERATION_SIGNATURES else ():
+            if info.value:
+                yield info.value, f"output {quote(name)} of the signature {quote(key)}"
+    for result in wiring.body.results:
+        if result.value:
+            yield result.value, f"the result {quote(result.name)}"
+    for node in wiring.body.nodes:
+        if node.op in RESULT_OPS and node.inputs:
+            yield node.inputs[0], f"the result {quote(node.name)}"
+
+
+def _guesses(wiring: Wiring, saving: list[Node]) -> Iterator[tuple[str, str]]:
+    nodes = wiring.body.nodes
+    trails = _trails(wiring, {node.id for node in saving})
+    read = {producer(edge) for node in nodes for edge in node.inputs}
+    awaited = {id for node in nodes for id in node.control_inputs}
+    ends = [
+        node
+        for node in nodes
+        if node.id not in read and _may_be_output(node, trails[node.id]) and _ports(wiring, node)
+    ]
+    # Each kind of unlikely end is listed only where there is nothing better.
+    ends = [node for node in ends if not trails[node.id].stored] or ends
+    ends = [node for node in ends if not _GRADIENT_SCOPE.search(node.id)] or ends
+    ends = [node for node in ends if node.id not in awaited] or ends
+    ends = [node for node in ends if trails[node.id].fed] or ends
+    ends = [node for node in ends if node.op not in _CLOSING_OPS[2:]] or ends
+    for node in sorted(ends, key=lambda node: -trails[node.id].depth):
+        reason = f"unread, at the end of a chain of {counted(trails[node.id].depth, 'node')}"
+        yield from ((flat_edge(node.id, port), reason) for port in _ports(wiring, node))
+
+
+def _may_be_output(node: Node, trail: _Trail) -> bool:
+    return not (trail.saves or trail.branches or is_chore(node) or node.op in INPUT_OPS)
+
+
+def _ports(wiring: Wiring, node: Node) -> list[int]:
+    ports = wiring.ops.ports(node.op, node.attrs)
+    if ports is None or ports.output_types is None or node.op.startswith(_FIRST_OUTPUT_ONLY):
+        return [0]
+    types = enumerate(ports.output_types[:_MAX_GUESSES])
+    return [port for port, dtype in types if dtype not in ("resource", "variant")]
+
+
+def _trails(wiring: Wiring, saving: set[str]) -> dict[str, _Trail]:
+    trails: dict[str, _Trail] = {}
+    for member in topological_order(wiring).members:
+        if not isinstance(member, Node):
+            trails[member.id] = _Trail(depth=1, fed=True)
+            continue
+        read = [trails[id] for id in map(producer, data_inputs(member)) if id in trails]
+        before = read + [trails[id] for id in member.control_inputs if id in trails]
+        trails[member.id] = _Trail(
+            depth=1 + max([trail.depth for trail in read], default=0),
+            fed=member.op in INPUT_OPS or any(trail.fed for trail in read),
+            saves=member.id in saving or any(trail.saves for trail in before),
+            stored=member.op in _STORED_OPS
+            or (member.op in _READING_OPS and all(trail.stored for trail in read)),
+            branches=_branches(member, max([trail.branches for trail in before], default=0)),
+        )
+    return trails
+
+
+def _branches(node: Node, outer: int) -> int:
+    # A loop is Enter, Merge, Switch, Exit, and a cond is Switch, Merge.
+    if node.op in ("Switch", "RefSwitch", "_SwitchN"):
+        return outer + 1
+    return max(outer - 1, 0) if node.op in _CLOSING_OPS else outer

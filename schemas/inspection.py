@@ -1,0 +1,102 @@
+"""What `inspect` says of a model."""
+
+from graphdef_ir.schemas.base import Record
+from graphdef_ir.schemas.containers import Signature
+from graphdef_ir.schemas.document import Versions
+from graphdef_ir.schemas.options import Encoding, Kind
+from graphdef_ir.schemas.values import DType, Shape
+
+
+class ModelInput(Record, kw_only=True):
+    """A Placeholder or an arg."""
+
+    value: str
+    """Its id, which is also the edge that reads it."""
+    op: str
+    """The node's op; `_Arg` for an arg."""
+    dtype: DType | None = None
+    """The dtype, where the model tells it."""
+    shape: Shape
+    """The shape, with -1 for any size, or `unknown` for any rank."""
+    optional: bool
+    """Whether it has a default, and so need not be fed."""
+
+
+class LikelyOutput(Record, kw_only=True):
+    """A tensor that callers probably fetch."""
+
+    value: str
+    """The edge."""
+    op: str
+    """The op that computes it; `_Arg` for an arg."""
+    dtype: DType | None = None
+    """The dtype, where the model tells it."""
+    shape: Shape
+    """The shape that the model records, or `unknown`. Nothing is inferred."""
+    guess: bool
+    """False where a signature or a result names the tensor."""
+    reason: str
+    """Why it is listed."""
+
+
+class Totals(Record, kw_only=True):
+    """The size of a set of tensors."""
+
+    tensors: int
+    """How many there are."""
+    elements: int
+    """Their elements."""
+    bytes: int
+    """The memory that the elements take. A `fill` counts in full."""
+
+
+class LargeTensor(Record, kw_only=True):
+    """One of the largest constants."""
+
+    function: str | None = None
+    """The id of the function that holds it; absent for the top-level graph."""
+    node: str
+    """The id of the node that holds it."""
+    dtype: DType
+    """The dtype."""
+    shape: list[int]
+    """The shape."""
+    bytes: int
+    """The memory that its elements take."""
+
+
+class Inspection(Record, kw_only=True):
+    """A model at a glance. Every count includes the bodies of functions."""
+
+    kind: Kind
+    """What the model is."""
+    encoding: Encoding | None = None
+    """How it was written. Absent for a document."""
+    versions: Versions | None = None
+    """The graph's versions."""
+    tensorflow_version: str = ""
+    """The TensorFlow release that wrote a meta graph."""
+    tags: list[str]
+    """The tags of a meta graph."""
+    signatures: dict[str, Signature]
+    """The signatures of a meta graph, by key."""
+    inputs: list[ModelInput]
+    """The inputs of the graph, or of a lone function. Those that loaders feed are left out."""
+    likely_outputs: list[LikelyOutput]
+    """The outputs that the model declares. If it has none, up to 20 guesses, the best first."""
+    nodes: int
+    """The number of nodes."""
+    functions: int
+    """The number of functions."""
+    ops: dict[str, int]
+    """How many nodes have each op, the commonest first."""
+    devices: dict[str, int]
+    """How many nodes, args and results are on each device, the commonest first."""
+    unknown_ops: list[str]
+    """Ops that are neither bundled nor one of the functions: a runtime must load them."""
+    weights: Totals
+    """The constants, detached ones included."""
+    variables: Totals
+    """The variables, whose values lie in a checkpoint. One of unknown shape adds no bytes."""
+    largest_tensors: list[LargeTensor]
+    """Up to 10 constants, the largest first."""
