@@ -1,0 +1,96 @@
+"""The programs in examples/, with clients that are generated from the live service."""
+
+import csv
+import importlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import typing
+from pathlib import Path
+
+import pytest
+import tensorflow as tf
+
+import graphdef_ir
+from graphdef_ir.schemas.options import Kind
+from tests.support.service import DOCUMENT
+from tests.support.tools import ROOT, environment, require
+
+
+def run(folder, *command):
+    finished = subprocess.run(
+        command, cwd=folder, env=environment(), capture_output=True, text=True, timeout=300
+    )
+    assert finished.returncode == 0, finished.stdout + finished.stderr
+
+
+def copy_of_example(name, tmp_path_factory):
+    folder = tmp_path_factory.mktemp(name) / name
+    generated = shutil.ignore_patterns("node_modules", "graphdef_ir_client")
+    shutil.copytree(ROOT / "examples" / name, folder, ignore=generated)
+    # my_output = 4x, and both an input and a colocation refer to the node add_2.
+    (folder / "model.pb").write_bytes(graphdef_ir.export_model(DOCUMENT).model)
+    return folder
+
+
+def compute(model, *fetches):
+    """What TensorFlow gets for x = 2."""
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+        tf.import_graph_def(tf.compat.v1.GraphDef.FromString(model.read_bytes()), name="")
+        return session.run(list(fetches), {"x:0": 2.0})
+
+
+@pytest.fixture(scope="module")
+def python_example(server, tmp_path_factory):
+    folder = copy_of_example("python", tmp_path_factory)
+    flags = ["--url", f"{server.url}/openapi.json", "--meta", "none", "--fail-on-warning"]
+    run(folder, "openapi-python-client", "generate", *flags)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def typescript_example(server, tmp_path_factory):
+    require("node")
+    require("npm")
+    folder = copy_of_example("typescript", tmp_path_factory)
+    run(folder, "npm", "ci", "--prefer-offline", "--no-audit", "--no-fund", "--ignore-scripts")
+    tools = folder / "node_modules" / ".bin"
+    run(folder, tools / "openapi-typescript", f"{server.url}/openapi.json", "-o", "api.d.ts")
+    run(folder, tools / "tsc", "--strict")
+    return folder
+
+
+def test_python_renames_a_node(server, python_example):
+    arguments = [server.url, "model.pb", "add_2", "triple", "edited.pb"]
+    run(python_example, sys.executable, "rename_node.py", *arguments)
+    assert compute(python_example / "edited.pb", "triple:0", "my_output:0") == [6, 8]
+
+
+def test_typescript_renames_a_node(server, typescript_example):
+    arguments = [server.url, "rename", "model.pb", "add_2", "triple", "edited.pb"]
+    run(typescript_example, "node", "graphs.js", *arguments)
+    assert compute(typescript_example / "edited.pb", "triple:0", "my_output:0") == [6, 8]
+
+
+def test_typescript_writes_a_graph_from_nothing(server, typescript_example):
+    run(typescript_example, "node", "graphs.js", server.url, "write", "affine.pb")
+    assert compute(typescript_example / "affine.pb", "y:0") == [6.5]
+
+
+@pytest.mark.skipif("GRAPHDEF_IR_CORPUS" not in os.environ, reason="GRAPHDEF_IR_CORPUS is not set")
+def test_corpus_documents_pass_through_the_python_models_unchanged(python_example, monkeypatch):
+    monkeypatch.syspath_prepend(python_example)
+    models = importlib.import_module("graphdef_ir_client.models")
+    corpus = Path(os.environ["GRAPHDEF_IR_CORPUS"])
+    with (corpus / "manifest.tsv").open() as manifest:
+        rows = list(csv.DictReader(manifest, delimiter="\t"))
+    files = [row["file"] for row in rows if row["kind"] in typing.get_args(Kind)]
+    assert files
+    for file in files:
+        document = json.loads(graphdef_ir.import_json(corpus / file))
+        passed = models.Document.from_dict(document).to_dict()
+        # As text, since Python finds 1, 1.0 and True equal.
+        unchanged = json.dumps(passed, sort_keys=True) == json.dumps(document, sort_keys=True)
+        assert unchanged, file
