@@ -87,9 +87,13 @@ HAS_A_GENERIC_FUNCTION = "tensorflow/roundtrip__import_legacy_call_as_generic_fu
 
 
 def test_the_wrong_call_imports_but_does_not_run(corpus):
-    graph = corpus[CALLS_WRONGLY].message
-    feeds = {f"{graph.node[0].name}:0": np.zeros(4, np.float32)}
-    assert "XXX" in judge.refusal(graph, [f"{graph.node[1].name}:0"], feeds)
+    graph = judge.parse(corpus[CALLS_WRONGLY].message.SerializeToString())
+    # A session cannot feed the resource arg, so a variable stands in for it.
+    variable = 'name: "args_0" op: "VarHandleOp" attr { key: "dtype" value { type: DT_FLOAT } }'
+    graph.node[1].CopyFrom(judge.parse(f"node {{ {variable} }}").node[0])
+    graph.node[1].attr["shape"].shape.SetInParent()
+    assert judge.refusal(graph) is None
+    assert "XXX" in judge.refusal(graph, ["add:0"], {"input0:0": np.zeros(4, np.float32)})
 
 
 def test_the_mislabelled_constant_imports_but_does_not_run(corpus):
@@ -99,4 +103,4 @@ def test_the_mislabelled_constant_imports_but_does_not_run(corpus):
 
 def test_only_the_python_importer_refuses_the_generic_function(corpus):
     graph = corpus[HAS_A_GENERIC_FUNCTION].message
-    assert "XXX" in judge.refusal(graph)
+    assert "Cannot convert the argument" in judge.refusal(graph)

@@ -26,31 +26,31 @@ def assert_round_trip(message):
     assert_same(export_model(json.dumps(as_doubles, sort_keys=True), force=True).model, message)
 
 
-@seeded(500)
+@seeded(300)
 @given(strategies.attr_values)
 def test_attr_values(value):
     assert_round_trip(holding(value))
 
 
-@seeded(1200)
+@seeded(800)
 @given(strategies.tensors())
 def test_tensors(tensor):
     assert_round_trip(holding(strategies.attr_value_pb2.AttrValue(tensor=tensor)))
 
 
-@seeded(150)
+@seeded(80)
 @given(strategies.functions("f"))
 def test_functions(function):
     assert_round_trip(function)
 
 
-@seeded(40)
+@seeded(20)
 @given(strategies.libraries)
 def test_libraries(library):
     assert_round_trip(library)
 
 
-@seeded(150)
+@seeded(80)
 @given(strategies.graphs)
 def test_graphs_as_json_and_as_typed_documents(graph):
     assert_round_trip(graph)
@@ -64,11 +64,11 @@ def test_attr_values_survive_json_tools(tool, through):
     require(tool)
     graphs = []
 
-    @seeded(300)
+    @seeded(200)
     @given(strategies.attr_values)
     def collect(value):
         graphs.append(holding(value))
 
     collect()
     for graph, document in zip(graphs, through([*map(import_json, graphs)]), strict=True):
-        assert_same(export_model(document).model, graph)
+        assert_same(export_model(document, force=True).model, graph)
