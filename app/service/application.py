@@ -13,12 +13,19 @@ from graphdef_ir.app.service.clients import ClientTimeouts
 from graphdef_ir.app.service.handlers import add_handlers
 from graphdef_ir.app.service.monitoring import Metrics, Monitor
 from graphdef_ir.app.service.parameters import refuse_stray_parameters
-from graphdef_ir.app.service.routes import convert, reference, status, workbench
+from graphdef_ir.app.service.routes import convert, draw, page, reference, status, workbench
 from graphdef_ir.app.service.settings import Settings
 from graphdef_ir.app.service.uploads import Spool
 from graphdef_ir.app.service.workers import Workers
 
-_ROUTERS = (convert.router, workbench.router, reference.router, status.router)
+_ROUTERS = (
+    convert.router,
+    workbench.router,
+    draw.router,
+    reference.router,
+    status.router,
+    page.router,
+)
 
 
 def create_app(settings: Settings) -> FastAPI:

@@ -12,6 +12,7 @@ import graphdef_ir
 from graphdef_ir.app.service.answers import JSON, Answer
 from graphdef_ir.schemas.options import Encoding
 
+SVG = "image/svg+xml"
 MEDIA_TYPES: dict[Encoding, str] = {
     "binary": "application/octet-stream",
     "text": "text/plain",
@@ -38,6 +39,13 @@ def check_document(document: Path, **options: Any) -> Answer:
 
 def inspect_model(file: Path, **options: Any) -> Answer:
     return Answer(msgspec.json.encode(graphdef_ir.inspect_model(file, **options)) + b"\n")
+
+
+def draw_document(document: Path, expand: str, **options: Any) -> Answer:
+    # Imported here, so that only a worker that draws loads Graphviz.
+    from graphdef_ir.converter.drawing.library import draw_document as draw
+
+    return Answer(draw(document, expand=filter(None, expand.split(",")), **options).encode(), SVG)
 
 
 def warm_up() -> None:
