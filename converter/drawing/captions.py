@@ -65,7 +65,7 @@ def _describe(
         return "variable", [member.op, *_declared_type(member)]
     if member.op in RESULT_OPS:
         return "result", [member.op]
-    callees = [f for value in attrs.values() for f in value.funcs or [value.func] if f is not None]
+    callees = [f for value in attrs.values() for f in (value.func, *(value.funcs or ())) if f]
     if callees or member.op in functions:
         return "call", [member.op, *(callee.function for callee in callees[:2])]
     return "op", [member.op]

@@ -144,7 +144,7 @@ def _add_legend(svg: Element, scene: Scene) -> float:
     """Explains the marks that the picture uses. Returns its width."""
     legend = _add(svg, "g", class_="legend", font_size=DETAIL_SIZE)
     roles = {caption.role for caption in scene.boxes.values()}
-    x, y = float(_MARGIN), 46
+    x, y = float(_MARGIN), 46.0
 
     def add_word(word: str) -> float:
         _add(legend, "text", word, x=x + 27, y=y + 3.5)

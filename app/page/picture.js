@@ -1,0 +1,134 @@
+// Shows what `/draw` gives, and remembers which scopes are open in each body.
+
+import { attempt, turns } from "./activity.js";
+import { byId, element, fill } from "./dom.js";
+import { TARGETS, topmost } from "./keyboard.js";
+import * as service from "./service.js";
+import * as viewport from "./viewport.js";
+
+const NOTHING_ELSE = "/";
+const PADDING = 24;
+const canvas = byId("canvas");
+const startTurn = turns();
+/** For each body's pointer, the keys of its open scopes, the most recently opened last. */
+const openScopes = new Map();
+let shown = null;
+let marks = { selected: undefined, severities: new Map() };
+
+export function forget() {
+  startTurn();
+  openScopes.clear();
+  shown = null;
+  fill(canvas);
+  fill(byId("legend"));
+}
+
+export const svgText = () => shown?.text;
+
+/** Draws `body` unless it is there already, with the member at `pointer` in view. */
+export async function show(model, body, pointer) {
+  const isSameBody = shown?.body.pointer === body.pointer;
+  if (isSameBody && shown.model === model && (!pointer || memberBox(pointer))) {
+    startTurn();
+  } else {
+    const before = memberBox(pointer)?.getBoundingClientRect();
+    if (!(await draw(model, body, openScopes.get(body.pointer), pointer))) return;
+    if (!isSameBody) viewport.showStart(topmost());
+    if (before && memberBox(pointer)) viewport.keepInPlace(memberBox(pointer), before);
+  }
+  if (memberBox(pointer)) viewport.bringIntoView(memberBox(pointer));
+}
+
+/** `selected` is a member's pointer, and `severities` maps such pointers to their worst fault. */
+export function mark(changes) {
+  marks = { ...marks, ...changes };
+  for (const box of canvas.querySelectorAll("[data-pointer]")) {
+    const { pointer } = box.dataset;
+    box.classList.toggle("selected", pointer === marks.selected);
+    for (const severity of ["error", "warning"]) {
+      box.classList.toggle(severity, marks.severities.get(pointer) === severity);
+    }
+  }
+  const number = canvas.querySelector(".selected")?.dataset.box;
+  for (const edge of canvas.querySelectorAll(".edge")) {
+    edge.classList.toggle("lit", [edge.dataset.from, edge.dataset.to].includes(number));
+  }
+}
+
+export function onMemberClick(handle) {
+  canvas.onclick = (event) => {
+    const target = event.target.closest(TARGETS);
+    if (target?.dataset.pointer) handle(target.dataset.pointer);
+    else if (target?.dataset.scope) toggle(target);
+  };
+}
+
+const memberBox = (pointer) => pointer && canvas.querySelector(`[data-pointer="${pointer}"]`);
+const scopesIn = (parent) => [...parent.querySelectorAll(".handle")].map((h) => h.dataset.scope);
+
+async function toggle(target) {
+  const { model, body } = shown;
+  const { scope } = target.dataset;
+  const closing = target.matches(".handle") ? scopesIn(target.parentNode) : [];
+  const kept = openScopes.get(body.pointer).filter((key) => !closing.includes(key));
+  const before = target.getBoundingClientRect();
+  if (!(await draw(model, body, kept, closing.length > 0 ? undefined : scope))) return;
+  const after = [...canvas.querySelectorAll("[data-scope]")].find((e) => e.dataset.scope === scope);
+  viewport.keepInPlace(after, before);
+  after.focus({ preventScroll: true });
+}
+
+/** Whether the picture was replaced: it is not if the call failed, or another overtook it. */
+function draw(model, body, scopes, wish) {
+  const isLatest = startTurn();
+  const request = (open) => {
+    const expand = [...(open ? [NOTHING_ELSE, ...open] : []), wish].filter(Boolean).join(",");
+    return service.draw(model, { function: body.pointer, expand });
+  };
+  return attempt("Drawing…", async () => {
+    const text = await request(scopes).catch((error) => {
+      // An edit can do away with a scope that was open.
+      if (error.code === "unknown-scope") return request(undefined);
+      throw error;
+    });
+    if (!isLatest()) return false;
+    shown = { model, body, text };
+    mount(new DOMParser().parseFromString(text, "image/svg+xml").documentElement);
+    const open = new Set(scopesIn(canvas));
+    openScopes.set(body.pointer, [...new Set([...(scopes ?? []).filter((k) => open.has(k)), ...open])]);
+    return true;
+  });
+}
+
+/** The heading and the background are for a file. Here the legend stays put, below the picture. */
+function mount(svg) {
+  const [graph, legend] = [svg.querySelector(".graph"), svg.querySelector(".legend")];
+  const note = svg.querySelector(".note")?.textContent;
+  const part = (content, parent, padding) => {
+    const holder = svg.cloneNode(false);
+    content.removeAttribute("transform");
+    holder.append(content);
+    fill(parent, holder);
+    const { x, y, width, height } = content.getBBox();
+    const size = [width + 2 * padding, height + 2 * padding];
+    holder.setAttribute("viewBox", [x - padding, y - padding, ...size].join(" "));
+    holder.setAttribute("width", size[0]);
+    holder.setAttribute("height", size[1]);
+  };
+  const { scrollLeft, scrollTop } = canvas;
+  part(legend, byId("legend"), 2);
+  if (note) byId("legend").append(element("span.faint", note));
+  part(graph, canvas, PADDING);
+  for (const target of canvas.querySelectorAll(TARGETS)) {
+    target.setAttribute("tabindex", "-1");
+    target.setAttribute("role", "button");
+    if (target.dataset.scope) target.setAttribute("aria-expanded", target.matches(".handle"));
+  }
+  viewport.keepScale();
+  canvas.scrollTo(scrollLeft, scrollTop);
+  mark();
+}
+
+byId("fold").onclick = async () => {
+  if (shown && (await draw(shown.model, shown.body, []))) viewport.showStart(topmost());
+};
