@@ -16,10 +16,11 @@ _MAX_QUOTED = 200
 
 def quote(text: object) -> str:
     """A user's text for a message: escaped, and too short to echo weights."""
-    if not isinstance(text, str):
-        shown = str(text)
-        return shown if len(shown) <= _MAX_QUOTED else f"{shown[:_MAX_QUOTED]}…"
-    return repr(text if len(text) <= _MAX_QUOTED else f"{text[:_MAX_QUOTED]}…")
+    return repr(shorten(text)) if isinstance(text, str) else shorten(str(text))
+
+
+def shorten(text: str) -> str:
+    return text if len(text) <= _MAX_QUOTED else f"{text[:_MAX_QUOTED]}…"
 
 
 def suggest(word: str, known: Iterable[str], limit: int = 1) -> str:
@@ -64,7 +65,8 @@ class Findings:
     graph stay cheap.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, matches: int = 1) -> None:
+        self._matches = matches
         self._counts = {"error": 0, "warning": 0}
         self._kept: list[Diagnostic] = []
         self.unwritable = False
@@ -122,6 +124,6 @@ class Findings:
                 function=place.function,
                 node=place.node,
                 pointer=place.pointer,
-                message=message + (suggest(*near) if near else ""),
+                message=message + (suggest(*near, self._matches) if near else ""),
             )
         )

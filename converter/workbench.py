@@ -1,20 +1,42 @@
 """The library's work on graphs: inspect, edit, merge and diff."""
 
 import os
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from graphdef_ir.converter.diffing.documents import diff
 from graphdef_ir.converter.documents.detecting import is_document
-from graphdef_ir.converter.documents.loading import load_private
+from graphdef_ir.converter.documents.dumping import dump_json
+from graphdef_ir.converter.documents.loading import (
+    DocumentSource,
+    JsonSource,
+    load,
+    load_private,
+    prepare,
+)
 from graphdef_ir.converter.documents.sharing import unshared
+from graphdef_ir.converter.edits.running import run_edits
 from graphdef_ir.converter.errors import InvalidError
+from graphdef_ir.converter.findings import Place
 from graphdef_ir.converter.importing.document import import_document
 from graphdef_ir.converter.inspection.summary import inspect
 from graphdef_ir.converter.library import require_choices
+from graphdef_ir.converter.merging.parts import merge
 from graphdef_ir.converter.protos.reading import ModelSource, model_file, read_model
-from graphdef_ir.schemas.document import Document
+from graphdef_ir.schemas.document import IR_VERSION, Document
+from graphdef_ir.schemas.edits import (
+    Diff,
+    DiffRequest,
+    Edited,
+    EditRequest,
+    MergeRequest,
+)
 from graphdef_ir.schemas.inspection import Inspection
 from graphdef_ir.schemas.options import DEFAULT_LIMITS, Encoding, Kind, Limits
+
+# Stands in a request while the rest of it is validated.
+_EMPTY = Document(ir_version=IR_VERSION)
 
 
 def inspect_model(
@@ -36,3 +58,60 @@ def inspect_model(
         return unshared(inspect(load_private(model, limits), None))
     read = read_model(model, kind, encoding)
     return unshared(inspect(import_document(read, limits, tags=tags), read.encoding))
+
+
+def edit_document(
+    document: DocumentSource,
+    edits: Iterable[Mapping[str, Any]],
+    *,
+    limits: Limits = DEFAULT_LIMITS,
+) -> Edited:
+    """A new document after `edits`, such as `{"edit": "sort"}`. `document` stays as it is."""
+    listed = load({"document": _EMPTY, "edits": list(edits)}, EditRequest, limits).edits
+    return unshared(run_edits(load_private(document, limits), listed))
+
+
+def merge_documents(
+    parts: Iterable[Mapping[str, Any]],
+    connect: Iterable[Mapping[str, str]] = (),
+    *,
+    limits: Limits = DEFAULT_LIMITS,
+) -> Edited:
+    """One graph of all `parts`. Each has a `prefix`, and a `document` that is typed or in JSON."""
+    typed = [
+        {**part, "document": load(part["document"], Document, limits)}
+        if isinstance(part.get("document"), bytes | str | os.PathLike)
+        else part
+        for part in parts
+    ]
+    return unshared(_merge({"parts": typed, "connect": list(connect)}, limits))
+
+
+def diff_documents(
+    before: DocumentSource, after: DocumentSource, *, limits: Limits = DEFAULT_LIMITS
+) -> Diff:
+    """How two documents differ in meaning."""
+    return diff(load_private(before, limits), load_private(after, limits))
+
+
+def answer_edit(request: JsonSource, limits: Limits) -> bytes:
+    """This and the next two take and give the bodies of the routes."""
+    typed = load(request, EditRequest, limits)
+    return dump_json(run_edits(prepare(typed.document, limits, Place("/document")), typed.edits))
+
+
+def answer_merge(request: JsonSource, limits: Limits) -> bytes:
+    return dump_json(_merge(request, limits))
+
+
+def answer_diff(request: JsonSource, limits: Limits) -> bytes:
+    typed = load(request, DiffRequest, limits)
+    before = prepare(typed.before, limits, Place("/before"))
+    return dump_json(diff(before, prepare(typed.after, limits, Place("/after"))))
+
+
+def _merge(request: JsonSource, limits: Limits) -> Edited:
+    typed = load(request, MergeRequest, limits)
+    for index, part in enumerate(typed.parts):
+        prepare(part.document, limits, Place(f"/parts/{index}/document"))
+    return merge(typed)

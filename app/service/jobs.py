@@ -10,7 +10,8 @@ import msgspec
 
 import graphdef_ir
 from graphdef_ir.app.service.answers import JSON, Answer
-from graphdef_ir.schemas.options import Encoding
+from graphdef_ir.converter import workbench
+from graphdef_ir.schemas.options import Encoding, Limits
 
 SVG = "image/svg+xml"
 MEDIA_TYPES: dict[Encoding, str] = {
@@ -46,6 +47,18 @@ def draw_document(document: Path, expand: str, **options: Any) -> Answer:
     from graphdef_ir.converter.drawing.library import draw_document as draw
 
     return Answer(draw(document, expand=filter(None, expand.split(",")), **options).encode(), SVG)
+
+
+def edit_document(request: Path, limits: Limits) -> Answer:
+    return Answer(workbench.answer_edit(request, limits))
+
+
+def merge_documents(request: Path, limits: Limits) -> Answer:
+    return Answer(workbench.answer_merge(request, limits))
+
+
+def diff_documents(request: Path, limits: Limits) -> Answer:
+    return Answer(workbench.answer_diff(request, limits))
 
 
 def warm_up() -> None:

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 from graphdef_ir.converter.errors import Fault
 from graphdef_ir.converter.findings import counted, quote
+from graphdef_ir.converter.graph.shapes import SCALAR_PLACEHOLDERS, admits
 from graphdef_ir.converter.graph.wiring import ARG_OPS, PLACEHOLDER_OPS
 from graphdef_ir.converter.ops.ports import CONSTANT_OPS, Ports
 from graphdef_ir.converter.values import dtypes
 from graphdef_ir.converter.values.kinds import list_items, stored_tensor
-from graphdef_ir.schemas.values import Attrs, Shape
+from graphdef_ir.schemas.values import Attrs
 
 
 def content_faults(ports: Ports, attrs: Attrs, producer: int) -> Iterator[Fault]:
@@ -77,20 +78,11 @@ def _output_shape_faults(ports: Ports, attrs: Attrs, producer: int) -> Iterator[
         )
     elif ports.definition.name in PLACEHOLDER_OPS and "shape" in attrs and shapes:
         declared = attrs["shape"].shape
-        # Before version 22, an empty shape meant any shape.
-        if declared is not None and (declared or producer > 21) and _narrows(shapes[0], declared):
+        is_legacy = declared == [] and producer < SCALAR_PLACEHOLDERS
+        if declared is not None and not is_legacy and not admits(shapes[0], declared):
             yield Fault(
                 "stale-output-shapes",
                 f"`_output_shapes` says {quote(shapes[0])} and `shape` says {quote(declared)}. "
                 "TensorFlow trusts both. The `set_shape` edit drops the stale ones.",
                 *path,
             )
-
-
-def _narrows(noted: Shape, declared: Shape) -> bool:
-    """Whether `noted` rules out a tensor that `declared` admits."""
-    if noted == "unknown" or declared == "unknown":
-        return noted != "unknown"
-    if len(noted) != len(declared):
-        return True
-    return any(size not in (-1, other) for size, other in zip(noted, declared, strict=True))

@@ -1,12 +1,10 @@
 """Cycles, and the frames of v1 loops."""
 
 from graphdef_ir.converter.findings import Findings, quote
-from graphdef_ir.converter.graph.edges import producer
-from graphdef_ir.converter.graph.order import data_inputs, topological_order
-from graphdef_ir.converter.graph.wiring import ENTER_OPS, Wiring
+from graphdef_ir.converter.graph.order import topological_order
+from graphdef_ir.converter.graph.regions import OUTERMOST, regions
+from graphdef_ir.converter.graph.wiring import Wiring
 from graphdef_ir.schemas.graph import Member, Node
-
-_EXIT_OPS = ("Exit", "RefExit")
 
 
 def check_flow(wiring: Wiring, ops_used: set[str], findings: Findings) -> None:
@@ -26,22 +24,16 @@ def check_flow(wiring: Wiring, ops_used: set[str], findings: Findings) -> None:
 
 
 def _check_frames(wiring: Wiring, ordered: list[Member], findings: Findings) -> None:
-    frames: dict[str, str] = {}
-    parents: dict[str, str] = {}
+    inside = regions(ordered)
     conditions: dict[str, str] = {}
-    for node in (member for member in ordered if isinstance(member, Node)):
-        sources = [*map(producer, data_inputs(node)), *node.control_inputs]
-        frame = next(filter(None, map(frames.get, sources)), "")
-        if node.op in ENTER_OPS and "frame_name" in node.attrs:
-            outer, frame = frame, node.attrs["frame_name"].string or ""
-            parents.setdefault(frame, outer)
-        elif node.op in _EXIT_OPS:
-            frame = parents.get(frame, "")
-        elif node.op == "LoopCond" and frame and conditions.setdefault(frame, node.id) != node.id:
+    for node in ordered:
+        if not isinstance(node, Node) or node.op != "LoopCond":
+            continue
+        frame = inside.get(node.id, OUTERMOST).frame
+        if frame and conditions.setdefault(frame, node.id) != node.id:
             findings.error(
                 "shared-frame",
                 wiring.place_of(node),
                 f"This loop and that of {quote(conditions[frame])} are both in the frame "
                 f"{quote(frame)}. Give the Enter nodes of one another `frame_name`.",
             )
-        frames[node.id] = frame

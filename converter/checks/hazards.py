@@ -2,11 +2,9 @@
 
 from graphdef_ir.converter.findings import Findings, Place, quote
 from graphdef_ir.converter.graph.wiring import Wiring, members_of
-from graphdef_ir.converter.naming.resources import VARIABLE_OPS
+from graphdef_ir.converter.naming.resources import STORAGE_OPS, VARIABLE_OPS
 from graphdef_ir.converter.ops.definitions import BUNDLED_VERSION
 from graphdef_ir.schemas.document import Versions
-
-_STORAGE_OPS = {*VARIABLE_OPS, "VarHandleOp"}
 
 
 def warn_of_internal_names(wiring: Wiring, findings: Findings) -> None:
@@ -21,10 +19,10 @@ def warn_of_internal_names(wiring: Wiring, findings: Findings) -> None:
 
 
 def warn_of_shared_storage(wiring: Wiring, ops_used: set[str], findings: Findings) -> None:
-    if ops_used.isdisjoint(_STORAGE_OPS):
+    if ops_used.isdisjoint(STORAGE_OPS):
         return
     owners: dict[tuple[str | None, ...], str] = {}
-    for node in (node for node in wiring.body.nodes if node.op in _STORAGE_OPS):
+    for node in (node for node in wiring.body.nodes if node.op in STORAGE_OPS):
         name, container = (
             node.attrs[key].string if key in node.attrs else ""
             for key in ("shared_name", "container")

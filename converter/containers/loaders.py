@@ -5,6 +5,8 @@ top-level graph and the signatures.
 """
 
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import msgspec
 
@@ -45,6 +47,18 @@ def warn_if_loaders_differ(document: Document, findings: Findings) -> None:
             "loader will see that; tf.saved_model.load will not, as it reads only the object "
             "graph and the functions. An edit inside a function reaches both.",
         )
+
+
+@contextmanager
+def loaders_still_agree(document: Document) -> Iterator[None]:
+    """For an edit that changes no result: if the loaders agreed before it, they do after it."""
+    hints = document.hints
+    agreed = (
+        hints and hints.top_level_digest and hints.top_level_digest == top_level_digest(document)
+    )
+    yield
+    if hints and agreed:
+        hints.top_level_digest = top_level_digest(document)
 
 
 def _described(info: TensorInfo) -> bytes:

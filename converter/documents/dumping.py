@@ -6,17 +6,18 @@ import msgspec
 
 from graphdef_ir.schemas.containers import MetaGraph, Signature
 from graphdef_ir.schemas.document import Document
+from graphdef_ir.schemas.edits import Diff, Edited
 from graphdef_ir.schemas.graph import Function, Graph
 
 _encode = msgspec.json.Encoder().encode
 # These are spread over lines, and so is each list or dict that they hold directly.
-_SPREAD = (Document, Graph, Function, MetaGraph, Signature)
+_SPREAD = (Edited, Diff, Document, Graph, Function, MetaGraph, Signature)
 _SHORT = ("tags", "metadata")
 
 
-def dump_json(document: Document) -> bytes:
+def dump_json(record: Document | Edited | Diff) -> bytes:
     pieces: list[bytes] = []
-    _write_record(document, b"\n", pieces)
+    _write_record(record, b"\n", pieces)
     pieces.append(b"\n")
     return b"".join(pieces)
 

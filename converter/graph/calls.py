@@ -1,21 +1,31 @@
-"""Which functions a document needs."""
+"""Which functions a document needs, and which nodes call them."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 
-from graphdef_ir.converter.graph.references import Reference, Use
+from graphdef_ir.converter.graph.order import reachable
+from graphdef_ir.converter.graph.references import Reference, Use, body_function_references
+from graphdef_ir.converter.graph.wiring import Wiring
 from graphdef_ir.schemas.document import Document
 from graphdef_ir.schemas.graph import Body
 
 
 def needed_functions(
-    document: Document, references: list[Reference], roots: Iterable[Body]
+    document: Document,
+    references: list[Reference],
+    roots: Iterable[Body],
+    also: Iterable[tuple[Body, str]] = (),
 ) -> set[str]:
-    """The ids of the functions that `roots` or the object graph need, directly or not."""
+    """The ids of the functions that `roots` or the object graph need, directly or not.
+
+    `also` holds further pairs of a body and a function that it needs.
+    """
     calls: dict[int, list[str]] = defaultdict(list)
     for reference in references:
         if reference.use in (Use.CALL, Use.ANNOTATION):
             calls[id(reference.body)].append(reference.id)
+    for body, callee in also:
+        calls[id(body)].append(callee)
     needs: dict[str, list[str]] = defaultdict(list)
     for function in document.functions:
         needs[function.id] += calls[id(function)]
@@ -25,9 +35,14 @@ def needed_functions(
     pending = [callee for root in roots for callee in calls[id(root)]]
     pending += [entry.gradient for entry in document.registered_gradients]
     pending += [reference.id for reference in references if reference.use is Use.CONTAINER]
-    needed: set[str] = set()
-    while pending:
-        if (callee := pending.pop()) not in needed:
-            needed.add(callee)
-            pending += needs[callee]
-    return needed
+    return reachable(pending, needs.__getitem__)
+
+
+def calls_in(wiring: Wiring) -> list[tuple[str, str]]:
+    """The id of each node that calls a function of the document, with that function's."""
+    functions = wiring.ops.functions
+    return [
+        (reference.member, reference.id)
+        for reference in body_function_references(wiring.body, wiring.place, functions)
+        if reference.use is Use.CALL and reference.member and reference.id in functions
+    ]

@@ -1,6 +1,7 @@
 """The attrs that a node's inputs or value determine: `T`, `N`, a Const's `dtype`."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 from graphdef_ir.converter.graph.order import topological_order
 from graphdef_ir.converter.graph.wiring import Wiring
@@ -24,6 +25,21 @@ def fill_in(wirings: list[Wiring]) -> None:
             wiring.forget_ports()
         called = {wiring.place.function for wiring, did in zip(wirings, typed, strict=True) if did}
         wirings = [w for w in wirings if any(node.op in called for node in w.body.nodes)]
+
+
+@contextmanager
+def filled_in(wirings: list[Wiring]) -> Iterator[None]:
+    """For edits: every type that can be known is there inside the block, and gone after it."""
+    nodes = [(node, node.attrs) for wiring in wirings for node in _incomplete_nodes(wiring)]
+    untyped = [result for w in wirings for result in w.body.results if result.type is None]
+    fill_in(wirings)
+    additions = [(node, node.attrs.keys() - attrs.keys()) for node, attrs in nodes]
+    yield
+    for node, added in additions:
+        if added:
+            node.attrs = {key: value for key, value in node.attrs.items() if key not in added}
+    for result in untyped:
+        result.type = None
 
 
 def note_absent(wiring: Wiring) -> None:

@@ -1,13 +1,16 @@
 """Topological order, without recursion."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
+from graphdef_ir.converter.errors import Fault
+from graphdef_ir.converter.findings import quote
 from graphdef_ir.converter.graph.edges import producer
 from graphdef_ir.converter.graph.wiring import Wiring, members_of
-from graphdef_ir.schemas.graph import Member, Node, Result
+from graphdef_ir.schemas.graph import Body, Member, Node, Result
 
-_MERGE_OPS = ("Merge", "RefMerge", "_XlaMerge")
+MERGE_OPS = ("Merge", "RefMerge", "_XlaMerge")
 _NEXT_ITERATION_OPS = ("NextIteration", "RefNextIteration")
 _MAX_SHOWN = 8
 
@@ -31,6 +34,38 @@ def data_inputs(member: Member) -> list[str]:
     if isinstance(member, Node):
         return member.inputs
     return [member.value] if isinstance(member, Result) and member.value else []
+
+
+def set_data_inputs(member: Member, edges: list[str]) -> None:
+    if isinstance(member, Node):
+        member.inputs = edges
+    elif isinstance(member, Result) and edges:
+        if len(edges) > 1:
+            raise Fault("invalid-edit", f"The result {quote(member.name)} returns a whole list.")
+        [member.value] = edges
+
+
+def predecessors(member: Member) -> list[str]:
+    """The ids that it reads or waits for."""
+    return [*map(producer, data_inputs(member)), *member.control_inputs]
+
+
+def consumers(body: Body, *, control: bool = False) -> dict[str, list[Member]]:
+    """For each id, the members that read it and, with `control`, those that wait for it."""
+    found: dict[str, list[Member]] = defaultdict(list)
+    for member in members_of(body):
+        for id in predecessors(member) if control else map(producer, data_inputs(member)):
+            found[id].append(member)
+    return found
+
+
+def ancestors(wiring: Wiring, ids: Iterable[str]) -> set[str]:
+    """`ids`, and all that runs before them in one pass of a loop."""
+
+    def needs(id: str) -> list[str]:
+        return [needed.id for needed in _dependencies(wiring, wiring.members[id], set())]
+
+    return reachable(ids, needs)
 
 
 def reachable(starts: Iterable[str], neighbours: Callable[[str], Iterable[str]]) -> set[str]:
@@ -85,8 +120,8 @@ def _visit(wiring: Wiring, root: Member, done: set[str], order: Order) -> None:
 
 
 def _dependencies(wiring: Wiring, member: Member, done: set[str]) -> Iterator[Member]:
-    is_merge = isinstance(member, Node) and member.op in _MERGE_OPS
-    for needed_id in [*map(producer, data_inputs(member)), *member.control_inputs]:
+    is_merge = isinstance(member, Node) and member.op in MERGE_OPS
+    for needed_id in predecessors(member):
         needed = wiring.members.get(needed_id)
         if needed is None or needed_id in done:
             continue

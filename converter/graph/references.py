@@ -5,22 +5,22 @@ attr value; each remembers what it held when it was listed, so the order does no
 """
 
 import enum
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Mapping
 from typing import Any
 
 import msgspec
 
 from graphdef_ir.converter.findings import Place
 from graphdef_ir.converter.graph.edges import producer
-from graphdef_ir.converter.graph.wiring import bodies
+from graphdef_ir.converter.graph.wiring import bodies, members_of
 from graphdef_ir.schemas.containers import OPERATION_SIGNATURES, MetaGraph, Packed, TensorInfo
 from graphdef_ir.schemas.document import Document
 from graphdef_ir.schemas.graph import Body, Function, Graph, Member, Node
 from graphdef_ir.schemas.values import Attrs, AttrValue, FuncValue
 
 COLOCATION_PREFIX = "loc:@"
-_FUNCTION_LABELS = ("forward_function_name", "backward_function_name")
-_LABEL_KEYS = {*_FUNCTION_LABELS, *(f"tf.{key}" for key in _FUNCTION_LABELS)}
+FUNCTION_LABELS = ("forward_function_name", "backward_function_name")
+_LABEL_KEYS = {*FUNCTION_LABELS, *(f"tf.{key}" for key in FUNCTION_LABELS)}
 
 Path = tuple[str | int, ...]
 
@@ -75,6 +75,11 @@ class Reference:
         return producer(self.text) if self.is_edge else self.text
 
     @property
+    def member(self) -> str | None:
+        """The label of the member that holds it, if one does."""
+        return self._base.node
+
+    @property
     def place(self) -> Place:
         return self._base.at(*self._path)
 
@@ -125,7 +130,7 @@ def outside_references(document: Document) -> Iterator[Reference]:
         for side in ("inputs", "outputs"):
             for name, info in getattr(signature, side).items():
                 place = Place().at("signatures", key, side, name)
-                for reference in _tensor_references(Use.SIGNATURE, graph, info, place):
+                for reference in tensor_references(Use.SIGNATURE, graph, info, place):
                     reference.is_edge = key not in OPERATION_SIGNATURES or ":" in reference.text
                     yield reference
     if document.meta_graph is not None:
@@ -139,6 +144,26 @@ def outside_references(document: Document) -> Iterator[Reference]:
             for name in table if body is not None else ():
                 path = ("function_nodes", function_name, name)
                 yield Reference(use, body, place, path, table, name)
+
+
+def redirect(body: Body, successors: Mapping[str, str | None]) -> None:
+    """Has what mentions an id in `body` mention its successor, or nothing for None.
+
+    A data edge keeps its port, and is left alone where there is no successor.
+    """
+    for reference in list(body_references(body, Place())):
+        if successor := successors.get(reference.id):
+            reference.point_at(successor)
+    gone = {id for id, successor in successors.items() if successor is None}
+    met = set(successors.values())
+    for member in members_of(body):
+        for ids in (member.control_inputs, member.colocate_with):
+            if ids and not (gone.isdisjoint(ids) and met.isdisjoint(ids)):
+                ids[:] = [id for id in dict.fromkeys(ids) if id not in gone]
+        # Listing the references gave the member its own copy of this list.
+        value = member.attrs.get(class_key(member))
+        if value is not None and value.strings:
+            value.strings = [entry for entry in value.strings if _colocated(entry) not in gone]
 
 
 def function_references(document: Document) -> Iterator[Reference]:
@@ -179,9 +204,16 @@ def _member_references(
     for index in range(len(member.colocate_with)):
         path = ("colocate_with", index)
         yield Reference(Use.COLOCATION, body, place, path, member.colocate_with, index)
-    key = "_class" if isinstance(member, Node) else "tf._class"
-    if key in member.attrs:
+    if (key := class_key(member)) in member.attrs:
         yield from _class_references(body, member, key, place)
+
+
+def class_key(member: Member) -> str:
+    return "_class" if isinstance(member, Node) else "tf._class"
+
+
+def _colocated(entry: str) -> str | None:
+    return entry.removeprefix(COLOCATION_PREFIX) if entry.startswith(COLOCATION_PREFIX) else None
 
 
 def _class_references(body: Body, member: Member, key: str, place: Place) -> Iterator[Reference]:
@@ -198,9 +230,10 @@ def _class_references(body: Body, member: Member, key: str, place: Place) -> Ite
             yield Reference(Use.COLOCATION, body, place, path, entries, index, prefix=prefix)
 
 
-def _tensor_references(
+def tensor_references(
     use: Use, graph: Graph | None, info: TensorInfo, place: Place
 ) -> Iterator[Reference]:
+    """The edge of a dense tensor, or those of the parts of a sparse or composite one."""
     if info.value:
         yield Reference(use, graph, place, ("value",), info, "value", is_edge=True)
     for key in ("values", "indices", "dense_shape"):
@@ -208,7 +241,7 @@ def _tensor_references(
             yield Reference(use, graph, place, ("sparse", key), info.sparse, key, is_edge=True)
     for index, component in enumerate(info.composite.components if info.composite else ()):
         at = place.at("composite", "components", index)
-        yield from _tensor_references(use, graph, component, at)
+        yield from tensor_references(use, graph, component, at)
 
 
 def _meta_graph_references(meta: MetaGraph, graph: Graph | None) -> Iterator[Reference]:
@@ -220,7 +253,7 @@ def _meta_graph_references(meta: MetaGraph, graph: Graph | None) -> Iterator[Ref
     for index, asset in enumerate(meta.assets):
         if asset.tensor is not None:
             at = place.at("assets", index, "tensor")
-            yield from _tensor_references(use, graph, asset.tensor, at)
+            yield from tensor_references(use, graph, asset.tensor, at)
     for name, collection in meta.collections.items():
         for key in ("nodes", "tensors"):
             items = getattr(collection, key) or []

@@ -33,6 +33,22 @@ def recorded_shape(wiring: Wiring, edge: str, version: int) -> Shape:
     return "unknown" if source.port is None or source.port >= len(shapes) else shapes[source.port]
 
 
+def admits(wide: Shape, narrow: Shape) -> bool:
+    """Whether every tensor of the shape `narrow` also has the shape `wide`."""
+    if wide == "unknown" or narrow == "unknown":
+        return wide == "unknown"
+    pairs = zip(wide, narrow, strict=False)
+    return len(wide) == len(narrow) and all(size in (-1, other) for size, other in pairs)
+
+
+def compatible(one: Shape, other: Shape) -> bool:
+    """Whether some tensor has both shapes."""
+    if one == "unknown" or other == "unknown":
+        return True
+    pairs = zip(one, other, strict=False)
+    return len(one) == len(other) and all(-1 in pair or pair[0] == pair[1] for pair in pairs)
+
+
 def has_legacy_shape(node: Node, version: int) -> bool:
     """Whether the node's shape looks like a scalar's, and means any shape."""
     is_old = node.op == "Placeholder" and version < SCALAR_PLACEHOLDERS

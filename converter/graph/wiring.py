@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from graphdef_ir.converter.errors import Fault
 from graphdef_ir.converter.findings import Place, counted, quote
-from graphdef_ir.converter.graph.edges import Edge, parse_edge
+from graphdef_ir.converter.graph.edges import Edge, flat_edge, parse_edge
 from graphdef_ir.converter.ops.ports import Ports, Span, Types, span_of
 from graphdef_ir.converter.ops.table import OpTable
 from graphdef_ir.schemas.document import Document
@@ -114,6 +114,20 @@ class Wiring:
             return _by_number(member, spans, edge.number or 0)
         return _by_name(member, spans, edge)
 
+    def canonical(self, edge: str) -> str:
+        """Equal for all spellings of one tensor. A list, or an edge that reads nothing, stays."""
+        if ":" not in edge:
+            return edge
+        try:
+            source = self.resolve(edge)
+        except Fault:
+            return edge
+        # The bare id of a list arg is the whole list.
+        in_list_arg = isinstance(source.member, Arg) and source.span and source.span.is_list
+        if source.port is None or in_list_arg or len(source.types() or ()) != 1:
+            return edge
+        return flat_edge(source.member.id, source.port)
+
     def types(self, edge: str) -> Types | None:
         """As `Source.types`, and one unknown type for an edge that reads nothing."""
         try:
@@ -125,6 +139,11 @@ class Wiring:
         """The dtype of an edge that carries one tensor, where it can be known."""
         types = self.types(edge)
         return types[0] if types is not None and len(types) == 1 else None
+
+
+def is_input(member: Member) -> bool:
+    """Whether a caller must give it a value."""
+    return isinstance(member, Arg) or getattr(member, "op", "") in (*PLACEHOLDER_OPS, *ARG_OPS)
 
 
 def members_of(body: Body) -> list[Member]:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from graphdef_ir.converter.graph.wiring import bodies, members_of
-from graphdef_ir.converter.naming.resources import VARIABLE_OPS
+from graphdef_ir.converter.naming.resources import STORAGE_OPS
 from graphdef_ir.converter.values import dtypes
 from graphdef_ir.converter.values.tensors import element_count
 from graphdef_ir.schemas.document import Document
@@ -51,7 +51,7 @@ def variable_totals(document: Document) -> Totals:
         node.attrs.get("shared_name", _NOTHING).string or (place.function, node.id): node
         for body, place in bodies(document)
         for node in body.nodes
-        if node.op in (*VARIABLE_OPS, "VarHandleOp")
+        if node.op in STORAGE_OPS
     }
     totals = Totals(tensors=len(variables), elements=0, bytes=0)
     for node in variables.values():

@@ -8,10 +8,11 @@ from typing import NamedTuple
 from graphdef_ir.converter.findings import counted, quote
 from graphdef_ir.converter.graph.edges import flat_edge, producer
 from graphdef_ir.converter.graph.order import data_inputs, topological_order
+from graphdef_ir.converter.graph.regions import EXIT_OPS, regions
 from graphdef_ir.converter.graph.shapes import INPUT_OPS, producer_version, recorded_shape
 from graphdef_ir.converter.graph.wiring import RESULT_OPS, Wiring
 from graphdef_ir.converter.inspection.chores import is_chore
-from graphdef_ir.converter.naming.resources import VARIABLE_OPS
+from graphdef_ir.converter.naming.resources import STORAGE_OPS
 from graphdef_ir.converter.ops.ports import CONSTANT_OPS
 from graphdef_ir.schemas.containers import OPERATION_SIGNATURES
 from graphdef_ir.schemas.document import Document
@@ -19,9 +20,8 @@ from graphdef_ir.schemas.graph import Arg, Node
 from graphdef_ir.schemas.inspection import LikelyOutput
 
 _MAX_GUESSES = 20
-_STORED_OPS = {*CONSTANT_OPS, *VARIABLE_OPS, "VarHandleOp"}
+_STORED_OPS = {*CONSTANT_OPS, *STORAGE_OPS}
 _READING_OPS = ("Identity", "ReadVariableOp")
-_CLOSING_OPS = ("Merge", "RefMerge", "Exit", "RefExit")
 # The other outputs of these are for TensorFlow's own use.
 _FIRST_OUTPUT_ONLY = ("Merge", "RefMerge", "FusedBatchNorm")
 _GRADIENT_SCOPE = re.compile(r"(^|/)gradient(s(_\d+)?|_tape)/")
@@ -35,8 +35,8 @@ class _Trail(NamedTuple):
     saves: bool = False
     stored: bool = False
     """The node is a constant or a variable, or only reads one."""
-    branches: int = 0
-    """How many v1 conds and loops it lies inside."""
+    enclosed: bool = False
+    """The node lies inside a v1 cond or loop."""
 
 
 def likely_outputs(document: Document, wiring: Wiring, saving: list[Node]) -> list[LikelyOutput]:
@@ -90,14 +90,14 @@ def _guesses(wiring: Wiring, saving: list[Node]) -> Iterator[tuple[str, str]]:
     ends = [node for node in ends if not _GRADIENT_SCOPE.search(node.id)] or ends
     ends = [node for node in ends if node.id not in awaited] or ends
     ends = [node for node in ends if trails[node.id].fed] or ends
-    ends = [node for node in ends if node.op not in _CLOSING_OPS[2:]] or ends
+    ends = [node for node in ends if node.op not in EXIT_OPS] or ends
     for node in sorted(ends, key=lambda node: -trails[node.id].depth):
         reason = f"unread, at the end of a chain of {counted(trails[node.id].depth, 'node')}"
         yield from ((flat_edge(node.id, port), reason) for port in _ports(wiring, node))
 
 
 def _may_be_output(node: Node, trail: _Trail) -> bool:
-    return not (trail.saves or trail.branches or is_chore(node) or node.op in INPUT_OPS)
+    return not (trail.saves or trail.enclosed or is_chore(node) or node.op in INPUT_OPS)
 
 
 def _ports(wiring: Wiring, node: Node) -> list[int]:
@@ -110,7 +110,9 @@ def _ports(wiring: Wiring, node: Node) -> list[int]:
 
 def _trails(wiring: Wiring, saving: set[str]) -> dict[str, _Trail]:
     trails: dict[str, _Trail] = {}
-    for member in topological_order(wiring).members:
+    ordered = topological_order(wiring).members
+    enclosed = regions(ordered)
+    for member in ordered:
         if not isinstance(member, Node):
             trails[member.id] = _Trail(depth=1, fed=True)
             continue
@@ -122,13 +124,6 @@ def _trails(wiring: Wiring, saving: set[str]) -> dict[str, _Trail]:
             saves=member.id in saving or any(trail.saves for trail in before),
             stored=member.op in _STORED_OPS
             or (member.op in _READING_OPS and all(trail.stored for trail in read)),
-            branches=_branches(member, max([trail.branches for trail in before], default=0)),
+            enclosed=member.id in enclosed,
         )
     return trails
-
-
-def _branches(node: Node, outer: int) -> int:
-    # A loop is Enter, Merge, Switch, Exit, and a cond is Switch, Merge.
-    if node.op in ("Switch", "RefSwitch", "_SwitchN"):
-        return outer + 1
-    return max(outer - 1, 0) if node.op in _CLOSING_OPS else outer

@@ -1,17 +1,14 @@
 """Turns ids into names, in every reference. After this, a document is only fit to be written."""
 
-import re
-from collections.abc import Iterator, Set
+from collections.abc import Set
 
 from graphdef_ir.converter.findings import Findings, Place, quote
-from graphdef_ir.converter.graph.references import funcs_in, function_references, node_references
+from graphdef_ir.converter.graph.opaque import names_in, opaque_attrs, opaque_container_bytes
+from graphdef_ir.converter.graph.references import function_references, node_references
 from graphdef_ir.converter.graph.wiring import Wiring
 from graphdef_ir.converter.naming.resources import keep_resource_identity
 from graphdef_ir.schemas.document import Document
 from graphdef_ir.schemas.graph import Function
-from graphdef_ir.schemas.values import Attrs
-
-_WORD = re.compile(rb"[A-Za-z0-9_./>-]+")
 
 
 def follow_renames(document: Document, wirings: list[Wiring], findings: Findings) -> None:
@@ -50,57 +47,14 @@ def _refuse_opaque_names(
 ) -> None:
     renamed = function_names.keys() | node_names.get(id(document.graph), {}).keys()
     suspects: list[tuple[bytes, Place, Set[str]]]
-    suspects = [(data, place, renamed) for data, place in _opaque_container_bytes(document)]
+    suspects = [(data, place, renamed) for data, place in opaque_container_bytes(document)]
     for wiring in wirings if function_names else ():
-        suspects += [(data, place, function_names.keys()) for data, place in _opaque_attrs(wiring)]
+        suspects += [(data, place, function_names.keys()) for data, place in opaque_attrs(wiring)]
     for data, place, names in suspects:
-        for name in sorted(name for name in _names_in(data) if name in names):
+        for name in sorted(name for name in names_in(data) if name in names):
             findings.error(
                 "rename-blocked",
                 place,
                 f"{quote(name)} is renamed, but that name occurs in these bytes, which cannot be "
                 "understood and so cannot follow. Keep the name, or delete them.",
             )
-
-
-def _opaque_container_bytes(document: Document) -> Iterator[tuple[bytes, Place]]:
-    meta, place = document.meta_graph, Place("/meta_graph")
-    if meta is None:
-        return
-    for name, collection in meta.collections.items():
-        if collection.proto is not None:
-            yield collection.proto, place.at("collections", name, "proto")
-    if meta.any_info is not None:
-        yield meta.any_info, place.at("any_info")
-    if document.hints is not None and "MetaGraphDef" in document.hints.unknown_fields:
-        fields = document.hints.unknown_fields["MetaGraphDef"]
-        yield fields, Place("/hints/unknown_fields/MetaGraphDef")
-
-
-def _opaque_attrs(wiring: Wiring) -> Iterator[tuple[bytes, Place]]:
-    if isinstance(wiring.body, Function):
-        yield from _protos_in(wiring.body.attrs, wiring.place)
-    for member, place in wiring.placed():
-        yield from _protos_in(member.attrs, place)
-
-
-def _protos_in(attrs: Attrs, place: Place) -> Iterator[tuple[bytes, Place]]:
-    for key, value in attrs.items():
-        if value.proto is not None:
-            yield value.proto, place.at("attrs", key, "proto")
-        for func, path in funcs_in(value, ("attrs", key)):
-            yield from _protos_in(func.attrs, place.at(*path))
-
-
-def _names_in(data: bytes) -> set[str]:
-    """What may be a name in bytes of unknown form: a word, or a string after its length."""
-    found: set[bytes] = set()
-    for word in _WORD.finditer(data):
-        start = word.start()
-        found.add(word[0])
-        # A length or the next field's key can look like a letter, and so join the word.
-        for begin in (start, start + 1, start + 2):
-            if 0 < begin < len(data):
-                text = data[begin : begin + data[begin - 1]]
-                found.update((text, text.partition(b":")[0]))
-    return {text.decode(errors="replace") for text in found}

@@ -6,6 +6,7 @@ from graphdef_ir.schemas.graph import Node
 from graphdef_ir.schemas.values import AttrValue
 
 VARIABLE_OPS = ("Variable", "VariableV2")
+STORAGE_OPS = (*VARIABLE_OPS, "VarHandleOp")
 
 
 def keep_resource_identity(wiring: Wiring, *, in_saved_model: bool) -> None:

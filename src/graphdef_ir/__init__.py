@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from graphdef_ir.converter.documents.json_schema import document_schema
+    from graphdef_ir.converter.drawing.library import draw_document
     from graphdef_ir.converter.errors import (
         GraphDefError,
         InvalidError,
@@ -21,9 +22,15 @@ if TYPE_CHECKING:
         load_document,
         op_definition,
     )
-    from graphdef_ir.converter.workbench import inspect_model
+    from graphdef_ir.converter.workbench import (
+        diff_documents,
+        edit_document,
+        inspect_model,
+        merge_documents,
+    )
     from graphdef_ir.schemas.diagnostics import Diagnostic, Rename, Report
     from graphdef_ir.schemas.document import Document
+    from graphdef_ir.schemas.edits import Change, Diff, Edited
     from graphdef_ir.schemas.graph import Arg, Function, Graph, Node, Result
     from graphdef_ir.schemas.inspection import Inspection
     from graphdef_ir.schemas.options import Limits
@@ -32,8 +39,11 @@ if TYPE_CHECKING:
 __all__ = [
     "Arg",
     "AttrValue",
+    "Change",
     "Diagnostic",
+    "Diff",
     "Document",
+    "Edited",
     "Export",
     "FuncValue",
     "Function",
@@ -50,13 +60,17 @@ __all__ = [
     "TooLargeError",
     "UnreadableError",
     "check_document",
+    "diff_documents",
     "document_schema",
+    "draw_document",
     "dump_document",
+    "edit_document",
     "export_model",
     "import_json",
     "import_model",
     "inspect_model",
     "load_document",
+    "merge_documents",
     "op_definition",
 ]
 
@@ -68,10 +82,12 @@ _MODULES = (
     "schemas.graph",
     "schemas.document",
     "schemas.inspection",
+    "schemas.edits",
     "converter.errors",
     "converter.documents.json_schema",
     "converter.library",
     "converter.workbench",
+    "converter.drawing.library",
 )
 
 

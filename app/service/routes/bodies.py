@@ -11,16 +11,31 @@ EXAMPLE_MODEL = {
     ],
     "versions": {"producer": 2474},
 }
-EXAMPLE_DOCUMENT = {
-    "ir_version": 1,
-    "graph": {
-        "nodes": [
-            {"id": "x", "op": "Placeholder", "attrs": {"dtype": {"type": "float32"}}},
-            {"id": "y", "op": "Square", "inputs": ["x"]},
-        ]
-    },
-}
 
+
+def _document(op: str) -> dict[str, object]:
+    x = {"id": "x", "op": "Placeholder", "attrs": {"dtype": {"type": "float32"}}}
+    return {"ir_version": 1, "graph": {"nodes": [x, {"id": "y", "op": op, "inputs": ["x"]}]}}
+
+
+EXAMPLE_DOCUMENT = _document("Square")
+EXAMPLE_EDIT = {
+    "document": EXAMPLE_DOCUMENT,
+    "edits": [
+        {"edit": "set_shape", "node": "x", "shape": [-1, 4]},
+        {"edit": "extract", "outputs": ["y"], "lift": True},
+    ],
+}
+EXAMPLE_MERGE = {
+    "parts": [
+        {"document": EXAMPLE_DOCUMENT, "prefix": "square"},
+        {"document": _document("Neg"), "prefix": "negate"},
+    ],
+    "connect": [{"from": "square/y", "to": "negate/x"}],
+}
+EXAMPLE_DIFF = {"before": EXAMPLE_DOCUMENT, "after": _document("Neg")}
+
+REQUEST_PARTS = ["request"]
 MODEL_PARTS = {"file": "The model."}
 MODEL_BODY = openapi.body(
     "A GraphDef, FunctionDef, FunctionDefLibrary, MetaGraphDef or SavedModel: binary, text format "

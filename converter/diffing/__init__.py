@@ -1,0 +1,1 @@
+"""Compares two documents by what they mean."""

@@ -1,0 +1,1 @@
+"""Changes to a document, one edit to a module. No protobuf."""

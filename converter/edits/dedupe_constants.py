@@ -1,0 +1,52 @@
+"""The edit `dedupe_constants`."""
+
+from collections import defaultdict
+from collections.abc import Hashable
+
+from graphdef_ir.converter.edits.draft import Draft
+from graphdef_ir.converter.findings import quote
+from graphdef_ir.converter.graph.order import consumers
+from graphdef_ir.converter.graph.references import redirect
+from graphdef_ir.converter.graph.wiring import Wiring
+from graphdef_ir.converter.ops.ports import CONSTANT_OPS
+from graphdef_ir.converter.values.meaning import meaning
+from graphdef_ir.schemas.edits import DedupeConstants
+from graphdef_ir.schemas.graph import Node
+
+# The tensor says the same.
+_DERIVED_ATTRS = ("dtype", "_output_shapes")
+
+
+def dedupe_constants(draft: Draft, _: DedupeConstants) -> None:
+    for wiring in draft.wirings:
+        if successors := _successors(draft, wiring):
+            wiring.body.nodes = [node for node in wiring.body.nodes if node.id not in successors]
+            redirect(wiring.body, successors)
+        for id, successor in successors.items():
+            draft.note(f"Replaced by the equal constant {quote(successor)}.", wiring, id)
+
+
+def _successors(draft: Draft, wiring: Wiring) -> dict[str, str]:
+    groups: dict[Hashable, list[Node]] = defaultdict(list)
+    for node in wiring.body.nodes:
+        if node.op in CONSTANT_OPS and node.id not in wiring.ambiguous:
+            groups[_identity(node)].append(node)
+    named, read = draft.named_outside(wiring), consumers(wiring.body)
+
+    def must_stay(node: Node) -> bool:
+        is_output = not wiring.as_function and node.id not in read
+        return is_output or node.id in named or node.metadata is not None
+
+    successors: dict[str, str] = {}
+    for group in groups.values():
+        spare = [node for node in group if not must_stay(node)]
+        # One that must stay may be fed, as a saver's file name is, so it stands for no other.
+        successors |= {node.id: spare[0].id for node in spare[1:]}
+    return successors
+
+
+def _identity(node: Node) -> Hashable:
+    """Control inputs count: they put a constant into a loop or a branch."""
+    attrs = [(k, meaning(node.attrs[k])) for k in sorted(node.attrs) if k not in _DERIVED_ATTRS]
+    ties = frozenset(node.control_inputs), frozenset(node.colocate_with)
+    return node.op, node.device, ties, tuple(attrs)

@@ -1,0 +1,68 @@
+"""What the outputs of an `extract` need: their data, and the control edges that matter.
+
+Tracing ties every output to every weight with a control edge, mostly through a NoOp. Following
+those would keep the whole model.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Set
+
+from graphdef_ir.converter.graph.edges import producer
+from graphdef_ir.converter.graph.effects import Effect
+from graphdef_ir.converter.graph.order import ancestors, data_inputs, reachable
+from graphdef_ir.converter.graph.wiring import Wiring, is_input
+
+
+def needed_ids(
+    wiring: Wiring,
+    targets: list[str],
+    cuts: Set[str],
+    effects: Mapping[str, Effect],
+    enclosed: Set[str],
+) -> set[str]:
+    """`cuts` are edges that will be fed. `enclosed` are the ids inside v1 conds and loops."""
+    members = wiring.members
+    reads = {
+        id: [producer(e) for e in data_inputs(member) if wiring.canonical(e) not in cuts]
+        for id, member in members.items()
+    }
+    later: dict[str, list[str]] = defaultdict(list)
+    for id, member in members.items():
+        for earlier in (*reads[id], *member.control_inputs):
+            later[earlier].append(id)
+
+    by_data = reachable(targets, lambda id: reads.get(id, ()))
+    before_cut = ancestors(wiring, map(producer, cuts)) - by_data
+    unfed = [id for id in before_cut if is_input(members[id]) and id not in cuts]
+    # An assertion about an input that is cut off would only make users feed that input.
+    starved = reachable(unfed, later.__getitem__)
+
+    def needed(least: Effect) -> set[str]:
+        acting = [
+            id
+            for id, effect in effects.items()
+            if effect >= least and (effect is Effect.WRITES or id not in starved)
+        ]
+        matters = reachable(acting, later.__getitem__) | enclosed
+
+        def needs(id: str) -> list[str]:
+            if id not in members:
+                return []
+            gathers, waits = _is_no_op(wiring, id), members[id].control_inputs
+            return reads[id] + [
+                other
+                for other in waits
+                if other in matters
+                or _is_no_op(wiring, other)
+                or not (gathers or other in before_cut or other in starved)
+            ]
+
+        return reachable(targets, needs)
+
+    kept = needed(Effect.REPORTS)
+    # Beside a write, the time of a read counts too.
+    return needed(Effect.READS) if Effect.WRITES in map(effects.get, kept) else kept
+
+
+def _is_no_op(wiring: Wiring, id: str) -> bool:
+    return getattr(wiring.members.get(id), "op", "") == "NoOp"

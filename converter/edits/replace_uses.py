@@ -1,0 +1,76 @@
+"""The edit `replace_uses`."""
+
+from graphdef_ir.converter.edits.draft import Draft, require_same_dtype
+from graphdef_ir.converter.edits.stale_shapes import forget_shapes
+from graphdef_ir.converter.errors import Fault, faults_under
+from graphdef_ir.converter.findings import Place, quote
+from graphdef_ir.converter.graph.edges import flat_edge, producer
+from graphdef_ir.converter.graph.order import ancestors, consumers, data_inputs, set_data_inputs
+from graphdef_ir.converter.graph.references import Use, tensor_references
+from graphdef_ir.converter.graph.shapes import admits, producer_version, recorded_shape
+from graphdef_ir.converter.graph.wiring import Wiring
+from graphdef_ir.schemas.containers import OPERATION_SIGNATURES, TensorInfo
+from graphdef_ir.schemas.edits import ReplaceUses
+from graphdef_ir.schemas.graph import Member
+
+
+def replace_uses(draft: Draft, edit: ReplaceUses) -> None:
+    wiring = draft.body(edit.function)
+    with faults_under("from"):
+        old = draft.tensor(wiring, edit.from_)
+    with faults_under("to"):
+        new = draft.tensor(wiring, edit.to)
+        require_same_dtype(wiring, old, new)
+    if old == new:
+        raise Fault("invalid-edit", "`from` and `to` are one tensor.", "to")
+    upstream = ancestors(wiring, [producer(new)])
+    readers = {id(m): m for m in consumers(wiring.body)[producer(old)] if m.id not in upstream}
+    rewired = [member for member in readers.values() if _rewire(wiring, member, old, new)]
+    for member in rewired:
+        draft.note(
+            f"Reads {quote(new)} in place of {quote(old)}.", wiring, member.id or member.name
+        )
+    outputs = [] if wiring.as_function else _rewire_signatures(draft, wiring, old, new)
+    if not rewired and not outputs:
+        but = f", but for what {quote(new)} depends on" if producer(old) in upstream else ""
+        raise Fault("nothing-to-edit", f"Nothing reads {quote(old)}{but}.", "from")
+
+    was, now = (recorded_shape(wiring, e, producer_version(draft.document)) for e in (old, new))
+    if was == "unknown" or not admits(was, now):
+        forget_shapes(draft, wiring, rewired)
+        for info in outputs:
+            info.shape = info.shape if info.shape is None else now
+
+
+def _rewire(wiring: Wiring, member: Member, old: str, new: str) -> bool:
+    edges: list[str] = []
+    for edge in data_inputs(member):
+        tensors = _tensors(wiring, edge) if producer(edge) == producer(old) else []
+        edges += [new if t == old else t for t in tensors] if old in tensors else [edge]
+    changed = edges != data_inputs(member)
+    set_data_inputs(member, edges)
+    return changed
+
+
+def _tensors(wiring: Wiring, edge: str) -> list[str]:
+    """One edge for each tensor, where `edge` is a whole list."""
+    types = wiring.types(edge)
+    if types is not None and len(types) == 1:
+        return [wiring.canonical(edge)]
+    source = wiring.resolve(edge)
+    if types is None or source.port is None:
+        message = f"{quote(edge)} reads a whole list of unknown length, which cannot be split."
+        raise Fault("invalid-edit", message, "from")
+    return [flat_edge(source.member.id, source.port + index) for index in range(len(types))]
+
+
+def _rewire_signatures(draft: Draft, wiring: Wiring, old: str, new: str) -> list[TensorInfo]:
+    rewired = []
+    for key, signature in draft.document.signatures.items():
+        for name, info in signature.outputs.items() if key not in OPERATION_SIGNATURES else ():
+            for reference in tensor_references(Use.SIGNATURE, None, info, Place()):
+                if wiring.canonical(reference.text) == old:
+                    reference.replace(new)
+                    rewired.append(info)
+                    draft.note(f"The output {quote(name)} of {quote(key)} is now {quote(new)}.")
+    return rewired

@@ -1,0 +1,1 @@
+"""Makes one graph of several documents. No protobuf."""

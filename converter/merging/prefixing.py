@@ -1,0 +1,47 @@
+"""Puts a prefix before everything in a part that has a name space in common with other parts."""
+
+from graphdef_ir.converter.edits.draft import Draft
+from graphdef_ir.converter.graph.references import body_references
+from graphdef_ir.converter.graph.wiring import ENTER_OPS, Wiring, members_of
+from graphdef_ir.converter.naming.resources import identity_attr
+from graphdef_ir.schemas.graph import Node
+from graphdef_ir.schemas.values import AttrValue
+
+# TensorFlow makes a new resource for each handle that has this name.
+_ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
+
+
+def add_prefix(draft: Draft, prefix: str, *, from_saved_model: bool) -> None:
+    for wiring in draft.wirings:
+        for node in wiring.body.nodes:
+            if names := _names_in_attrs(wiring, node, from_saved_model):
+                prefixed = {key: AttrValue(string=prefix + name) for key, name in names.items()}
+                node.attrs = node.attrs | prefixed
+    if draft.document.graph is None:
+        return
+    main = draft.wirings[0]
+    for reference in list(body_references(main.body, main.place)):
+        reference.point_at(prefix + reference.id)
+    # `restore_names` follows an index path that names a result.
+    returned = {result.name for result in main.body.results}
+    for result in main.body.results:
+        head = result.index_path[0] if result.index_path else None
+        if result.index_path and isinstance(head, str) and head.partition(":")[0] in returned:
+            result.index_path[0] = prefix + head
+    for member in members_of(main.body):
+        member.id, member.name = member.id and prefix + member.id, prefix + member.name
+
+
+def _names_in_attrs(wiring: Wiring, node: Node, from_saved_model: bool) -> dict[str, str]:
+    """The names of the node's resource and loop frame. Each call has frames of its own."""
+    keys = ["shared_name", "var_name"]
+    if node.op in ENTER_OPS and not wiring.as_function:
+        keys.append("frame_name")
+    names = {key: node.attrs[key].string for key in keys if key in node.attrs}
+    found = {key: name for key, name in names.items() if name and name != _ANONYMOUS}
+    if node.op == "VarHandleOp" and not names.get("shared_name"):
+        # For this op, the empty name is a name like any other.
+        found["shared_name"] = ""
+    elif wiring.as_function and (key := identity_attr(wiring, node, every_op=from_saved_model)):
+        found[key] = node.id
+    return found
