@@ -36,7 +36,6 @@ async function open(files) {
   picture.forget();
   clearSearch();
   await adopt(opened);
-  byId("canvas").focus();
 }
 
 async function adopt(next) {

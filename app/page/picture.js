@@ -3,6 +3,7 @@
 import { attempt, turns } from "./activity.js";
 import { byId, element, fill } from "./dom.js";
 import { TARGETS, topmost } from "./keyboard.js";
+import { producer } from "./model.js";
 import * as service from "./service.js";
 import * as viewport from "./viewport.js";
 
@@ -33,7 +34,7 @@ export async function show(model, body, pointer) {
   } else {
     const before = memberBox(pointer)?.getBoundingClientRect();
     if (!(await draw(model, body, openScopes.get(body.pointer), pointer))) return;
-    if (!isSameBody) viewport.showStart(topmost());
+    if (!isSameBody) viewport.showStart(start());
     if (before && memberBox(pointer)) viewport.keepInPlace(memberBox(pointer), before);
   }
   if (memberBox(pointer)) viewport.bringIntoView(memberBox(pointer));
@@ -65,6 +66,14 @@ export function onMemberClick(handle) {
 
 const memberBox = (pointer) => pointer && canvas.querySelector(`[data-pointer="${pointer}"]`);
 const scopesIn = (parent) => [...parent.querySelectorAll(".handle")].map((h) => h.dataset.scope);
+
+/** Where reading begins: at the first input, if that can be seen. */
+function start() {
+  const { model, body } = shown;
+  const edge = body === model.body() ? model.summary.inputs[0]?.value : undefined;
+  const input = edge ? producer(body, edge) : body.members.find((member) => member.op === "arg");
+  return memberBox(input?.pointer) ?? topmost();
+}
 
 async function toggle(target) {
   const { model, body } = shown;
@@ -130,5 +139,5 @@ function mount(svg) {
 }
 
 byId("fold").onclick = async () => {
-  if (shown && (await draw(shown.model, shown.body, []))) viewport.showStart(topmost());
+  if (shown && (await draw(shown.model, shown.body, []))) viewport.showStart(start());
 };

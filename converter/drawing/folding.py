@@ -11,7 +11,7 @@ from graphdef_ir.converter.drawing.lettering import shortened
 from graphdef_ir.schemas.graph import Arg, Result
 
 ROOT_KEY = "/"
-MAX_CHILDREN = 150
+_MAX_CHILDREN = 300
 _RUN_LENGTH = 40
 _MAX_DEPTH = 10
 _MAX_LOOSE_ENDS = 12
@@ -29,7 +29,7 @@ class Group:
     children: list["Item"]
     size: int
     """The number of leaves below it."""
-    position: float
+    position: int
 
 
 Item = Leaf | Group
@@ -54,10 +54,12 @@ class Tree:
                 ends["result", "results"].append(leaf)
             else:
                 paths.append(([part for part in leaf.name.split("/", _MAX_DEPTH) if part], leaf))
-        children = self._scopes(paths, 0)
+        children = self._narrowed("", self._scopes(paths, 0))
         for (kind, label), items in ends.items():
             if len(items) > _MAX_LOOSE_ENDS:
-                items = [self._group(f"[{label}]", label, kind, items)]
+                items = [
+                    self._group(f"[{label}]", label, kind, self._narrowed(f"[{label}]/", items))
+                ]
             children += items
         self.root = self._group(ROOT_KEY, "", "scope", children)
 
@@ -87,28 +89,28 @@ class Tree:
 
     def _scope(self, paths: list[_Path], depth: int) -> Item:
         parts = paths[0][0][: depth + 1]
-        children = self._scopes(paths, depth + 1)
+        name, children = "/".join(parts), self._scopes(paths, depth + 1)
         if isinstance(only := children[0], Group) and len(children) == 1:
             self.labels[only] = f"{parts[-1]}/{self.labels[only]}"
-            self.groups[self._free_key("/".join(parts))] = only
+            self.groups[self._free_key(name)] = only
             return only
-        return self._group("/".join(parts), parts[-1], "scope", children)
+        return self._group(name, parts[-1], "scope", self._narrowed(f"{name}/", children))
 
     def _group(self, name: str, label: str, kind: GroupKind, children: list[Item]) -> Group:
         children.sort(key=attrgetter("position"))
-        if len(children) > MAX_CHILDREN:
-            children = self._runs(name, children)
         size = sum(child.size if isinstance(child, Group) else 1 for child in children)
-        position = children[len(children) // 2].position if children else 0
+        position = children[0].position if children else 0
         group = Group(self._free_key(name), kind, children, size, position)
         self.groups[group.key] = group
         self.labels[group] = label
         self.parents.update(dict.fromkeys(children, group))
         return group
 
-    def _runs(self, name: str, items: list[Item]) -> list[Item]:
-        """Neighbours in the flow of data, in groups, and those in groups, until they are few."""
-        prefix = "" if name == ROOT_KEY else f"{name}/"
+    def _narrowed(self, prefix: str, items: list[Item]) -> list[Item]:
+        """Too many items become runs of neighbours in the flow of data, and runs of those."""
+        if len(items) <= _MAX_CHILDREN:
+            return items
+        items.sort(key=attrgetter("position"))
         runs, span = items, 1
         while len(runs) > _RUN_LENGTH:
             length = math.ceil(len(runs) / math.ceil(len(runs) / _RUN_LENGTH))

@@ -1,5 +1,8 @@
 """A body as plain things to draw: one leaf for each member, and the wires between them."""
 
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,7 +17,7 @@ class Leaf:
     member: Member | None = None
     """None for an id that an edge names and the body lacks."""
     pointer: str = ""
-    position: float = 0
+    position: int = 0
     """Where it comes in the flow of data."""
 
 
@@ -36,21 +39,40 @@ def leaves_and_wires(wiring: Wiring) -> tuple[list[Leaf], list[Wire]]:
             missing.append(by_id[key])
         return by_id[key]
 
-    wires = []
-    for position, member in enumerate(topological_order(wiring).members):
-        target = leaves[id(member)]
-        target.position = position
+    wires: list[Wire] = []
+    inputs: dict[Leaf, list[Leaf]] = {}
+    for member in topological_order(wiring).members:
+        target, start = leaves[id(member)], len(wires)
         for edge in data_inputs(member):
             key, _, output = edge.partition(":")
             wires.append(Wire(source(key), target, output or "0"))
         wires += [Wire(source(key), target, None) for key in member.control_inputs]
-    _move_sources_to_first_use(wires)
+        inputs[target] = [wire.source for wire in wires[start:]]
+    _number_along_the_flow(inputs)
     return [*leaves.values(), *missing], wires
 
 
-def _move_sources_to_first_use(wires: list[Wire]) -> None:
-    """Constants often stand together in a file, and would be folded away from their users."""
-    fed = {wire.target for wire in wires}
-    for wire in reversed(wires):
-        if wire.source not in fed:
-            wire.source.position = wire.target.position - 0.5
+def _number_along_the_flow(inputs: dict[Leaf, list[Leaf]]) -> None:
+    """Puts each leaf just before its first use, whatever the order of the file.
+
+    The longest path goes first, so a model's layers come before what trains or saves them.
+    `inputs` is in topological order.
+    """
+    depths: dict[Leaf, int] = defaultdict(int)
+    for leaf, sources in inputs.items():
+        depths[leaf] = 1 + max((depths[source] for source in sources), default=0)
+
+    def deepest_on_top(leaves: Iterable[Leaf]) -> list[tuple[Leaf, bool]]:
+        return [(leaf, False) for leaf in sorted(leaves, key=lambda leaf: -depths[leaf])][::-1]
+
+    seen: set[Leaf] = set()
+    positions = itertools.count()
+    stack = deepest_on_top(inputs)
+    while stack:
+        leaf, is_ready = stack.pop()
+        if is_ready:
+            leaf.position = next(positions)
+        elif leaf not in seen:
+            seen.add(leaf)
+            stack.append((leaf, True))
+            stack += deepest_on_top(inputs.get(leaf, []))

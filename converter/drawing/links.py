@@ -1,12 +1,14 @@
 """The lines of a picture: wires joined by the boxes they run between, and thinned out."""
 
+import itertools
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from graphdef_ir.converter.drawing.folding import Group, Item
 from graphdef_ir.converter.drawing.leaves import Wire
 
-MAX_LINKS = 800
+MAX_LINKS = 1000
+_MAX_ROWS_PASSED = 4000
 _UNCROWDED = 40
 _HUB_DEGREE = 8
 
@@ -38,34 +40,52 @@ def join_wires(wires: list[Wire], boxes: list[Item]) -> list[Link]:
 
 
 def thin_out(links: list[Link]) -> tuple[list[Link], Counter[Item]]:
-    """The links to draw, and how many edges of each box are left out.
+    """The links to draw, and how many edges of each box are left out."""
+    dropped = _hub_links(links) if len(links) > _UNCROWDED else {}
+    dropped |= _past_the_budget([link for link in links if link not in dropped])
+    undrawn: Counter[Item] = Counter()
+    for link, box in dropped.items():
+        undrawn[box] += len(link.wires)
+    return [link for link in links if link not in dropped], undrawn
 
-    Savers, initialisers and optimisers touch every layer, and their lines would bury the model.
-    """
-    if len(links) <= _UNCROWDED:
-        return links, Counter()
+
+def _hub_links(links: list[Link]) -> dict[Link, Item]:
+    """Savers, initialisers and optimisers touch every layer: their lines would bury the model."""
     # A box has two sides: False for what comes in, True for what goes out.
-    sides: dict[tuple[Item, bool], dict[Link, None]] = defaultdict(dict)
+    sides: dict[tuple[Item, bool], set[Link]] = defaultdict(set)
     for link in links:
-        sides[link.source, True][link] = sides[link.target, False][link] = None
+        sides[link.source, True].add(link)
+        sides[link.target, False].add(link)
     dropped: dict[Link, Item] = {}
-
-    def drop(link: Link, hub: Item) -> None:
-        del sides[link.source, True][link], sides[link.target, False][link]
-        dropped[link] = hub
-
-    busiest = sorted(sides.items(), key=lambda side: -len(side[1]))
-    for (hub, outward), own in busiest:
-        others = {link: (link.target if outward else link.source, not outward) for link in own}
+    for (hub, outward), own in sorted(sides.items(), key=lambda side: -len(side[1])):
+        far = {link: sides[link.target if outward else link.source, not outward] for link in own}
         # A box keeps its only line, so that a true fan, as from a Split, stays whole.
-        spare = [link for link in own if len(sides[others[link]]) > 1]
+        spare = [link for link in own if len(far[link]) > 1]
         if len(spare) > _HUB_DEGREE:
             for link in spare:
-                drop(link, hub)
-    for (hub, _), own in busiest:
-        for link in list(own)[: max(0, len(links) - len(dropped) - MAX_LINKS)]:
-            drop(link, hub)
-    undrawn: Counter[Item] = Counter()
-    for link, hub in dropped.items():
-        undrawn[hub] += len(link.wires)
-    return [link for link in links if link not in dropped], undrawn
+                own.remove(link)
+                far[link].remove(link)
+                dropped[link] = hub
+    return dropped
+
+
+def _past_the_budget(links: list[Link]) -> dict[Link, Item]:
+    """The longest lines, where there are too many: layout pays for each row that a line passes."""
+    pairs = [sorted((link.source, link.target), key=lambda box: box.position) for link in links]
+    downward = sorted(pairs, key=lambda pair: pair[0].position)
+    rows: Counter[Item] = Counter()
+    for upper, lower in downward:
+        rows[lower] = max(rows[lower], rows[upper] + 1)
+    # As in the layout, a box sinks to just above the first that reads it.
+    sunk: dict[Item, int] = {}
+    for upper, lower in reversed(downward):
+        above = sunk.get(lower, rows[lower]) - 1
+        sunk[upper] = min(above, sunk.get(upper, above))
+    lengths = {
+        link: abs(sunk.get(lower, rows[lower]) - sunk[upper])
+        for link, (upper, lower) in zip(links, pairs, strict=True)
+    }
+    shortest_first = sorted(links, key=lengths.__getitem__)
+    totals = itertools.accumulate(lengths[link] for link in shortest_first)
+    kept = min(MAX_LINKS, sum(total <= _MAX_ROWS_PASSED for total in totals))
+    return {link: link.target for link in shortest_first[kept:]}

@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from graphdef_ir.converter.drawing.folding import MAX_CHILDREN, ROOT_KEY, Group, Item, Tree
+from graphdef_ir.converter.drawing.folding import ROOT_KEY, Group, Item, Tree
 from graphdef_ir.converter.drawing.leaves import Leaf
 from graphdef_ir.converter.errors import InvalidError
 from graphdef_ir.converter.findings import quote, suggest
 
-MAX_BOXES = 400
-_AT_A_GLANCE = 40
+MAX_BOXES = 600
+_SHOWN_WHOLE = 40
+_AT_A_GLANCE = 24
 _TOO_FEW = 8
 
 
@@ -66,12 +67,12 @@ def _overview(tree: Tree) -> set[Group]:
     opened = {tree.root}
     while folded := [item for item in shown_items(tree.root, opened) if isinstance(item, Group)]:
         largest = max(folded, key=lambda group: group.size)
-        if _boxes([*opened, *folded]) <= _AT_A_GLANCE or tree.root.size <= _AT_A_GLANCE:
+        if _boxes([*opened, *folded]) <= _AT_A_GLANCE or tree.root.size <= _SHOWN_WHOLE:
             opened.update(folded)
         elif (
             len(shown_items(tree.root, opened)) < _TOO_FEW
             and largest.size * 2 > tree.root.size
-            and _boxes([*opened, largest]) <= MAX_CHILDREN
+            and _boxes([*opened, largest]) <= MAX_BOXES // 2
         ):
             opened.add(largest)
         else:

@@ -112,7 +112,7 @@ def _add_edge(parent: Element, route: Route, is_control: bool, count: int = 1) -
     edge = _add(parent, "g", class_=f"edge {kind}", color=colour)
     start, *rest = (f"{x:.1f},{y:.1f}" for x, y in route.curve)
     line = _add(edge, "path", d=f"M{start}C{' '.join(rest)}", fill="none", stroke="currentColor")
-    _set(line, stroke_width=min(1.1 + math.log10(count), 3))
+    _set(line, stroke_width=min(1.1 + math.log10(count) / 2, 2.2))
     if is_control:
         _set(line, stroke_dasharray=_DASHES)
     (x, y), (tip_x, tip_y) = route.curve[-1], route.tip
@@ -136,7 +136,7 @@ def _explain(edge: Element, link: Link, route: Route) -> None:
     if isinstance(link.source, Leaf) and outputs != ["0"]:
         (x0, y0), (x1, y1) = route.curve[0], route.curve[2]
         label = shortened(f":{','.join(outputs)}", 12)
-        x, y = (x0 + x1) / 2 + 3, (y0 + y1) / 2 + 5
+        x, y = (x0 + x1) / 2 + 4, (y0 + y1) / 2 + (0 if x1 > x0 + 2 else 6)
         _add(edge, "text", label, x=x, y=y, font_size=9, fill="currentColor")
 
 
