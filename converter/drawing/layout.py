@@ -22,9 +22,11 @@ Point = tuple[float, float]
 
 _POINTS_PER_INCH = 72
 _MAX_IN_A_ROW = 4
+_SCREEN_WIDTH = 1000
+_DOWNWARD = "rankdir=TB nodesep=0.22 ranksep=0.36"
+_SIDEWAYS = "rankdir=LR nodesep=0.14 ranksep=1"
 _SETTINGS = f"""
-graph [nodesep=0.22 ranksep=0.36 newrank=true nslimit=4 mclimit=0.5
-       fontname=Courier fontsize={NAME_SIZE} labeljust=l]
+graph [newrank=true nslimit=4 mclimit=0.5 fontname=Courier fontsize={NAME_SIZE} labeljust=l]
 node [shape=box fixedsize=true label=""]
 edge [arrowsize=0.6]
 """
@@ -56,11 +58,18 @@ class Layout:
 
 
 def lay_out(scene: Scene) -> Layout:
+    """Top to bottom, unless that gives a thin strip, as the many variables of a SavedModel do."""
+    layout = _lay_out(scene, _DOWNWARD)
+    is_strip = layout.width > max(_SCREEN_WIDTH, 5 * layout.height)
+    return _lay_out(scene, _SIDEWAYS) if is_strip else layout
+
+
+def _lay_out(scene: Scene, direction: str) -> Layout:
     items: list[Item] = [*scene.boxes, *sorted(scene.frames, key=lambda group: group.key)]
     names = {
         item: f"{'n' if item in scene.boxes else 'cluster'}{i}" for i, item in enumerate(items)
     }
-    placed = _run_dot("\n".join(_dot_lines(scene, names)))
+    placed = _run_dot("\n".join(_dot_lines(scene, names, direction)))
     *_, width, height = _numbers(placed["bb"])
     objects = {entry["name"]: entry for entry in placed.get("objects", [])}
     places = {}
@@ -78,7 +87,7 @@ def lay_out(scene: Scene) -> Layout:
     return Layout(width, height, places, routes)
 
 
-def _dot_lines(scene: Scene, names: dict[Item, str]) -> Iterator[str]:
+def _dot_lines(scene: Scene, names: dict[Item, str], direction: str) -> Iterator[str]:
     linked = {end for link in scene.links for end in (link.source, link.target)}
 
     def contents(group: Group) -> Iterator[str]:
@@ -96,7 +105,7 @@ def _dot_lines(scene: Scene, names: dict[Item, str]) -> Iterator[str]:
         columns = max(_MAX_IN_A_ROW, math.isqrt(len(loose) // 2))
         yield from (f"{a} -> {b}" for a, b in zip(loose, loose[columns:], strict=False))
 
-    yield f"digraph {{ {_SETTINGS}"
+    yield f"digraph {{ {_SETTINGS} graph [{direction}]"
     yield from contents(scene.root)
     for index, link in enumerate(scene.links):
         weight = 1 if link.is_control else 2

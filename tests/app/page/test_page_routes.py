@@ -1,0 +1,29 @@
+import re
+
+from tests.support.pictures import Picture
+from tests.support.service import refusal
+from tests.support.tools import ROOT
+
+PAGE = ROOT / "app" / "page"
+EXAMPLE = (PAGE / "example.json").read_bytes()
+
+
+def test_draw_takes_a_function_and_a_list_of_scopes(server):
+    response = server.post("/draw?expand=/,head,features/conv2", EXAMPLE)
+    assert response.headers["Content-Type"] == "image/svg+xml"
+    assert Picture(response.text).open == ["features", "features/conv2", "head"]
+    assert "gate" in Picture(server.post("/draw?function=swish", EXAMPLE).text).roles
+    assert refusal(server.post("/draw?expand=haed", EXAMPLE), 422).code == "unknown-scope"
+
+
+def test_the_policy_allows_nothing_but_the_services_own_files(server):
+    policy = server.get("/").headers["Content-Security-Policy"]
+    assert policy.startswith("default-src 'none';")
+    assert set(re.sub(r"(^|; )\S+", "", policy).split()) == {"'none'", "'self'"}
+
+
+def test_the_pages_files_are_served_and_nothing_else(server):
+    for path in PAGE.glob("[!_.]*"):
+        assert server.get(f"/page/{path.name}").content == path.read_bytes()
+    for name in ("__init__.py", "..%2Fmain.py", "absent.js"):
+        assert refusal(server.get(f"/page/{name}"), 404).code == "unknown-route"
