@@ -38,7 +38,11 @@ export function paged(items, toRow, first = 8) {
       control.replaceWith(...rows);
       rows[0].focus();
     };
-    const control = button("row.more", showMore, `${(items.length - start).toLocaleString("en")} more…`);
+    const control = button(
+      "row.more",
+      showMore,
+      `${(items.length - start).toLocaleString("en")} more…`,
+    );
     return control;
   };
   const page = (start, size) => {

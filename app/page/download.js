@@ -53,9 +53,11 @@ async function preview(model) {
 
 function remark({ isDetached, weights, summary }) {
   if (format.value === "picture") return "The picture as it is folded now, in light colours.";
-  if (format.value === "whole") return "The model is exported and imported again: names become ids.";
+  if (format.value === "whole")
+    return "The model is exported and imported again: names become ids.";
   if (format.value !== "document") {
-    const advice = "Save it as saved_model.pb beside variables/ and assets/, and delete fingerprint.pb.";
+    const advice =
+      "Save it as saved_model.pb beside variables/ and assets/, and delete fingerprint.pb.";
     return summary.kind === "saved_model" && advice;
   }
   return (

@@ -25,8 +25,13 @@ export function showMember(model, member, go, apply) {
 }
 
 export function showMemberProblems(model, report) {
-  const own = (report?.diagnostics ?? []).filter((d) => current && placeOf(model, d).member === current);
-  fill(byId("member-problems"), own.map((diagnostic) => diagnosticRow(model, diagnostic)));
+  const own = (report?.diagnostics ?? []).filter(
+    (d) => current && placeOf(model, d).member === current,
+  );
+  fill(
+    byId("member-problems"),
+    own.map((diagnostic) => diagnosticRow(model, diagnostic)),
+  );
 }
 
 async function applyText(member, apply) {
@@ -47,8 +52,12 @@ function showNeighbours(model, member, go) {
     return row(edge, source?.op ?? "no such node", source && (() => go(source.pointer)));
   };
   const reads = (edge) => edge.split(":")[0] === member.id;
-  const users = body.members.filter((other) => other.inputs.some(reads) || other.controlInputs.some(reads));
-  const funcs = Object.values(member.value.attrs ?? {}).flatMap((attr) => attr.funcs ?? attr.func ?? []);
+  const users = body.members.filter(
+    (other) => other.inputs.some(reads) || other.controlInputs.some(reads),
+  );
+  const funcs = Object.values(member.value.attrs ?? {}).flatMap(
+    (attr) => attr.funcs ?? attr.func ?? [],
+  );
   const callees = [member.value.op, ...funcs.map((func) => func.function)]
     .map((id) => id && model.body(id))
     .filter(Boolean);

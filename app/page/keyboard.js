@@ -7,7 +7,12 @@ export const TARGETS = ".graph .box, .graph .handle";
 
 const canvas = byId("canvas");
 const DIRECTIONS = { ArrowUp: [0, -1], ArrowDown: [0, 1], ArrowLeft: [-1, 0], ArrowRight: [1, 0] };
-const ZOOMS = { "+": viewport.zoomIn, "=": viewport.zoomIn, "-": viewport.zoomOut, 0: viewport.fit };
+const ZOOMS = {
+  "+": viewport.zoomIn,
+  "=": viewport.zoomIn,
+  "-": viewport.zoomOut,
+  0: viewport.fit,
+};
 
 export function topmost() {
   return least(canvas.querySelectorAll(TARGETS), (target) => centre(target).y);

@@ -49,7 +49,8 @@ async function adopt(next) {
   const drawn = go(place);
   attempt("Checking…", async () => {
     const found = await service.check(next).catch((error) => {
-      if (next === model) fill(byId("problems"), element("p.error", `Not checked. ${error.message}`));
+      if (next === model)
+        fill(byId("problems"), element("p.error", `Not checked. ${error.message}`));
     });
     if (found && next === model) showReport(found);
   });
@@ -59,7 +60,9 @@ async function adopt(next) {
 function bodyOption({ name, functionId, pointer, members }) {
   const label = functionId === undefined ? "The graph" : name;
   const nodes = members.filter((member) => "op" in member.value).length;
-  return Object.assign(element("option", `${label} (${counted(nodes, "node")})`), { value: pointer });
+  return Object.assign(element("option", `${label} (${counted(nodes, "node")})`), {
+    value: pointer,
+  });
 }
 
 function showReport(found) {
@@ -68,7 +71,9 @@ function showReport(found) {
   showMemberProblems(model, report);
   // Errors come first, and are to win.
   const diagnostics = (report?.diagnostics ?? []).toReversed();
-  const severities = new Map(diagnostics.map((d) => [placeOf(model, d).member?.pointer, d.severity]));
+  const severities = new Map(
+    diagnostics.map((d) => [placeOf(model, d).member?.pointer, d.severity]),
+  );
   picture.mark({ severities });
 }
 
@@ -144,7 +149,9 @@ addEventListener("drop", (event) => {
   const files = [...event.dataTransfer.files];
   if (files.length === 0) return;
   event.preventDefault();
-  const isFolder = [...event.dataTransfer.items].some((item) => item.webkitGetAsEntry()?.isDirectory);
+  const isFolder = [...event.dataTransfer.items].some(
+    (item) => item.webkitGetAsEntry()?.isDirectory,
+  );
   attempt("Opening…", () => {
     if (isFolder) throw new Error("That is a folder. Drop the saved_model.pb that is in it.");
     return open(files);

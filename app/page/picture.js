@@ -8,12 +8,16 @@ import * as service from "./service.js";
 import * as viewport from "./viewport.js";
 
 const NOTHING_ELSE = "/";
+// Proxies commonly refuse an address of more than 8 kB.
+const MAX_QUERY = 6000;
 const PADDING = 24;
 const canvas = byId("canvas");
 const startTurn = turns();
 /** For each body's pointer, the keys of its open scopes, the most recently opened last. */
 const openScopes = new Map();
 let shown = null;
+/** What was last asked for. Until that is `shown`, a click on a scope would bring back the old. */
+let wanted = null;
 let marks = { selected: undefined, severities: new Map() };
 
 export function forget() {
@@ -28,6 +32,7 @@ export const svgText = () => shown?.text;
 
 /** Draws `body` unless it is there already, with the member at `pointer` in view. */
 export async function show(model, body, pointer) {
+  wanted = { model, body };
   const isSameBody = shown?.body.pointer === body.pointer;
   if (isSameBody && shown.model === model && (!pointer || memberBox(pointer))) {
     startTurn();
@@ -77,6 +82,7 @@ function start() {
 
 async function toggle(target) {
   const { model, body } = shown;
+  if (model !== wanted.model || body !== wanted.body) return;
   const { scope } = target.dataset;
   const closing = target.matches(".handle") ? scopesIn(target.parentNode) : [];
   const kept = openScopes.get(body.pointer).filter((key) => !closing.includes(key));
@@ -91,7 +97,9 @@ async function toggle(target) {
 function draw(model, body, scopes, wish) {
   const isLatest = startTurn();
   const request = (open) => {
-    const expand = [...(open ? [NOTHING_ELSE, ...open] : []), wish].filter(Boolean).join(",");
+    const expand = [...(open ? [NOTHING_ELSE, ...latest(open)] : []), wish]
+      .filter(Boolean)
+      .join(",");
     return service.draw(model, { function: body.pointer, expand });
   };
   return attempt("Drawing…", async () => {
@@ -104,9 +112,16 @@ function draw(model, body, scopes, wish) {
     shown = { model, body, text };
     mount(new DOMParser().parseFromString(text, "image/svg+xml").documentElement);
     const open = new Set(scopesIn(canvas));
-    openScopes.set(body.pointer, [...new Set([...(scopes ?? []).filter((k) => open.has(k)), ...open])]);
+    openScopes.set(body.pointer, [
+      ...new Set([...(scopes ?? []).filter((k) => open.has(k)), ...open]),
+    ]);
     return true;
   });
+}
+
+function latest(scopes) {
+  const fits = (_, start) => encodeURIComponent(scopes.slice(start)).length <= MAX_QUERY;
+  return scopes.filter(fits);
 }
 
 /** The heading and the background are for a file. Here the legend stays put, below the picture. */
@@ -139,5 +154,5 @@ function mount(svg) {
 }
 
 byId("fold").onclick = async () => {
-  if (shown && (await draw(shown.model, shown.body, []))) viewport.showStart(start());
+  if (shown && (await draw(wanted.model, wanted.body, []))) viewport.showStart(start());
 };

@@ -28,7 +28,8 @@ function matches(members, query) {
   const ranks = [[], [], []];
   for (const member of members) {
     const [name, id, op] = [member.name, member.id ?? "", member.op].map((s) => s.toLowerCase());
-    if (!words.every((word) => name.includes(word) || id.includes(word) || op.includes(word))) continue;
+    if (!words.every((word) => name.includes(word) || id.includes(word) || op.includes(word)))
+      continue;
     if (name === query || id === query) ranks[0].push(member);
     else ranks[op === query || name.endsWith(`/${query}`) ? 1 : 2].push(member);
   }

@@ -8,10 +8,12 @@ export class Refusal extends Error {
 }
 
 export const inspect = async (file) => (await post("inspect", file)).json();
-export const importModel = async (file, weights) => (await post("import", file, { weights })).blob();
+export const importModel = async (file, weights) =>
+  (await post("import", file, { weights })).blob();
 export const draw = async (model, query) => (await post("draw", model.json, query)).text();
 export const check = async (model, query) => (await post("check", parts(model), query)).json();
-export const exportModel = async (model, query) => (await post("export", parts(model), query)).blob();
+export const exportModel = async (model, query) =>
+  (await post("export", parts(model), query)).blob();
 
 function parts(model) {
   const form = new FormData();

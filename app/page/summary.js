@@ -13,29 +13,47 @@ export function showSummary(model, go) {
     nodeRow(entry.value, [typeOf(entry), note].filter(Boolean).join(", "), entry.value);
   const signature = ([key, { inputs = {}, outputs = {} }]) => {
     const side = (tensors, arrow) =>
-      Object.entries(tensors).map(([name, info]) => nodeRow(`${arrow} ${name}`, typeOf(info), info.value));
-    return element("div.signature", element("div.name", key), side(inputs, "in"), side(outputs, "out"));
+      Object.entries(tensors).map(([name, info]) =>
+        nodeRow(`${arrow} ${name}`, typeOf(info), info.value),
+      );
+    return element(
+      "div.signature",
+      element("div.name", key),
+      side(inputs, "in"),
+      side(outputs, "out"),
+    );
   };
   const count = ([name, number]) => row(name, number.toLocaleString("en"));
   const opRow = ([op, number]) => row(op, number.toLocaleString("en"), () => searchFor(op));
   const isGuessed = summary.likely_outputs.some((output) => output.guess);
   fill(
     byId("summary"),
-    listing("Model", facts(model), ([label, value]) => element("div.row.fact", label, element("span", value))),
+    listing("Model", facts(model), ([label, value]) =>
+      element("div.row.fact", label, element("span", value)),
+    ),
     listing("Signatures", Object.entries(summary.signatures), signature, 3),
     listing("Inputs", summary.inputs, (input) => tensorRow(input, input.optional && "optional"), 5),
-    listing(isGuessed ? "Likely outputs (guessed)" : "Outputs", summary.likely_outputs, (output) =>
-      Object.assign(tensorRow(output), { title: output.reason }), 5),
+    listing(
+      isGuessed ? "Likely outputs (guessed)" : "Outputs",
+      summary.likely_outputs,
+      (output) => Object.assign(tensorRow(output), { title: output.reason }),
+      5,
+    ),
     listing("Unknown ops", summary.unknown_ops, (op) => row(op, "", () => searchFor(op))),
     listing("Ops", Object.entries(summary.ops), opRow, 6),
     listing("Devices", Object.entries(summary.devices), count, 4),
-    listing("Largest tensors", summary.largest_tensors, (tensor) =>
-      nodeRow(tensor.node, size(tensor.bytes), tensor.node, tensor.function), 4),
+    listing(
+      "Largest tensors",
+      summary.largest_tensors,
+      (tensor) => nodeRow(tensor.node, size(tensor.bytes), tensor.node, tensor.function),
+      4,
+    ),
   );
 }
 
 function facts({ summary, encoding }) {
-  const totals = ({ tensors, bytes }) => tensors > 0 && `${counted(tensors, "tensor")}, ${size(bytes)}`;
+  const totals = ({ tensors, bytes }) =>
+    tensors > 0 && `${counted(tensors, "tensor")}, ${size(bytes)}`;
   return [
     ["Kind", `${summary.kind}, ${encoding ?? "document"}`],
     ["Size", `${counted(summary.nodes, "node")}, ${counted(summary.functions, "function")}`],

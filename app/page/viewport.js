@@ -86,7 +86,8 @@ function onPointerMove(event) {
 canvas.addEventListener("wheel", onWheel, { passive: false });
 canvas.onpointermove = onPointerMove;
 canvas.onpointerdown = ({ x, y, offsetX, offsetY, target, pointerType }) => {
-  const onBar = target === canvas && (offsetX > canvas.clientWidth || offsetY > canvas.clientHeight);
+  const onBar =
+    target === canvas && (offsetX > canvas.clientWidth || offsetY > canvas.clientHeight);
   const pans = pointerType === "mouse" && !onBar;
   press = pans ? { x, y, left: canvas.scrollLeft, top: canvas.scrollTop } : null;
 };

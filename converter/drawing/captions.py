@@ -42,6 +42,7 @@ def caption_of(item: Item, label: str, undrawn: int, functions: Container[str]) 
     else:
         name, full_name = shortened(label), item.name
         role, details = _describe(item.member, functions)
+        details += ["control result"] * item.is_control_result
     if undrawn:
         details.append(f"{undrawn:,} edge{'s' * (undrawn != 1)} not drawn")
     hover = shortened(f"{full_name}, {', '.join(details)}", _MAX_HOVER)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from graphdef_ir.converter.graph.order import data_inputs, topological_order
 from graphdef_ir.converter.graph.wiring import Wiring
-from graphdef_ir.schemas.graph import Member
+from graphdef_ir.schemas.graph import Function, Member
 
 
 @dataclass(eq=False, slots=True)
@@ -19,6 +19,7 @@ class Leaf:
     pointer: str = ""
     position: int = 0
     """Where it comes in the flow of data."""
+    is_control_result: bool = False
 
 
 class Wire(NamedTuple):
@@ -48,6 +49,9 @@ def leaves_and_wires(wiring: Wiring) -> tuple[list[Leaf], list[Wire]]:
             wires.append(Wire(source(key), target, output or "0"))
         wires += [Wire(source(key), target, None) for key in member.control_inputs]
         inputs[target] = [wire.source for wire in wires[start:]]
+    for result in wiring.body.control_results if isinstance(wiring.body, Function) else ():
+        if result.node is not None:
+            source(result.node).is_control_result = True
     _number_along_the_flow(inputs)
     return [*leaves.values(), *missing], wires
 

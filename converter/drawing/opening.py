@@ -71,6 +71,7 @@ def _overview(tree: Tree) -> set[Group]:
             opened.update(folded)
         elif (
             len(shown_items(tree.root, opened)) < _TOO_FEW
+            and largest.kind == "scope"
             and largest.size * 2 > tree.root.size
             and _boxes([*opened, largest]) <= MAX_BOXES // 2
         ):

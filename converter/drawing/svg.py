@@ -74,8 +74,7 @@ def _add_contents(
             _set(box, data_scope=child.key, font_weight="bold")
         elif child.pointer:
             _set(box, data_pointer=child.pointer)
-        box.insert(0, title := Element("title"))
-        title.text = caption.hover
+        _add(box, "title", caption.hover)
         x, y = place.x + place.width / 2, place.y + 15.5
         _add(box, "text", caption.name, x=x, y=y)
         for line in caption.details:
@@ -135,7 +134,7 @@ def _explain(edge: Element, link: Link, route: Route) -> None:
     outputs = sorted({wire.output or "0" for wire in link.wires})
     if isinstance(link.source, Leaf) and outputs != ["0"]:
         (x0, y0), (x1, y1) = route.curve[0], route.curve[2]
-        label = shortened(f":{','.join(outputs)}", 12)
+        label = f"{len(outputs)} outputs" if outputs[2:] else shortened(f":{','.join(outputs)}", 16)
         x, y = (x0 + x1) / 2 + 4, (y0 + y1) / 2 + (0 if x1 > x0 + 2 else 6)
         _add(edge, "text", label, x=x, y=y, font_size=9, fill="currentColor")
 

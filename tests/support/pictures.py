@@ -3,16 +3,18 @@
 from xml.etree import ElementTree
 
 from graphdef_ir.converter.drawing.library import draw_document
+from tests.support import documents
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
 
 def node(id, *inputs, op="Neg", **keys):
-    return {"id": id, "op": op, "inputs": list(inputs), **keys}
+    """To a picture, the op seldom matters."""
+    return documents.node(id, op, *inputs, **keys)
 
 
 def graph_of(nodes, **keys):
-    return {"ir_version": 1, "graph": {"nodes": list(nodes), **keys}}
+    return documents.graph(*nodes, **keys)
 
 
 def chain_of(names):

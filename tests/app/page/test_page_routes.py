@@ -1,5 +1,6 @@
 import re
 
+from tests.support.docs import run_examples
 from tests.support.pictures import Picture
 from tests.support.service import refusal
 from tests.support.tools import ROOT
@@ -27,3 +28,8 @@ def test_the_pages_files_are_served_and_nothing_else(server):
         assert server.get(f"/page/{path.name}").content == path.read_bytes()
     for name in ("__init__.py", "..%2Fmain.py", "absent.js"):
         assert refusal(server.get(f"/page/{name}"), 404).code == "unknown-route"
+
+
+def test_the_manuals_examples_run(server, tmp_path):
+    run_examples(ROOT / "docs" / "page.md", server, tmp_path)
+    assert "features/conv1" in Picture((tmp_path / "graph.svg").read_bytes()).open

@@ -1,3 +1,4 @@
+import itertools
 import random
 
 import pytest
@@ -92,7 +93,7 @@ def test_a_tangle_is_cut_down_and_every_edge_is_accounted_for():
     chance = random.Random(0)
     names = [[f"n{row}_{i}" for i in range(28)] for row in range(10)]
     nodes = [node(name) for name in names[0]]
-    for above, row in zip(names, names[1:], strict=False):
+    for above, row in itertools.pairwise(names):
         nodes += [node(name, *chance.sample(above, 6)) for name in row]
     picture = drawn(graph_of(nodes))
     notes = [lines[1] for lines in picture.captions.values() if len(lines) > 1]

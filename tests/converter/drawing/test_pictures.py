@@ -32,6 +32,12 @@ def test_args_results_and_both_kinds_of_edge_are_told_apart():
     assert [label for line in picture.lines for label in texts(line)] == [":1"]
 
 
+def test_a_control_result_is_marked():
+    function = {"nodes": chain_of(["a", "b"]), "control_results": [{"name": "done", "node": "b"}]}
+    picture = drawn({"ir_version": 1, "functions": [{"id": "f", **function}]})
+    assert picture.captions == {"a": ["Neg"], "b": ["Neg", "control result"]}
+
+
 def test_boxes_lie_apart_inside_their_frames_and_the_picture():
     picture = drawn(EXAMPLE, expand=["features/conv1", "head/dense"])
     places = [picture.rectangle(box) for box in picture.boxes]
