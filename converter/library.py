@@ -1,6 +1,8 @@
 """The library's conversions: one function for each route."""
 
+import os
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, get_args
 
 from graphdef_ir.converter.documents.dumping import dump_json
@@ -11,7 +13,7 @@ from graphdef_ir.converter.exporting.document import ExportOptions, Outcome, exp
 from graphdef_ir.converter.findings import Findings, quote, suggest
 from graphdef_ir.converter.importing.document import import_document, read_weights
 from graphdef_ir.converter.ops.definitions import bundled_definition, bundled_ops
-from graphdef_ir.converter.protos.reading import ModelSource, read_model
+from graphdef_ir.converter.protos.reading import ModelSource, model_file, read_model
 from graphdef_ir.schemas.diagnostics import Diagnostic, Rename, Report
 from graphdef_ir.schemas.document import Document
 from graphdef_ir.schemas.ops import OpDef
@@ -31,6 +33,7 @@ class Export:
     """What `export_model` wrote, and what it has to say."""
 
     model: bytes = field(repr=False)
+    kind: Kind
     renames: list[Rename]
     diagnostics: list[Diagnostic]
     """The first 100 errors, which only `force` lets through, then the first 100 warnings."""
@@ -48,7 +51,7 @@ def import_model(
     limits: Limits = DEFAULT_LIMITS,
 ) -> Document:
     """The document of a model: bytes, a file, a SavedModel folder or a TensorFlow message."""
-    return unshared(_import(model, kind, encoding, tags, weights, limits))
+    return unshared(import_shared(model, kind, encoding, tags, weights, limits))
 
 
 def import_json(
@@ -61,7 +64,7 @@ def import_json(
     limits: Limits = DEFAULT_LIMITS,
 ) -> bytes:
     """The same document as `import_model` gives, as JSON."""
-    return dump_json(_import(model, kind, encoding, tags, weights, limits))
+    return dump_json(import_shared(model, kind, encoding, tags, weights, limits))
 
 
 def export_model(
@@ -81,11 +84,12 @@ def export_model(
     `weights` is a model that holds the document's detached tensors.
     """
     options = ExportOptions(kind, function, encoding, names, retvals, force)
-    model, renames, findings = _export(document, options, weights, limits)
+    model, kind, renames, findings = _export(document, options, weights, limits)
     if model is None:
         raise findings.refusal()
     return Export(
         model=model,
+        kind=kind,
         renames=renames,
         diagnostics=findings.diagnostics,
         errors=findings.errors,
@@ -108,7 +112,7 @@ def check_document(
     """What `export_model` would find and do. Raises only for unreadable or too large input."""
     options = ExportOptions(kind, function, encoding, names, retvals, force)
     try:
-        model, renames, findings = _export(document, options, weights, limits)
+        model, _, renames, findings = _export(document, options, weights, limits)
     except InvalidError as refusal:
         return _report(False, refusal, [])
     return _report(model is not None, findings, renames)
@@ -133,7 +137,12 @@ def op_definition(name: str) -> OpDef:
     return unshared(definition)
 
 
-def _import(
+def file_bytes(path: str | os.PathLike[str]) -> bytes:
+    """Those of a file, or of the model in a SavedModel folder."""
+    return model_file(Path(path)).read_bytes()
+
+
+def import_shared(
     model: ModelSource,
     kind: Kind | None,
     encoding: Encoding | None,
@@ -141,6 +150,7 @@ def _import(
     weights: Weights,
     limits: Limits,
 ) -> Document:
+    """A document whose equal attrs are one object, for callers that only read it."""
     require_choices(kind=kind, encoding=encoding, weights=weights)
     detached: dict[str, bytes] | None = {} if weights == "detach" else None
     return import_document(read_model(model, kind, encoding), limits, tags=tags, detached=detached)

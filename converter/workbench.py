@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 from graphdef_ir.converter.diffing.documents import diff
@@ -21,9 +20,9 @@ from graphdef_ir.converter.errors import InvalidError
 from graphdef_ir.converter.findings import Place
 from graphdef_ir.converter.importing.document import import_document
 from graphdef_ir.converter.inspection.summary import inspect
-from graphdef_ir.converter.library import require_choices
+from graphdef_ir.converter.library import file_bytes, require_choices
 from graphdef_ir.converter.merging.parts import merge
-from graphdef_ir.converter.protos.reading import ModelSource, model_file, read_model
+from graphdef_ir.converter.protos.reading import ModelSource, read_model
 from graphdef_ir.schemas.document import IR_VERSION, Document
 from graphdef_ir.schemas.edits import (
     Diff,
@@ -50,7 +49,7 @@ def inspect_model(
     """The inputs, likely outputs and figures of what `import_model` takes, or of a document."""
     require_choices(kind=kind, encoding=encoding)
     if isinstance(model, str | os.PathLike):
-        model = model_file(Path(model)).read_bytes()
+        model = file_bytes(model)
     if isinstance(model, Document | dict) or (isinstance(model, bytes) and is_document(model)):
         if (kind, encoding, tags) != (None, None, None):
             message = "`kind`, `encoding` and `tags` are for a model, and this is a document."

@@ -1,8 +1,12 @@
 """The `graphdef-ir` command. Subcommands import what is heavy only when they run."""
 
+from typing import Annotated
+
 import typer
 
+from graphdef_ir.app.cli import changing, converting, looking
 from graphdef_ir.app.cli.serve import serve
+from graphdef_ir.schemas.options import DEFAULT_LIMITS, Limits
 
 # Plain help, because importing Rich would double the time that `--help` takes.
 main = typer.Typer(
@@ -10,12 +14,54 @@ main = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"graphdef-ir {version('graphdef-ir')}")
+        raise typer.Exit
+
+
 @main.callback()
-def _describe() -> None:
-    """TensorFlow graphs to a JSON IR and back, exactly, without TensorFlow."""
+def _describe(
+    context: typer.Context,
+    max_nodes: Annotated[
+        int,
+        typer.Option(envvar="GRAPHDEF_IR_MAX_NODES", metavar="N", min=1, help="The most nodes."),
+    ] = DEFAULT_LIMITS.max_nodes,
+    max_nesting: Annotated[
+        int,
+        typer.Option(
+            envvar="GRAPHDEF_IR_MAX_NESTING", metavar="N", min=1, help="The deepest values."
+        ),
+    ] = DEFAULT_LIMITS.max_nesting,
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    """TensorFlow graphs to a JSON IR and back, exactly, without TensorFlow.
+
+    The exit status is 0 for success, 1 for errors in a graph or for differences, and 2 for trouble.
+    """
+    context.obj = Limits(max_nodes=max_nodes, max_nesting=max_nesting)
 
 
-main.command()(serve)
+main.command("import")(converting.import_)
+for _command in (
+    converting.export,
+    converting.check,
+    looking.inspect,
+    changing.edit,
+    changing.merge,
+    looking.diff,
+    looking.draw,
+    serve,
+):
+    main.command()(_command)

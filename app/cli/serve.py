@@ -1,5 +1,6 @@
 """`graphdef-ir serve`."""
 
+import dataclasses
 from typing import Annotated, Any
 
 import typer
@@ -44,6 +45,8 @@ def serve(
     from graphdef_ir.app.service.settings import Settings, spellings
 
     flags = {name: value for name, value in context.params.items() if value is not None}
+    # The limits may also stand before `serve`, as they do for the other subcommands.
+    flags = dataclasses.asdict(context.obj) | flags
     try:
         settings = Settings(**flags)
     except ValidationError as error:

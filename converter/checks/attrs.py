@@ -27,8 +27,8 @@ class AttrChecker:
         if id(definition) not in self._definitions:
             self._definitions[id(definition)] = {attr.name: attr for attr in definition.attrs}
         defined = self._definitions[id(definition)]
-        faults = [
-            _missing(definition, attr)
+        faults: list[Fault] = [
+            _MissingAttr(definition, attr)
             for attr in definition.attrs
             if attr.default is None and attr.name not in attrs
         ]
@@ -67,13 +67,14 @@ class AttrChecker:
             yield Fault("attr-kind", message)
 
 
-def _missing(definition: OpDef, attr: AttrDef) -> Fault:
-    return Fault(
-        "missing-attr",
-        f"The op {quote(definition.name)} needs the attr {quote(attr.name)}, "
-        f'as {{"{key_of(attr.type)}": …}}.',
-        "attrs",
-    )
+class _MissingAttr(Fault):
+    def __init__(self, definition: OpDef, attr: AttrDef) -> None:
+        message = (
+            f"The op {quote(definition.name)} needs the attr {quote(attr.name)}, "
+            f'as {{"{key_of(attr.type)}": …}}.'
+        )
+        super().__init__("missing-attr", message, "attrs")
+        self.attr = attr.name
 
 
 def _against(attr: AttrDef, value: AttrValue) -> Iterator[Fault]:

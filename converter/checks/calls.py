@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 
 from graphdef_ir.converter.errors import Fault
-from graphdef_ir.converter.findings import counted, quote
-from graphdef_ir.converter.graph.references import Path, funcs_in
+from graphdef_ir.converter.findings import Findings, counted, quote
+from graphdef_ir.converter.graph.references import Path, Use, body_references, funcs_in
+from graphdef_ir.converter.graph.wiring import Wiring
 from graphdef_ir.converter.ops.ports import Ports, Types
 from graphdef_ir.converter.ops.table import OpTable
 from graphdef_ir.converter.values import dtypes
+from graphdef_ir.schemas.graph import Node
 from graphdef_ir.schemas.values import Attrs, FuncValue
 
 # For each op: its func attrs, and which of its inputs is the list that it passes on to them.
@@ -39,7 +41,31 @@ def call_faults(ports: Ports, attrs: Attrs, ops: OpTable) -> Iterator[Fault]:
             ):
                 args = ports.inputs[passed].types()
                 yield from _mismatch(func, "arg", callee.input_types, args, path)
-                yield from _mismatch(func, "result", callee.output_types, results, path)
+                returned = callee.output_types
+                if key == "f" and returned is not None and len(results or ()) > len(returned):
+                    yield _surplus(func, len(returned), path)
+                    results = (results or ())[: len(returned)]
+                yield from _mismatch(func, "result", returned, results, path)
+
+
+def check_surplus_is_unread(wiring: Wiring, calls: list[Node], findings: Findings) -> None:
+    """A call may declare more outputs than its function has, until something reads one."""
+    counts = {}
+    for node in calls:
+        func = node.attrs["f"].func
+        callee = wiring.ops.ports(func.function, func.attrs) if func else None
+        counts[node.id] = callee.output_count if callee else None
+    for reference in body_references(wiring.body, wiring.place):
+        count = counts.get(reference.id) if reference.use is Use.DATA else None
+        port = wiring.canonical(reference.text).partition(":")[2] if count is not None else ""
+        if count is not None and (port or "0").isdecimal() and int(port[:12] or 0) >= count:
+            message = f"{quote(reference.id)} calls a function that has {counted(count, 'result')}."
+            findings.error("call-mismatch", reference.place, message)
+
+
+def _surplus(func: FuncValue, count: int, path: Path) -> Fault:
+    message = f"`Tout` lists more outputs than the {count} that {quote(func.function)} has."
+    return Fault("surplus-outputs", f"{message} Fetching one of those fails.", *path)
 
 
 def _mismatch(

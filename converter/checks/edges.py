@@ -46,6 +46,9 @@ class EdgeChecker:
             spell(wiring, edge, {})
         return source.types()
 
+    def all_typed(self, node: Node) -> bool:
+        return {None, _NEEDS_A_LOOK}.isdisjoint(map(self.dtypes.__getitem__, node.inputs))
+
     def input_faults(self, node: Node) -> tuple[list[Fault], list[tuple[int, str | None]] | None]:
         """The faults, and each tensor's index in `inputs` and dtype, if their number is known."""
         faults = [

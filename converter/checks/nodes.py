@@ -1,7 +1,7 @@
 """Each node against its op: attrs, device, and the number and dtypes of its inputs."""
 
 from graphdef_ir.converter.checks.attrs import AttrChecker
-from graphdef_ir.converter.checks.calls import call_faults
+from graphdef_ir.converter.checks.calls import call_faults, check_surplus_is_unread
 from graphdef_ir.converter.checks.contents import content_faults
 from graphdef_ir.converter.checks.devices import device_fault
 from graphdef_ir.converter.checks.edges import EdgeChecker
@@ -34,6 +34,7 @@ class NodeChecker:
             for device in {node.device for node in body.nodes}
             if (fault := device_fault(device, in_function=wiring.as_function))
         }
+        faulty: list[tuple[int, Node, list[Fault]]] = []
         dtype_of = edges.dtypes.__getitem__
         for index, (node, ports) in enumerate(zip(body.nodes, wiring.node_ports, strict=True)):
             if ports is None:
@@ -48,7 +49,24 @@ class NodeChecker:
             if devices and node.device in devices:
                 faults = [*faults, devices[node.device]]
             if faults:
-                report(faults, wiring.place.member("nodes", index, node), self._findings)
+                faulty.append((index, node, faults))
+        if faulty:
+            self._report(wiring, edges, faulty)
+
+    def _report(
+        self, wiring: Wiring, edges: EdgeChecker, faulty: list[tuple[int, Node, list[Fault]]]
+    ) -> None:
+        # One mistyped input leaves `T` unknown in all that follows. Only the cause is worth saying.
+        has_cause = any(f.path[:1] == ("inputs",) for *_, faults in faulty for f in faults)
+        for index, node, faults in faulty:
+            ports = wiring.node_ports[index]
+            if has_cause and ports and ports.unstated and not edges.all_typed(node):
+                faults = [f for f in faults if getattr(f, "attr", None) not in ports.unstated]
+            report(faults, wiring.place.member("nodes", index, node), self._findings)
+        if calls := [
+            n for _, n, faults in faulty if any(f.code == "surplus-outputs" for f in faults)
+        ]:
+            check_surplus_is_unread(wiring, calls, self._findings)
 
     def _own(self, wiring: Wiring, node: Node, ports: Ports, attrs: AttrChecker) -> list[Fault]:
         return [

@@ -67,7 +67,8 @@ def check_signature_types(document: Document, wiring: Wiring, findings: Findings
                 if not dtypes.feeds(given, dtypes.canonical(info.dtype)):
                     message = f"The signature says {quote(info.dtype)}, and the tensor is {given}."
                     place = Place().at("signatures", key, side, name, "dtype")
-                    findings.error("dtype-mismatch", place, message)
+                    # TensorFlow loads and runs it, but clients go by the signature.
+                    findings.warning("signature-dtype", place, message)
 
 
 class CallChecker:

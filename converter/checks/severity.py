@@ -8,6 +8,7 @@ from graphdef_ir.converter.findings import Findings, Place
 _WARNINGS = {
     "output-shapes-surplus",
     "stale-output-shapes",
+    "surplus-outputs",
     "unknown-attr",
     "unknown-op",
     "unportable-device",

@@ -2,6 +2,7 @@
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -29,12 +30,12 @@ _PLAIN_FIELDS = {
 
 
 class BodyDiff:
-    """Nodes are paired by name, and then by id. Args and results are paired by position."""
+    """Args and results are paired by position."""
 
     def __init__(self, sides: tuple[Side, Side], before: Wiring, after: Wiring) -> None:
         self._sides, self._before, self._after = sides, before, after
         old, new = before.body, after.body
-        nodes, self._removed, self._added = pair_up(old.nodes, new.nodes, _name, _id)
+        nodes, self._removed, self._added = self._pair_nodes(old.nodes, new.nodes)
         self._pairs: list[tuple[Member, Member]] = [*zip(old.args, new.args, strict=False), *nodes]
         self._pairs += zip(old.results, new.results, strict=False)
         self.old_ids = {b.id: a.id for a, b in self._pairs if b.id}
@@ -69,6 +70,19 @@ class BodyDiff:
             return self.old_ids[id] + edge[len(id) :]
         # An id that is new must not pass for one that the body before gave to something else.
         return f"{edge} (new)" if id in self._after.members else edge
+
+    def _pair_nodes(
+        self, old: list[Node], new: list[Node]
+    ) -> tuple[list[tuple[Node, Node]], list[Node], list[Node]]:
+        """By name, then by id, and then by all else, so that a rename is one change."""
+        pairs, old, new = pair_up(old, new, attrgetter("name"), attrgetter("id"))
+        likeness = {
+            id(node): (node.op, tuple(node.inputs), *_meanings(side, node))
+            for side, nodes in zip(self._sides, (old, new), strict=True)
+            for node in (nodes if old and new else ())
+        }
+        renamed, old, new = pair_up(old, new, lambda node: likeness.get(id(node)))
+        return pairs + renamed, old, new
 
     def _function_clauses(self, a: Function, b: Function) -> list[str]:
         old, new = self._sides
@@ -153,12 +167,10 @@ def pair_up(
     return pairs, before, after
 
 
-def _name(node: Node) -> str:
-    return node.name
-
-
-def _id(node: Node) -> str:
-    return node.id
+def _meanings(side: Side, node: Node) -> list[object]:
+    return [
+        (key, side.meaning(key, value)) for key, value in sorted(side.defaults.added(node).items())
+    ]
 
 
 def _field_clauses(a: Member | Function, b: Member | Function) -> list[str]:

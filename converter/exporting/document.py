@@ -44,6 +44,7 @@ class ExportOptions(NamedTuple):
 class Outcome(NamedTuple):
     model: bytes | None
     """None if the findings forbid it."""
+    kind: Kind
     renames: list[Rename]
     findings: Findings
 
@@ -69,9 +70,9 @@ def export_document(document: Document, options: ExportOptions, weights: Weights
     pieces = _write(document, target, kind, AttrWriter(weights), findings)
     _enforce_size(pieces, target, weights)
     if findings.unwritable or (findings.errors and not options.force):
-        return Outcome(None, renames, findings)
+        return Outcome(None, kind, renames, findings)
     model = encode_model(b"".join(pieces), kind, options.encoding, findings)
-    return Outcome(None if findings.unwritable else model, renames, findings)
+    return Outcome(None if findings.unwritable else model, kind, renames, findings)
 
 
 def _restore_names(

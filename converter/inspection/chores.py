@@ -23,7 +23,7 @@ def savers(document: Document, wiring: Wiring) -> list[Node]:
     calls: list[tuple[str | None, str]] = []
     for reference in function_references(document) if saving else ():
         if reference.use is Use.CALL and reference.body is wiring.body:
-            calls.append((reference.place.node, reference.id))
+            calls.append((reference.member, reference.id))
         elif reference.use is Use.CALL and reference.place.function is not None:
             callers[reference.id].append(reference.place.function)
     functions = reachable(saving, callers.__getitem__)
@@ -48,5 +48,5 @@ def fed_by_loaders(document: Document, wiring: Wiring, saving: list[Node]) -> se
 
 
 def is_chore(node: Node) -> bool:
-    """Whether the node initialises, trains or logs."""
-    return node.op.startswith(_CHORE_PREFIXES) or "Summary" in node.op
+    """Whether the node initialises, trains, logs, or is the cond around an assertion."""
+    return node.op.startswith(_CHORE_PREFIXES) or "Summary" in node.op or "AssertGuard" in node.id

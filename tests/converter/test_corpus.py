@@ -5,10 +5,18 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import pytest
 
-from graphdef_ir import check_document, export_model, import_json, load_document
+from graphdef_ir import (
+    check_document,
+    diff_documents,
+    edit_document,
+    export_model,
+    import_json,
+    inspect_model,
+    load_document,
+    merge_documents,
+)
 from graphdef_ir.converter.protos import textual
 from tests.support import judge
 from tests.support.documents import through_jq, through_node
@@ -78,22 +86,11 @@ def test_the_checker_agrees_with_tensorflow(corpus):
         if bool(top_level_errors(file)) == (file.row["tf_accepts"] == "yes")
     }
     assert len(disagreements) <= len(judged) / 100
-    assert disagreements == {CALLS_WRONGLY, MISLABELS_A_CONSTANT, HAS_A_GENERIC_FUNCTION}
+    assert disagreements == {MISLABELS_A_CONSTANT, HAS_A_GENERIC_FUNCTION}
 
 
-CALLS_WRONGLY = "tensorflow/end2end__disallow_stateful_partitioned_call.pbtxt"
 MISLABELS_A_CONSTANT = "tensorflow/roundtrip__test17.pbtxt"
 HAS_A_GENERIC_FUNCTION = "tensorflow/roundtrip__import_legacy_call_as_generic_func.pbtxt"
-
-
-def test_the_wrong_call_imports_but_does_not_run(corpus):
-    graph = judge.parse(corpus[CALLS_WRONGLY].message.SerializeToString())
-    # A session cannot feed the resource arg, so a variable stands in for it.
-    variable = 'name: "args_0" op: "VarHandleOp" attr { key: "dtype" value { type: DT_FLOAT } }'
-    graph.node[1].CopyFrom(judge.parse(f"node {{ {variable} }}").node[0])
-    graph.node[1].attr["shape"].shape.SetInParent()
-    assert judge.refusal(graph) is None
-    assert "XXX" in judge.refusal(graph, ["add:0"], {"input0:0": np.zeros(4, np.float32)})
 
 
 def test_the_mislabelled_constant_imports_but_does_not_run(corpus):
@@ -104,3 +101,23 @@ def test_the_mislabelled_constant_imports_but_does_not_run(corpus):
 def test_only_the_python_importer_refuses_the_generic_function(corpus):
     graph = corpus[HAS_A_GENERIC_FUNCTION].message
     assert "Cannot convert the argument" in judge.refusal(graph)
+
+
+def test_edits_bring_no_error_into_any_file(corpus):
+    names = ["strip_devices", "strip_default_attrs", "add_default_attrs", "dedupe_constants"]
+    tidy = [{"edit": name} for name in [*names, "remove_unused_functions", "sort"]]
+    small = {name: file for name, file in corpus.items() if len(file.document) < 100_000}
+    sound = {name: f for name, f in small.items() if check_document(f.document).ok}
+    assert len(sound) > 300
+    for name, file in sound.items():
+        found = inspect_model(file.document)
+        edits = [{"edit": "bypass", "ops": ["Identity"]}] if "Identity" in found.ops else []
+        outputs = [output.value for output in found.likely_outputs]
+        parts = [{"prefix": prefix, "document": file.document} for prefix in "ab"]
+        made = [edit_document(file.document, edits + tidy), merge_documents(parts)]
+        if outputs:
+            made.append(edit_document(file.document, [{"edit": "extract", "outputs": outputs}]))
+        for edited in made:
+            report = check_document(edited.document)
+            assert report.ok, (name, report.diagnostics[0])
+        assert diff_documents(file.document, file.document).same, name

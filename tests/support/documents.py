@@ -4,7 +4,16 @@ import json
 import subprocess
 from pathlib import Path
 
-from graphdef_ir import check_document, export_model, import_json
+import pytest
+
+from graphdef_ir import (
+    InvalidError,
+    check_document,
+    dump_document,
+    edit_document,
+    export_model,
+    import_json,
+)
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 _NODE_SCRIPT = """
@@ -80,3 +89,19 @@ def through_node(documents):
     command = ["node", "-e", _NODE_SCRIPT]
     run = subprocess.run(command, input=b"\0".join(documents), capture_output=True, check=True)
     return run.stdout.splitlines()
+
+
+def edited(document, *edits):
+    """The document after `edits`, as plain JSON values."""
+    return json.loads(dump_document(edit_document(document, edits).document))
+
+
+def refused(call, *args):
+    """The first diagnostic of a library call that must be refused."""
+    with pytest.raises(InvalidError) as caught:
+        call(*args)
+    return caught.value.diagnostics[0]
+
+
+def by_id(body):
+    return {member["id"]: member for member in body["nodes"]}

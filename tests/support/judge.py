@@ -5,6 +5,8 @@ import tensorflow as tf
 from google.protobuf import text_format
 from tensorflow.core.framework import function_pb2, graph_pb2
 from tensorflow.core.protobuf import meta_graph_pb2, saved_model_pb2
+from tensorflow.python.client import pywrap_tf_session
+from tensorflow.python.framework import c_api_util
 
 MESSAGES = {
     "graph_def": graph_pb2.GraphDef,
@@ -36,6 +38,20 @@ def load(model):
     with tf.Graph().as_default() as graph:
         tf.graph_util.import_graph_def(parse(model), name="")
     return graph
+
+
+def run_generic(model, fetch, feeds):
+    """As `run`, but past the Python importer, which refuses a library with a generic function."""
+    graph = tf.Graph()
+    with graph._c_graph.get() as c_graph, c_api_util.tf_buffer(model.SerializeToString()) as data:
+        options = c_api_util.ScopedTFImportGraphDefOptions()
+        imported = pywrap_tf_session.TF_GraphImportGraphDefWithResults(
+            c_graph, data, options.options
+        )
+        c_api_util.ScopedTFImportGraphDefResults(imported)
+    graph._add_new_tf_operations(compute_devices=False)
+    with tf.compat.v1.Session(graph=graph) as session:
+        return session.run(fetch, feeds)
 
 
 def run(model, fetches, feeds=None, *, first=()):

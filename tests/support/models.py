@@ -1,9 +1,12 @@
 """Small models that TensorFlow builds, with what they compute."""
 
+import contextlib
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 from tensorflow.python.ops import control_flow_util
 
 v1 = tf.compat.v1
@@ -49,16 +52,16 @@ def with_multi_output_ops():
     return traced(lambda x: inner(x + 1), X)
 
 
+@contextlib.contextmanager
+def v1_control_flow():
+    with mock.patch.object(control_flow_util, "ENABLE_CONTROL_FLOW_V2", False):
+        yield
+
+
 def v1_loop(x):
     """Doubles `x` three times, with Enter, Merge, Switch and their kin."""
-    before, control_flow_util.ENABLE_CONTROL_FLOW_V2 = (
-        control_flow_util.ENABLE_CONTROL_FLOW_V2,
-        False,
-    )
-    try:
+    with v1_control_flow():
         return v1.while_loop(lambda i, y: i < 3, lambda i, y: (i + 1, y * 2), (0, x))[1]
-    finally:
-        control_flow_util.ENABLE_CONTROL_FLOW_V2 = before
 
 
 def with_v1_loop():
@@ -129,3 +132,24 @@ def run_with_session_loader(folder, **inputs):
         ]
         feeds = {signature.inputs[key].name: value for key, value in inputs.items()}
         return session.run({key: info.name for key, info in signature.outputs.items()}, feeds)
+
+
+def frozen_layers():
+    """Two frozen layers, with the second in a function: `h` is a Split between them."""
+    first, second = tf.Variable(np.arange(16.0).reshape(4, 4), dtype=tf.float32), tf.Variable(3.0)
+
+    def model(x):
+        _, right = tf.split(tf.matmul(x, first), 2, axis=1, name="h")
+        return tf.cond(tf.reduce_sum(right) > 0, lambda: right * second, lambda: -right)
+
+    concrete = tf.function(model, autograph=False).get_concrete_function(tf.TensorSpec([1, 4]))
+    frozen = convert_variables_to_constants_v2(concrete, lower_control_flow=False)
+    return frozen.graph.as_graph_def(add_shapes=True)
+
+
+def v1_cond():
+    """y = 2x where `p`, and else -x, with Switch and Merge."""
+    with tf.Graph().as_default() as graph, v1_control_flow():
+        x, p = v1.placeholder(tf.float32, [4], name="x"), v1.placeholder(tf.bool, [], name="p")
+        tf.identity(v1.cond(p, lambda: tf.identity(x * 2, name="twice"), lambda: -x), name="y")
+    return graph.as_graph_def()

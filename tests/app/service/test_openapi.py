@@ -26,9 +26,8 @@ def objects_in(value):
             yield from objects_in(item)
 
 
-def test_the_snapshot_is_current(openapi):
-    current = json.loads((ROOT / "docs" / "openapi.json").read_text()) == openapi
-    assert current, "If the change is meant, run: python scripts/regenerate_openapi.py"
+def test_the_service_gives_the_committed_document(openapi):
+    assert json.loads((ROOT / "docs" / "openapi.json").read_text(encoding="utf-8")) == openapi
 
 
 def test_everything_has_a_description(openapi):

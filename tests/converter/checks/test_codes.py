@@ -228,3 +228,26 @@ def test_an_op_definition_can_be_looked_up():
     assert [arg.name for arg in op_definition("TopKV2").outputs] == ["values", "indices"]
     with pytest.raises(InvalidError, match="Did you mean 'MatMul'"):
         op_definition("Matmul")
+
+
+def test_a_mistyped_input_is_one_error_though_no_type_after_it_is_known():
+    document = graph(node("a", "Neg", "gone"), node("b", "Neg", "a"), node("c", "Cast", "b"))
+    assert found(document) == [
+        ("unknown-input", "/graph/nodes/0/inputs/0"),
+        ("missing-attr", "/graph/nodes/2/attrs"),
+    ]
+
+
+@pytest.mark.parametrize(("read", "errors"), [("y", []), ("y:1", ["call-mismatch"])])
+def test_a_call_may_declare_outputs_that_nothing_reads(read, errors):
+    document = calling("PartitionedCall", "x", out=["float32", "float32"], f="f")
+    document["graph"]["nodes"].append(node("z", "Neg", read))
+    assert [code for code, _ in found(document)] == errors
+    assert found(document, "warning") == [("surplus-outputs", f"{Y}/attrs/f/func")]
+    model = exported(document, force=True).model
+    assert bool(judge.refusal(model, ["z:0"], {"x:0": [1.0] * 4})) == bool(errors)
+
+
+def test_a_signature_with_another_dtype_is_a_warning():
+    warnings = found(with_signature(value="x", dtype="string"), "warning")
+    assert warnings == [("signature-dtype", "/signatures/s/inputs/i/dtype")]

@@ -23,7 +23,9 @@ def drop_input(choose, node, names):
 
 
 def add_input(choose, node, names):
-    node.input.insert(0, choose(names))
+    # For a loop's Merge with an input too many, TensorFlow aborts the whole process.
+    if node.op != "Merge":
+        node.input.insert(0, choose(names))
 
 
 def rewire(choose, node, names):

@@ -122,7 +122,7 @@ def test_a_result_past_protobufs_limit_names_the_largest_tensor():
     # One buffer serves every tensor, so the test takes 64 MiB and not 2 GiB.
     tensor = {"dtype": "uint8", "shape": [2**26], "data": bytes(2**26)}
     nodes = [node(f"w{i}", "Const", attrs={"value": {"tensor": tensor}}) for i in range(32)]
-    assert 32 * 2**26 > exporting.MAX_MESSAGE_BYTES
+    assert exporting.MAX_MESSAGE_BYTES < 32 * 2**26
     with pytest.raises(TooLargeError, match=r"2 GiB.*'w9' \(67,108,864 bytes\)"):
         export_model(graph(*nodes))
 

@@ -72,10 +72,11 @@ def test_a_generic_function_has_flat_edges_and_runs():
         node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }
         node { name: "call" op: "PeakOfSum" input: ["x", "x"]
                attr { key: "T" value { type: DT_FLOAT } } attr { key: "N" value { i: 2 } } }
-        node { name: "at" op: "Identity" input: "call:1" attr { key: "T" value { type: DT_INT32 } } }
+        node { name: "at" op: "Identity" input: "call:1"
+               attr { key: "T" value { type: DT_INT32 } } }
     """)
     caller.library.function.add().MergeFromString(model)
-    assert judge.run(caller, "at:0", {"x:0": np.float32([1, 5, 2])}).tolist() == [1]
+    assert judge.run_generic(caller, "at:0", {"x:0": np.float32([1, 5, 2])}).tolist() == [1]
 
 
 def test_colliding_names_are_made_unique():

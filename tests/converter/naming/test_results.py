@@ -10,6 +10,8 @@ from tests.support import judge
 from tests.support.documents import constant, exported, graph, node, placeholder
 from tests.support.models import X
 
+# With every attr, since TensorFlow's function adds the defaults.
+INPUT = node("x", "Placeholder", attrs={"dtype": {"type": "float32"}, "shape": {"shape": [4]}})
 NEG, SQUARE = node("neg", "Neg", "x"), node("square", "Square", "x")
 HALVES = [
     constant("axis", 0, "int32"),
@@ -23,7 +25,7 @@ def result(name, value, path=None):
 
 def both(nodes, results):
     """Our graph, and TensorFlow's."""
-    document = graph(placeholder("x"), *nodes, results=results)
+    document = graph(INPUT, *nodes, results=results)
     theirs = _restore_output_tensor_names(judge.parse(exported(document).model))
     return exported(document, retvals="restore_names").model, theirs
 

@@ -1,0 +1,129 @@
+"""`graphdef-ir import`, `export` and `check`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import graphdef_ir
+from graphdef_ir.app.cli import options, terminal, writing
+from graphdef_ir.app.cli.reading import STREAM, read_bytes, read_either, require_one_stream
+from graphdef_ir.app.cli.terminal import working
+from graphdef_ir.schemas.options import Encoding, Kind, Weights
+
+if TYPE_CHECKING:
+    from graphdef_ir import Document
+
+
+def import_(
+    context: typer.Context,
+    model: Annotated[
+        str,
+        typer.Argument(
+            metavar="MODEL", help="A file, a SavedModel folder, or - for standard input."
+        ),
+    ],
+    output: options.Output = STREAM,
+    kind: options.ReadKind = None,
+    encoding: options.ReadEncoding = None,
+    tags: options.Tags = None,
+    weights: Annotated[
+        Weights, typer.Option(help="With detach, write a digest in place of each large tensor.")
+    ] = "inline",
+) -> None:
+    """Turn a model into a document."""
+    with working(f"Importing {model}", source=model):
+        from graphdef_ir.converter.library import import_shared
+
+        document = import_shared(read_bytes(model), kind, encoding, tags, weights, context.obj)
+        text = graphdef_ir.dump_document(document)
+    terminal.print_diagnostics(document.diagnostics, 0, err=True)
+    with terminal.reporting():
+        writing.write_file(output, text)
+
+
+def export(
+    context: typer.Context,
+    document: Annotated[
+        str, typer.Argument(metavar="DOCUMENT", help="A file, or - for standard input.")
+    ],
+    output: options.Output = STREAM,
+    kind: options.WriteKind = None,
+    function: options.Function = None,
+    encoding: options.WriteEncoding = None,
+    names: options.NamesOption = "unique",
+    retvals: options.RetvalsOption = "keep",
+    force: options.Force = False,
+    weights: options.WeightsFrom = None,
+) -> None:
+    """Check a document, and turn it into a model."""
+    require_one_stream(document, weights)
+    with working(f"Reading {document}"):
+        data = read_bytes(document)
+    rest = {"function": function, "names": names, "retvals": retvals, "force": force}
+    write_model(data, output, kind, encoding, weights, weights, limits=context.obj, **rest)
+
+
+def check(
+    context: typer.Context,
+    source: options.Source,
+    kind: options.WriteKind = None,
+    function: options.Function = None,
+    encoding: options.WriteEncoding = None,
+    names: options.NamesOption = "unique",
+    retvals: options.RetvalsOption = "keep",
+    force: options.Force = False,
+    weights: options.WeightsFrom = None,
+    tags: options.Tags = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Say what export would find and do. The exit status is 1 if it would refuse."""
+    require_one_stream(source, weights)
+    document = read_either(source, context.obj, tags).document
+    with working(f"Checking {source}"):
+        report = graphdef_ir.check_document(
+            document,
+            kind=kind,
+            function=function,
+            encoding=encoding or "binary",
+            names=names,
+            retvals=retvals,
+            force=force,
+            weights=None if weights is None else read_bytes(weights),
+            limits=context.obj,
+        )
+    if as_json:
+        terminal.print_json(report)
+    else:
+        from graphdef_ir.converter.findings import counted
+
+        terminal.print_diagnostics(report.diagnostics, report.errors + report.warnings, err=False)
+        terminal.print_renames(report.renames, err=False)
+        counts = {"error": report.errors, "warning": report.warnings, "rename": len(report.renames)}
+        typer.echo(", ".join(counted(count, noun) for noun, count in counts.items()))
+    raise typer.Exit(0 if report.ok else terminal.FOUND)
+
+
+def write_model(
+    document: "Document | bytes",
+    output: str,
+    kind: Kind | None,
+    encoding: Encoding | None,
+    weights: str | None,
+    origin: str | None,
+    **rest: Any,
+) -> None:
+    """`origin` names the SavedModel whose variables and assets belong with the model."""
+    encoding = encoding or writing.ENCODING_OF_SUFFIX.get(Path(output).suffix, "binary")
+    with working("Exporting"):
+        held = None if weights is None else read_bytes(weights)
+        done = graphdef_ir.export_model(
+            document, kind=kind, encoding=encoding, weights=held, **rest
+        )
+    terminal.print_diagnostics(done.diagnostics, done.errors + done.warnings, err=True)
+    terminal.print_renames(done.renames, err=True)
+    with terminal.reporting():
+        if done.kind == "saved_model" and (folder := writing.saved_model_folder(output)):
+            writing.write_saved_model(folder, done.model, encoding, origin)
+        else:
+            writing.write_file(output, done.model, is_binary=encoding == "binary")

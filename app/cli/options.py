@@ -1,0 +1,43 @@
+"""Arguments and options that several subcommands take."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from graphdef_ir.schemas.options import Encoding, Kind, Names, Retvals
+
+Source = Annotated[
+    str,
+    Argument(
+        metavar="FILE", help="A model, a SavedModel folder, a document, or - for standard input."
+    ),
+]
+Output = Annotated[
+    str, Option("--output", "-o", metavar="PATH", help="Where to write; - is standard output.")
+]
+AsJson = Annotated[bool, Option("--json", help="Print JSON, as the HTTP route gives it.")]
+Tags = Annotated[
+    str | None,
+    Option(metavar="A,B", help="The tags of a SavedModel's meta graph. [default: the first]"),
+]
+ReadKind = Annotated[Kind | None, Option(help="What the model is. [default: detected]")]
+ReadEncoding = Annotated[
+    Encoding | None, Option(help="How the model is written. [default: detected]")
+]
+
+WriteKind = Annotated[Kind | None, Option(help="What to write. [default: the document's kind]")]
+WriteEncoding = Annotated[
+    Encoding | None, Option(help="How to write the model. [default: by the suffix, or binary]")
+]
+Function = Annotated[
+    str | None, Option(metavar="ID", help="The function to write as the function_def or the graph.")
+]
+NamesOption = Annotated[Names, Option(help="With strict, a name that must change is an error.")]
+RetvalsOption = Annotated[
+    Retvals, Option(help="With restore_names, name the returned tensors and write no _Retval.")
+]
+Force = Annotated[bool, Option("--force", help="Write the model in spite of errors.")]
+WeightsFrom = Annotated[
+    str | None,
+    Option(metavar="MODEL", help="The model that holds detached tensors, variables/ and assets/."),
+]

@@ -1,0 +1,48 @@
+"""Reads what an argument names: a file, a SavedModel folder or standard input."""
+
+import sys
+from typing import TYPE_CHECKING, NamedTuple
+
+import graphdef_ir
+from graphdef_ir.app.cli.terminal import TROUBLE, Trouble, print_diagnostics, reporting, working
+from graphdef_ir.schemas.options import Encoding, Limits
+
+if TYPE_CHECKING:
+    from graphdef_ir import Document
+
+STREAM = "-"
+
+
+class Input(NamedTuple):
+    document: "Document | bytes"
+    is_model: bool
+    encoding: Encoding
+    """The one to write a model in that is made of this input."""
+
+
+def read_bytes(source: str) -> bytes:
+    from graphdef_ir.converter.library import file_bytes
+
+    return sys.stdin.buffer.read() if source == STREAM else file_bytes(source)
+
+
+def read_either(source: str, limits: Limits, tags: str | None = None) -> Input:
+    """A document as it is, or that of a model."""
+    with working(f"Reading {source}", invalid=TROUBLE, source=source):
+        from graphdef_ir.converter.documents.detecting import is_document
+        from graphdef_ir.converter.text import is_text
+
+        data = read_bytes(source)
+        if is_document(data):
+            if tags is not None:
+                raise Trouble(f"--tags is for a model, and {source} is a document")
+            return Input(data, False, "binary")
+        document = graphdef_ir.import_model(data, tags=tags, limits=limits)
+    print_diagnostics(document.diagnostics, 0, err=True)
+    return Input(document, True, "text" if is_text(data) else "binary")
+
+
+def require_one_stream(*sources: str | None) -> None:
+    if sources.count(STREAM) > 1:
+        with reporting():
+            raise Trouble("standard input can be read only once")

@@ -1,0 +1,126 @@
+"""What the command prints, and how it ends."""
+
+import contextlib
+import gc
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import typer
+
+import graphdef_ir
+
+if TYPE_CHECKING:
+    from graphdef_ir import Change, Diagnostic, Rename
+
+FOUND, TROUBLE = 1, 2
+# One long name must not push every other row's text aside.
+_MAX_PADDED = 64
+
+
+class Trouble(Exception):
+    """The command cannot do what it was asked, for a reason that is its own."""
+
+
+@contextlib.contextmanager
+def working(task: str, *, invalid: int = FOUND, source: str = "") -> Iterator[None]:
+    """As `reporting`, and shows `task` on a terminal meanwhile."""
+    # A conversion makes millions of objects and next to no cycles: collecting would only cost.
+    gc.disable()
+    with reporting(invalid=invalid, source=source), _spinner(task):
+        yield
+
+
+@contextlib.contextmanager
+def reporting(*, invalid: int = FOUND, source: str = "") -> Iterator[None]:
+    """Ends the command on a refusal. `invalid` is the status for input that is only wrong."""
+    try:
+        yield
+    except graphdef_ir.GraphDefError as error:
+        if source:
+            say(f"{source}:")
+        print_diagnostics(error.diagnostics, error.errors + error.warnings, err=True)
+        is_invalid = isinstance(error, graphdef_ir.InvalidError)
+        raise typer.Exit(invalid if is_invalid else TROUBLE) from None
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        say(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+        raise typer.Exit(TROUBLE) from None
+    except Trouble as error:
+        say(f"error: {error}")
+        raise typer.Exit(TROUBLE) from None
+
+
+def say(text: str) -> None:
+    typer.echo(_printable(text), err=True)
+
+
+def print_table(rows: Iterable[Sequence[object]], *, title: str = "", err: bool = False) -> None:
+    """Nothing for no rows. Rich's tables take minutes for as many rows as a diff can have."""
+    cells = [[_printable(str(cell)) for cell in row] for row in rows]
+    if not cells:
+        return
+    widths = [min(max(map(len, column)), _MAX_PADDED) for column in zip(*cells, strict=True)]
+    lines = [
+        "  ".join(
+            cell.ljust(width) for cell, width in zip(row, widths, strict=True) if width
+        ).rstrip()
+        for row in cells
+    ]
+    if title:
+        lines = ["", typer.style(_printable(title), bold=True), *(f"  {line}" for line in lines)]
+    typer.echo("\n".join(lines), err=err)
+
+
+def print_diagnostics(diagnostics: "list[Diagnostic]", total: int, *, err: bool) -> None:
+    for found in diagnostics:
+        colour = "red" if found.severity == "error" else "yellow"
+        head = typer.style(f"{found.severity}[{found.code}]", fg=colour)
+        typer.echo(f"{head} {_printable(found.message)}", err=err)
+        if place := "  ".join(filter(None, [where(found.function, found.node), found.pointer])):
+            typer.echo(f"  at {_printable(place)}", err=err)
+    if total > len(diagnostics):
+        typer.echo(f"… and {total - len(diagnostics):,} more", err=err)
+
+
+def print_renames(renames: "list[Rename]", *, err: bool) -> None:
+    rows = (("renamed", where(r.function, r.id), f"{r.from_} -> {r.to}") for r in renames)
+    print_table(rows, err=err)
+
+
+def print_changes(changes: "list[Change]", *, err: bool = False) -> None:
+    print_table(((where(c.function, c.node), c.message) for c in changes), err=err)
+
+
+def print_json(value: object) -> None:
+    import msgspec
+
+    typer.echo(msgspec.json.format(msgspec.json.encode(value)))
+
+
+def where(function: str | None, node: str | None) -> str:
+    return " ".join(filter(None, [function and f"{function}()", node]))
+
+
+def _printable(text: str) -> str:
+    """A name from a model must not steer the terminal."""
+    return (
+        text
+        if text.isprintable()
+        else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    )
+
+
+def _spinner(task: str) -> contextlib.AbstractContextManager[object]:
+    if not sys.stderr.isatty():
+        return contextlib.nullcontext()
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
+    progress = Progress(
+        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
+    )
+    progress.add_task(_printable(task), total=None)
+    return progress

@@ -1,0 +1,137 @@
+import copy
+
+import pytest
+import tensorflow as tf
+
+from graphdef_ir import diff_documents, export_model, import_json
+from tests.support import models
+from tests.support.documents import (
+    by_id,
+    constant,
+    edited,
+    exported,
+    function,
+    graph,
+    imported,
+    node,
+    placeholder,
+    without_hints,
+)
+
+
+def changes(before, after):
+    diff = diff_documents(before, after)
+    assert diff.same == (not diff.changes)
+    return [(change.function, change.node, change.message) for change in diff.changes]
+
+
+def trace(variable, factor):
+    """With captures and gradients, whose names all get counters."""
+
+    @tf.function(autograph=False)
+    def inner(x):
+        return tf.multiply(x * variable, factor, name="scaled")
+
+    def outer(x):
+        y = tf.cond(x[0] > 0, lambda: inner(x), lambda: x * variable)
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            z = tf.while_loop(lambda i, z: i < 2, lambda i, z: (i + 1, z * variable), (0, x))[1]
+        return y, tape.gradient(z, x)
+
+    concrete = tf.function(outer, autograph=False).get_concrete_function(tf.TensorSpec([2]))
+    return import_json(concrete.graph.as_graph_def())
+
+
+def test_a_model_traced_twice_is_the_same_and_one_constant_is_one_change():
+    variable = tf.Variable(2.0)
+    first, second, other = trace(variable, 3.0), trace(variable, 3.0), trace(variable, 4.0)
+    assert first != second
+    assert changes(first, second) == []
+    [(where, id, message)] = changes(first, other)
+    assert (where.startswith("__inference_inner_"), id) == (True, "scaled/y")
+    assert message == "The attr 'value' changed from float32[] [3.0] to float32[] [4.0]."
+
+
+def test_a_model_saved_twice_is_the_same(tmp_path):
+    module = tf.Module()
+    module.v = tf.Variable(2.0)
+    for name in "ab":
+        module.f = tf.function(lambda x: x * module.v, input_signature=[tf.TensorSpec([])])
+        tf.saved_model.save(module, str(tmp_path / name))
+    before, after = imported(tmp_path / "a"), imported(tmp_path / "b")
+    assert changes(before, after) == []
+    after["signatures"]["serving_default"]["inputs"]["x"]["shape"] = [1]
+    after["meta_graph"]["tags"] = ["train"]
+    [signature, tags] = (message for *_, message in changes(before, after))
+    assert signature.startswith("The input 'x' of the signature 'serving_default' changed")
+    assert tags == """The meta graph's `tags` changed from ["serve"] to ["train"]."""
+
+
+def test_what_has_no_meaning_is_ignored():
+    source = models.frozen_layers()
+    before = imported(source)
+    after = without_hints(edited(before, {"edit": "strip_default_attrs"}))
+    after["functions"].reverse()
+    for body in (after["graph"], *after["functions"]):
+        body["nodes"].reverse()
+        for member in body["nodes"]:
+            member["debug_info"] = {"original_node_names": ["old"]}
+            member["inputs"] = [e if ":" in e else f"{e}:0" for e in member["inputs"]]
+            member.get("control_inputs", []).reverse()
+    assert changes(before, after) == []
+
+
+def test_a_written_document_is_the_same_as_its_model_detached():
+    nodes = constant("w", list(range(300))), node("id", "Neg", "w", name="y")
+    document = graph(*nodes, node("z", "Abs", "id"))
+    assert changes(document, import_json(exported(document).model, weights="detach")) == []
+
+
+BEFORE = graph(
+    placeholder("x"),
+    constant("c", 0.0),
+    node("sub", "Sub", "x", "c"),
+    node("y", "f_1", "sub"),
+    functions=[
+        function(f"f_{i}", node("n", op, "x"), returns="n") for i, op in enumerate(["Abs", "Neg"])
+    ],
+)
+
+
+@pytest.mark.parametrize(
+    ("id", "keys", "message"),
+    [
+        ("sub", {"inputs": ["c", "x"]}, '`inputs` changed from ["x", "c"] to ["c", "x"].'),
+        ("sub", {"op": "Mul"}, "`op` changed from 'Sub' to 'Mul'."),
+        ("sub", {"name": "minus"}, "The name changed from 'sub' to 'minus'."),
+        ("sub", {"device": "/cpu:0"}, "`device` is now '/cpu:0'."),
+        ("sub", {"control_inputs": ["x"]}, '`control_inputs` is now ["x"].'),
+        ("sub", {"attrs": {"_a": {"bool": False}}}, "The attr '_a' is now false."),
+        ("y", {"op": "f_0"}, "`op` changed from 'f_1' to 'f_0'."),
+        (
+            "c",
+            constant("c", "-0.0"),
+            "The attr 'value' changed from float32[] [0.0] to float32[] [\"-0.0\"].",
+        ),
+    ],
+)
+def test_each_kind_of_difference_is_one_change(id, keys, message):
+    after = copy.deepcopy(BEFORE)
+    by_id(after["graph"])[id].update(keys)
+    assert changes(BEFORE, after) == [(None, id, message)]
+
+
+def test_a_rename_is_one_change_after_export_too():
+    renamed = export_model(edited(BEFORE, {"edit": "rename", "from": "x", "to": "input"})).model
+    assert changes(BEFORE, import_json(renamed)) == [
+        (None, "input", "The name changed from 'x' to 'input'.")
+    ]
+
+
+def test_what_is_added_and_removed():
+    after = graph(*BEFORE["graph"]["nodes"], node("z", "NoOp"), functions=BEFORE["functions"][1:])
+    assert changes(BEFORE, after) == [
+        (None, "z", "Added this 'NoOp'."),
+        ("f_0", None, "Removed this function."),
+    ]

@@ -1,0 +1,54 @@
+"""What is promised to users, as text. Run this module to write the snapshots anew."""
+
+import inspect
+import json
+import re
+
+import msgspec
+import typer
+
+import graphdef_ir
+from graphdef_ir.app.cli import main
+from graphdef_ir.app.main import app
+from tests.support.tools import ROOT
+
+
+def library():
+    lines = []
+    for name in graphdef_ir.__all__:
+        member = getattr(graphdef_ir, name)
+        if inspect.isclass(member) and issubclass(member, Exception):
+            lines.append(f"{name} < {member.__base__.__name__}")
+        elif inspect.isclass(member) and issubclass(member, msgspec.Struct):
+            lines.append(f"{name}: {', '.join(member.__struct_fields__)}")
+        else:
+            signature = inspect.signature(member)
+            bare = [p.replace(annotation=p.empty) for p in signature.parameters.values()]
+            shown = str(inspect.Signature(bare))
+            lines.append(name + re.sub(r"=Limits\(.*?\)", "=Limits()", shown))
+    return "\n".join([*lines, ""])
+
+
+def command():
+    group = typer.main.get_command(main)
+    lines = [
+        f"{name}: {' '.join('|'.join(parameter.opts) for parameter in subcommand.params)}"
+        for name, subcommand in {"graphdef-ir": group, **group.commands}.items()
+    ]
+    return "\n".join([*lines, ""])
+
+
+def _json(value):
+    return json.dumps(value, indent=2, ensure_ascii=False) + "\n"
+
+
+SNAPSHOTS = {
+    "docs/openapi.json": lambda: _json(app.openapi()),
+    "docs/document.schema.json": lambda: _json(graphdef_ir.document_schema()),
+    "tests/promises/library.txt": library,
+    "tests/promises/command.txt": command,
+}
+
+if __name__ == "__main__":
+    for path, make in SNAPSHOTS.items():
+        (ROOT / path).write_text(make(), encoding="utf-8")
