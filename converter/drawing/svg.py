@@ -91,7 +91,10 @@ def _add_frame(parent: Element, key: str, heading: str, place: Rectangle) -> Ele
     handle = _add(frame, "g", class_="handle", data_scope=key)
     _add(handle, "title", key)
     _add(handle, "rect", **place._replace(height=22)._asdict(), rx=8, fill_opacity=0)
-    _add(handle, "text", heading, x=place.x + 8, y=place.y + 15, fill="#2c5aa5", font_weight="bold")
+    text = _add(handle, "text", heading, x=place.x + 8, y=place.y + 15, font_weight="bold")
+    # The halo keeps it legible where a line passes under it.
+    _set(text, fill="#2c5aa5", stroke="#f6f8fc", stroke_width=4, paint_order="stroke")
+    _set(text, stroke_linejoin="round")
     return frame
 
 
