@@ -2,7 +2,7 @@
 
 import errno
 import traceback
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import msgspec
@@ -35,6 +35,8 @@ class Answer:
     headers: Mapping[str, str] = field(default_factory=dict)
     bug: str | None = None
     """For the log: where an unexpected exception came from."""
+    pieces: Sequence[bytes] = ()
+    """A job's large body, in place of `body`, where joining it would copy the weights."""
 
 
 class Refusal(GraphDefError):

@@ -11,6 +11,8 @@ import msgspec
 import graphdef_ir
 from graphdef_ir.app.service.answers import JSON, Answer
 from graphdef_ir.converter import workbench
+from graphdef_ir.converter.documents.dumping import json_pieces
+from graphdef_ir.converter.library import import_shared
 from graphdef_ir.schemas.options import Encoding, Limits
 
 SVG = "image/svg+xml"
@@ -22,7 +24,7 @@ MEDIA_TYPES: dict[Encoding, str] = {
 
 
 def import_model(file: Path, **options: Any) -> Answer:
-    return Answer(graphdef_ir.import_json(file, **options))
+    return Answer(b"", pieces=json_pieces(import_shared(file, **options)))
 
 
 def export_model(document: Path, encoding: Encoding, **options: Any) -> Answer:

@@ -34,8 +34,9 @@ def execute(job: Callable[[], Answer], output: Path) -> Answer:
         answer = answer_to(error)
     finally:
         gc.enable()
-    output.write_bytes(answer.body)
-    return dataclasses.replace(answer, body=b"")
+    with output.open("wb") as file:
+        file.writelines([answer.body, *answer.pieces])
+    return dataclasses.replace(answer, body=b"", pieces=())
 
 
 def kill_group(pid: int) -> None:

@@ -20,20 +20,22 @@ class AttrChecker:
 
     def __init__(self, func_attrs: list[AttrDef]) -> None:
         self._func_attrs = {attr.name: attr for attr in func_attrs}
-        self._definitions: dict[int, dict[str, AttrDef]] = {}
+        self._definitions: dict[int, tuple[dict[str, AttrDef], set[str]]] = {}
         self._values: dict[tuple[int, str, int], list[Fault]] = {}
 
     def faults(self, definition: OpDef, attrs: Attrs) -> list[Fault]:
         if id(definition) not in self._definitions:
-            self._definitions[id(definition)] = {attr.name: attr for attr in definition.attrs}
-        defined = self._definitions[id(definition)]
-        faults: list[Fault] = [
-            _MissingAttr(definition, attr)
-            for attr in definition.attrs
-            if attr.default is None and attr.name not in attrs
-        ]
+            self._definitions[id(definition)] = (
+                {attr.name: attr for attr in definition.attrs},
+                {attr.name for attr in definition.attrs if attr.default is None},
+            )
+        defined, required = self._definitions[id(definition)]
+        faults: list[Fault] = []
+        if missing := required.difference(attrs):
+            faults += [_MissingAttr(definition, a) for a in definition.attrs if a.name in missing]
         for name, value in attrs.items():
-            key = id(definition), name, id(value)
+            # Every tensor is distinct, and what is inside it is for the writer to check.
+            key = id(definition), name, id(value) if value.tensor is None else 0
             if key not in self._values:
                 found = self._value_faults(definition, defined, name, value)
                 self._values[key] = [fault.under("attrs", name) for fault in found]

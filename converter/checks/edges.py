@@ -6,6 +6,7 @@ from graphdef_ir.converter.graph.edges import parse_edge, producer
 from graphdef_ir.converter.graph.spelling import hinted_spellings, spell
 from graphdef_ir.converter.graph.wiring import Wiring
 from graphdef_ir.converter.ops.ports import Types
+from graphdef_ir.converter.values import dtypes
 from graphdef_ir.schemas.graph import Arg, Node, Result
 
 # Equal to no dtype that an op wants, so that the node gets a closer look.
@@ -34,6 +35,15 @@ class EdgeChecker:
         for node, ports in zip(wiring.body.nodes, wiring.node_ports, strict=True):
             if ports is not None and ports.first is not None and ":" not in node.id:
                 self.dtypes[node.id] = ports.first_type
+        for arg in wiring.body.args:
+            if not (
+                arg.type_attr
+                or arg.number_attr
+                or arg.type_list_attr
+                or arg.is_ref
+                or ":" in arg.id
+            ):
+                self.dtypes[arg.id] = dtypes.canonical(arg.type)
         for id in wiring.ambiguous:
             self.dtypes.pop(id, None)
 

@@ -35,9 +35,9 @@ def check_ids(wiring: Wiring, findings: Findings) -> None:
 
 
 def check_body_references(wiring: Wiring, findings: Findings) -> None:
-    for reference in body_references(wiring.body, wiring.place, inputs=False):
-        if reference.use is not Use.DATA:
-            check_node_reference(wiring, reference, findings)
+    sound = wiring.members.keys() - wiring.ambiguous
+    for reference in body_references(wiring.body, wiring.place, sound=sound):
+        check_node_reference(wiring, reference, findings)
 
 
 def check_node_reference(wiring: Wiring, reference: Reference, findings: Findings) -> None:

@@ -16,10 +16,15 @@ _SHORT = ("tags", "metadata")
 
 
 def dump_json(record: Document | Edited | Diff) -> bytes:
+    return b"".join(json_pieces(record))
+
+
+def json_pieces(record: Document | Edited | Diff) -> list[bytes]:
+    """For writing to a file, where joining them would copy the weights once more."""
     pieces: list[bytes] = []
     _write_record(record, b"\n", pieces)
     pieces.append(b"\n")
-    return b"".join(pieces)
+    return pieces
 
 
 def _write_record(record: msgspec.Struct, indent: bytes, pieces: list[bytes]) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 from graphdef_ir.converter.errors import TooLargeError
 from graphdef_ir.converter.findings import Place
-from graphdef_ir.converter.graph.wiring import bodies, members_of
+from graphdef_ir.converter.graph.wiring import bodies, distinct_attrs, members_of
 from graphdef_ir.schemas.containers import TensorInfo
 from graphdef_ir.schemas.document import Document
 from graphdef_ir.schemas.graph import Function
@@ -56,8 +56,7 @@ def _nesting_values(document: Document) -> Iterator[Any]:
         members = members_of(body)
         yield from [member.full_type for member in members if member.full_type is not None]
         yield from [node.metadata for node in body.nodes if node.metadata is not None]
-        distinct = {id(member.attrs): member.attrs for member in members}
-        values = [value for attrs in distinct.values() for value in attrs.values()]
+        values = [value for attrs in distinct_attrs(members).values() for value in attrs.values()]
         if isinstance(body, Function):
             yield body.metadata
             values += body.attrs.values()

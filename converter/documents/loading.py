@@ -63,19 +63,30 @@ def load(source: T | JsonSource, cls: type[T], limits: Limits) -> T:
 
 def _from_json(body: Buffer, cls: type[T]) -> T:
     try:
-        if _is_plain(body):
-            return msgspec.json.decode(body, type=cls)
+        typed = msgspec.json.decode(body, type=cls)
+        if _was_read_right(body, typed):
+            return typed
+        del typed
     except (msgspec.MsgspecError, ValueError, orjson.JSONEncodeError):
         pass
     return conform(_parse_carefully(bytes(body)), cls)
 
 
-def _is_plain(body: Buffer) -> bool:
-    """Whether it is free of what the fast decoder misreads: a repeated key, and jq's `-0`."""
+def _was_read_right(body: Buffer, typed: object) -> bool:
+    """Whether `body` is free of what the fast decoder misreads: a repeated key, and jq's `-0`."""
     outline = _without_weights(body)
     if _MINUS_ZERO.search(outline):
         return False
+    # What is written has no key twice. Writing is quicker than parsing again, but for weights.
+    has_few_weights = 2 * len(outline) > len(body)
+    if has_few_weights and _skeleton(msgspec.json.encode(typed)) == _skeleton(bytes(body)):
+        return True
     return orjson.dumps(orjson.loads(outline)).count(b":") == outline.count(b":")
+
+
+def _skeleton(text: bytes) -> bytes:
+    """Without what JSON tools respell: white space and numbers."""
+    return text.translate(None, b" \t\r\n0123456789.+-eE")
 
 
 def _without_weights(body: Buffer) -> bytes:

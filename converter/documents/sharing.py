@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import msgspec
 
-from graphdef_ir.converter.graph.wiring import bodies
+from graphdef_ir.converter.graph.wiring import bodies, members_of
 from graphdef_ir.schemas.document import Document
 from graphdef_ir.schemas.values import Attrs, AttrValue
 
@@ -21,13 +21,13 @@ def share_attrs(document: Document) -> None:
     dicts: dict[bytes, Attrs] = {}
     values: dict[tuple[str, bytes], AttrValue] = {}
     for body, _ in bodies(document):
-        for node in body.nodes:
-            attrs = node.attrs
+        for member in members_of(body):
+            attrs = member.attrs
             try:
                 # Constants rarely repeat, and may be weights.
                 if "value" not in attrs:
-                    node.attrs = dicts.setdefault(_encode(attrs), attrs)
-                if node.attrs is attrs:
+                    member.attrs = dicts.setdefault(_encode(attrs), attrs)
+                if member.attrs is attrs:
                     for key, value in attrs.items():
                         if value.tensor is None:
                             attrs[key] = values.setdefault((key, _encode(value)), value)

@@ -1,11 +1,15 @@
 """Writes functions and their library."""
 
+import operator
+
+import msgspec
+
 from graphdef_ir.converter.errors import Fault
 from graphdef_ir.converter.exporting.nodes import NodeWriter
 from graphdef_ir.converter.findings import Findings, Place
 from graphdef_ir.converter.graph.interface import PREFIX, lower_attrs, relocate, without_prefix
 from graphdef_ir.converter.graph.wiring import Wiring
-from graphdef_ir.converter.ops.signatures import HEAD, INPUT_ARG, NAMED_FIELDS
+from graphdef_ir.converter.ops.signatures import ARG_FIELDS, HEAD, INPUT_ARG, NAMED_FIELDS
 from graphdef_ir.converter.protos import wire
 from graphdef_ir.converter.protos.messages import (
     Proto,
@@ -28,6 +32,7 @@ _FUNCTION, _GRADIENT, _REGISTERED_GRADIENT = 1, 2, 3
 _SIGNATURE, _NODE, _ATTR, _ARG_ATTR = 1, 3, 5, 7
 _NAME, _INPUT_ARG, _OUTPUT_ARG, _CONTROL_OUTPUT = 1, 2, 3, 20
 _NO_HINTS = FunctionHints()
+_ARG_DEF_FIELDS = operator.attrgetter(*ARG_FIELDS, "type", "handle_data", "full_type")
 
 
 class FunctionWriter:
@@ -36,7 +41,7 @@ class FunctionWriter:
         self._nodes = nodes
         self._findings = findings
         # A traced function has an arg for each variable, and nearly all of them are alike.
-        self._arg_defs: dict[tuple[object, ...], bytes] = {}
+        self._arg_defs: dict[bytes, bytes] = {}
 
     def library(self, document: Document, wirings: list[Wiring]) -> wire.Pieces:
         pieces = [
@@ -96,20 +101,11 @@ class FunctionWriter:
 
     def _arg_def(self, member: Arg | Result) -> bytes:
         source = member.hints.arg_def_source if member.hints else None
-        key = member.type, member.description, member.type_attr, member.number_attr
-        plain = not (
-            source
-            or member.handle_data
-            or member.full_type
-            or member.type_list_attr
-            or member.is_ref
-        )
-        if plain and key in self._arg_defs:
-            return self._arg_defs[key]
-        written = serialize(without_fields(INPUT_ARG.write_exactly(member, source), ["name"]))
-        if plain:
-            self._arg_defs[key] = written
-        return written
+        key = msgspec.json.encode((source, _ARG_DEF_FIELDS(member)))
+        if key not in self._arg_defs:
+            written = INPUT_ARG.write_exactly(member, source)
+            self._arg_defs[key] = serialize(without_fields(written, ["name"]))
+        return self._arg_defs[key]
 
     def _function_attrs(self, function: Function) -> wire.Pieces:
         attrs = without_prefix(function.attrs)

@@ -16,6 +16,8 @@ from graphdef_ir.schemas.values import Attrs, AttrValue
 
 _NAME, _OP, _INPUT, _DEVICE, _ATTR, _DEBUG_INFO, _FULL_TYPE = range(1, 8)
 _NO_HINTS = NodeHints()
+# Appending is quickest for this many inputs, and would be quadratic for thousands.
+_FEW = 16
 
 
 class NodeWriter:
@@ -30,10 +32,19 @@ class NodeWriter:
     ) -> wire.Pieces:
         """Each node as field `number`. One that cannot be written is reported by its index."""
         pieces: wire.Pieces = []
-        known, ops, header = self._known, self._ops, wire.header
+        known, ops = self._known, self._ops
+        # This loop runs for every node, so it frames fields without a call.
+        name_header, input_header, node_header = (wire.HEADERS[n] for n in (_NAME, _INPUT, number))
         for index, node in enumerate(nodes):
-            head = text_frame(_NAME, node.name) + (ops.get(node.op) or self._op(node.op))
-            head += b"".join([frame(_INPUT, edge.encode()) for edge in node.inputs])
+            text = node.name.encode()
+            head = (text and name_header[len(text)] + text) + (
+                ops.get(node.op) or self._op(node.op)
+            )
+            for edge in node.inputs[:_FEW]:
+                text = edge.encode()
+                head += input_header[len(text)] + text
+            if len(node.inputs) > _FEW:
+                head += wire.frames(_INPUT, map(str.encode, node.inputs[_FEW:]))
             if node.control_inputs:
                 head += wire.frames(_INPUT, [f"^{name}".encode() for name in node.control_inputs])
             if node.device:
@@ -47,7 +58,7 @@ class NodeWriter:
                 for fault in self._attr_faults(node.attrs) or [first]:
                     on_fault(index, fault)
                 continue
-            pieces.append(header(number, len(head) + size) + head)
+            pieces.append(node_header[len(head) + size] + head)
             pieces += rest
         return pieces
 

@@ -12,10 +12,10 @@ import msgspec
 
 from graphdef_ir.converter.findings import Place
 from graphdef_ir.converter.graph.edges import producer
-from graphdef_ir.converter.graph.wiring import bodies, members_of
+from graphdef_ir.converter.graph.wiring import bodies, distinct_attrs, members_of
 from graphdef_ir.schemas.containers import OPERATION_SIGNATURES, MetaGraph, Packed, TensorInfo
 from graphdef_ir.schemas.document import Document
-from graphdef_ir.schemas.graph import Body, Function, Graph, Member, Node
+from graphdef_ir.schemas.graph import Body, Function, Graph, Member, Node, Result
 from graphdef_ir.schemas.values import Attrs, AttrValue, FuncValue
 
 COLOCATION_PREFIX = "loc:@"
@@ -101,21 +101,24 @@ def node_references(document: Document) -> Iterator[Reference]:
     yield from outside_references(document)
 
 
-def body_references(body: Body, place: Place, *, inputs: bool = True) -> Iterator[Reference]:
-    """Those that lie in `body` itself. `inputs=False` leaves out the data inputs of nodes."""
+def body_references(
+    body: Body, place: Place, *, sound: set[str] | None = None
+) -> Iterator[Reference]:
+    """Those that lie in `body` itself.
+
+    With `sound`, it leaves out the data edges, and members that mention only ids in that set.
+    """
     for key in ("args", "nodes", "results"):
+        colocation = "_class" if key == "nodes" else "tf._class"
         for index, member in enumerate(getattr(body, key)):
-            attrs = member.attrs
             if (
-                inputs
-                or key != "nodes"
-                or member.control_inputs
-                or member.colocate_with
-                or "_class" in attrs
+                sound is None
+                or (member.control_inputs and not sound.issuperset(member.control_inputs))
+                or (member.colocate_with and not sound.issuperset(member.colocate_with))
+                or colocation in member.attrs
             ):
-                yield from _member_references(
-                    body, member, place.member(key, index, member), inputs
-                )
+                at = place.member(key, index, member)
+                yield from _member_references(body, member, at, sound is None)
     if isinstance(body, Function):
         for index, control in enumerate(body.control_results):
             if control.node is not None:
@@ -196,7 +199,7 @@ def _member_references(
         for index in range(len(member.inputs) if inputs else 0):
             path = ("inputs", index)
             yield Reference(Use.DATA, body, place, path, member.inputs, index, is_edge=True)
-    elif getattr(member, "value", ""):
+    elif inputs and isinstance(member, Result) and member.value:
         yield Reference(Use.DATA, body, place, ("value",), member, "value", is_edge=True)
     for index in range(len(member.control_inputs)):
         path = ("control_inputs", index)
@@ -277,19 +280,19 @@ def _packed_messages(document: Document) -> Iterator[tuple[Use, Packed, Place]]:
 
 def body_function_references(body: Body, place: Place, ids: Container[str]) -> Iterator[Reference]:
     """Those that lie in `body`. `ids` are those of the document's functions."""
-    without: set[int] = set()
+    for index, node in enumerate(body.nodes if ids else ()):
+        if node.op in ids:
+            yield Reference(Use.CALL, body, place.member("nodes", index, node), ("op",), node, "op")
     for key in ("args", "nodes", "results"):
-        for index, member in enumerate(getattr(body, key)):
-            if key == "nodes" and member.op in ids:
-                at = place.member(key, index, member)
-                yield Reference(Use.CALL, body, at, ("op",), member, "op")
-            if id(member.attrs) in without:
-                continue
-            if slots := _function_slots(member.attrs, ("attrs",)):
-                at = place.member(key, index, member)
-                yield from (Reference(use, body, at, *slot) for use, slot in slots)
-            else:
-                without.add(id(member.attrs))
+        members = getattr(body, key)
+        calling = {
+            identity: slots
+            for identity, attrs in distinct_attrs(members).items()
+            if (slots := _function_slots(attrs, ("attrs",)))
+        }
+        for index, member in enumerate(members if calling else ()):
+            for use, slot in calling.get(id(member.attrs), ()):
+                yield Reference(use, body, place.member(key, index, member), *slot)
     if isinstance(body, Function):
         slots = _function_slots(body.attrs, ("attrs",))
         for index, attr in enumerate(body.func_attrs):

@@ -2,7 +2,7 @@
 
 import functools
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from graphdef_ir.converter.errors import Fault
@@ -12,6 +12,7 @@ from graphdef_ir.converter.ops.ports import Ports, Span, Types, span_of
 from graphdef_ir.converter.ops.table import OpTable
 from graphdef_ir.schemas.document import Document
 from graphdef_ir.schemas.graph import Arg, Body, Function, Member, Node, Result
+from graphdef_ir.schemas.values import Attrs
 
 PLACEHOLDER_OPS = ("Placeholder", "PlaceholderV2")
 ENTER_OPS = ("Enter", "RefEnter")
@@ -148,6 +149,12 @@ def is_input(member: Member) -> bool:
 
 def members_of(body: Body) -> list[Member]:
     return [*body.args, *body.nodes, *body.results]
+
+
+def distinct_attrs(members: Iterable[Member]) -> dict[int, Attrs]:
+    """By identity. Most members share theirs."""
+    held = [member.attrs for member in members]
+    return dict(zip(map(id, held), held, strict=True))
 
 
 def bodies(document: Document) -> Iterator[tuple[Body, Place]]:

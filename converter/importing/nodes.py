@@ -34,7 +34,7 @@ class NodeReader:
         for message in messages:
             name, op, inputs = message.name, message.op, message.input[:]
             key = (op, *message.attr[:])
-            attrs, colocated = known.get(key) or self._read_attrs(key, place._replace(node=name))
+            attrs, colocated = known.get(key) or self._read_attrs(key, place, name)
             node = Node(
                 id=name, name=name, op=op, inputs=inputs, device=message.device, attrs=attrs
             )
@@ -47,14 +47,16 @@ class NodeReader:
             nodes.append(node)
         return nodes
 
-    def _read_attrs(self, key: tuple[Proto, ...], place: Place) -> tuple[Attrs, list[str]]:
+    def _read_attrs(
+        self, key: tuple[Proto, ...], place: Place, name: str
+    ) -> tuple[Attrs, list[str]]:
         op, *entries = key
         attrs = self._attrs.entries(entries)
         definition = self._ops.definition(op)
         if definition is None and op not in self._unknown_ops:
             self._unknown_ops.add(op)
             message = f"The op {quote(op)} is not bundled. Its nodes are kept as they are."
-            self._findings.warning("unknown-op", place, message)
+            self._findings.warning("unknown-op", place._replace(node=name), message)
         for attr in definition.attrs if definition else ():
             if attr.name in attrs and attrs[attr.name].strings == []:
                 attrs[attr.name] = typed_empty_list(attrs[attr.name], attr.type)

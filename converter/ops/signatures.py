@@ -18,7 +18,7 @@ _OpDef = message_class("OpDef")
 _DtypeAndShape = message_class("ResourceHandleProto.DtypeAndShape")
 NAMED_FIELDS = ("name", "input_arg", "output_arg", "control_output")
 # These have one name in the message and in the document.
-_ARG_FIELDS = ("description", "type_attr", "number_attr", "type_list_attr", "is_ref")
+ARG_FIELDS = ("description", "type_attr", "number_attr", "type_list_attr", "is_ref")
 _HEAD_FIELDS = (
     "summary",
     "description",
@@ -32,7 +32,7 @@ _HEAD_FIELDS = (
 
 def _arg_def_codec(cls: type[Arg] | type[Result]) -> Codec[Arg | Result]:
     def read(message: Proto) -> Arg | Result:
-        member = cls(**{field: getattr(message, field) for field in _ARG_FIELDS})
+        member = cls(**{field: getattr(message, field) for field in ARG_FIELDS})
         member.type = dtype_name(message.type) if message.type else None
         member.handle_data = [_read_handle(data) for data in message.handle_data] or None
         if message.HasField("experimental_full_type"):
@@ -43,7 +43,7 @@ def _arg_def_codec(cls: type[Arg] | type[Result]) -> Codec[Arg | Result]:
 
 
 def _write_arg_def(member: Arg | Result) -> Proto:
-    message = _OpDef.ArgDef(**{field: getattr(member, field) for field in _ARG_FIELDS})
+    message = _OpDef.ArgDef(**{field: getattr(member, field) for field in ARG_FIELDS})
     if member.type is not None:
         with faults_under("tfg.type"):
             message.type = dtype_number(member.type)

@@ -23,6 +23,8 @@ from graphdef_ir.schemas.options import Kind
 
 _SAMPLE = 4
 _DEPTH = 4
+# A misread message scores 0 at best. Past this, copying the weights again could change nothing.
+_CERTAIN = 12
 # What a message looks like when it is misread as a name: a field key, and then a small length.
 _MISREAD = re.compile(r"[\n\x08\x12\x1a\x22].{0,64}[\x00-\x08\x0e-\x1f]|\n.", re.S)
 
@@ -78,6 +80,8 @@ def _detect(data: bytes) -> tuple[Kind, Proto]:
             continue
         if (fit := _fit(message)) > best_fit:
             best, best_fit = (kind, message), fit
+        if best_fit >= _CERTAIN:
+            break
     if best is None:
         raise foreign.not_a_model(foreign.by_fields(data))
     return best

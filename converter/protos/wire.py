@@ -10,25 +10,31 @@ from collections.abc import Iterable
 Pieces = list[bytes]
 _MAX_JOINED = 4096
 
-# The key and length of every short length-delimited field, by field number and length.
-_HEADERS = [[bytes((number << 3 | 2, size)) for size in range(128)] for number in range(16)]
+
+class _Headers(dict[int, bytes]):
+    """The key and the length that go before one length-delimited field, by that length."""
+
+    def __init__(self, number: int) -> None:
+        self._key = varint(number << 3 | 2)
+
+    def __missing__(self, size: int) -> bytes:
+        header = self._key + varint(size)
+        if size <= _MAX_JOINED:
+            self[size] = header
+        return header
 
 
 def header(number: int, size: int) -> bytes:
-    if size < 128 and number < 16:
-        return _HEADERS[number][size]
-    return varint(number << 3 | 2) + varint(size)
+    return HEADERS[number][size]
 
 
 def frame(number: int, payload: bytes) -> bytes:
-    size = len(payload)
-    if size < 128 and number < 16:
-        return _HEADERS[number][size] + payload
-    return header(number, size) + payload
+    return HEADERS[number][len(payload)] + payload
 
 
 def frames(number: int, payloads: Iterable[bytes]) -> bytes:
-    return b"".join([frame(number, payload) for payload in payloads])
+    headers = HEADERS[number]
+    return b"".join([headers[len(payload)] + payload for payload in payloads])
 
 
 def text_frame(number: int, text: str) -> bytes:
@@ -42,12 +48,15 @@ def map_entry(number: int, key: str, value: bytes) -> bytes:
 
 def enclose(number: int, pieces: Pieces) -> Pieces:
     """`frame`, without the copy."""
-    return [header(number, sum(map(len, pieces))), *pieces]
+    return [HEADERS[number][sum(map(len, pieces))], *pieces]
 
 
-def compact(pieces: Pieces) -> Pieces:
-    """One piece, unless joining them would copy weights."""
-    return [b"".join(pieces)] if sum(map(len, pieces)) <= _MAX_JOINED else pieces
+def entry_pieces(number: int, key: str, value: Pieces) -> Pieces:
+    """`map_entry` in one piece, unless joining them would copy weights."""
+    size = sum(map(len, value))
+    head = frame(1, key.encode()) + HEADERS[2][size]
+    head = HEADERS[number][len(head) + size] + head
+    return [head + b"".join(value)] if size <= _MAX_JOINED else [head, *value]
 
 
 def varint(value: int) -> bytes:
@@ -57,3 +66,7 @@ def varint(value: int) -> bytes:
         value >>= 7
     encoded.append(value)
     return bytes(encoded)
+
+
+# By field number.
+HEADERS = [_Headers(number) for number in range(32)]

@@ -27,7 +27,14 @@ from graphdef_ir.converter.values.numbers import (
     write_int,
 )
 from graphdef_ir.converter.values.shapes import read_exact_shape, write_shape
-from graphdef_ir.converter.values.tensors import Weights, detach, read_tensor, write_tensor
+from graphdef_ir.converter.values.tensors import (
+    Weights,
+    detach,
+    raw_twin,
+    read_like,
+    read_tensor,
+    write_tensor,
+)
 from graphdef_ir.schemas.values import Attrs, AttrValue, FuncValue, Tensor
 
 _AttrValue = message_class("AttrValue")
@@ -37,6 +44,7 @@ _LIST, _TEXT, _SHAPE, _TENSOR, _FUNC_IN_LIST, _FUNC = 1, 2, 7, 8, 9, 10
 _FUNC_NAME, _FUNC_ATTR = 1, 2
 # Weights rarely repeat, and remembering them would double the memory.
 MAX_REMEMBERED = 4096
+_NO_LAYOUT = b"", "", None
 
 
 class AttrReader:
@@ -48,12 +56,13 @@ class AttrReader:
     def __init__(self, detached: dict[str, bytes] | None = None) -> None:
         self._detached = detached
         self._entries: dict[bytes, tuple[str, AttrValue]] = {}
+        self._layouts: dict[int, tuple[bytes, str, Tensor]] = {}
 
     def entries(self, serialized: Iterable[bytes]) -> Attrs:
         """The attrs of a thin `NodeDef`, sorted by name."""
         known = self._entries
         attrs = dict([known.get(entry) or self._entry(entry) for entry in serialized])
-        return {key: attrs[key] for key in sorted(attrs)}
+        return dict(sorted(attrs.items()))
 
     def map(self, attrs: Mapping[str, Proto], prefix: str = "") -> Attrs:
         return {prefix + key: self.value(attrs[key]) for key in sorted(attrs)}
@@ -65,17 +74,40 @@ class AttrReader:
             return AttrValue(proto=serialize(message))
 
     def tensor(self, message: Proto) -> Tensor:
-        tensor = read_tensor(message)
-        if self._detached is not None:
-            detach(tensor, self._detached)
-        return tensor
+        return self._detach(read_tensor(message))
 
     def _entry(self, serialized: bytes) -> tuple[str, AttrValue]:
-        message = _AttrEntry.FromString(serialized)
-        entry = message.key, self.value(message.value)
+        entry = self._like_an_earlier(serialized)
+        if entry is None:
+            message = _AttrEntry.FromString(serialized)
+            entry = message.key, self.value(message.value)
+            self._note_layout(serialized, *entry)
         if len(serialized) <= MAX_REMEMBERED:
             self._entries[serialized] = entry
         return entry
+
+    def _note_layout(self, serialized: bytes, key: str, value: AttrValue) -> None:
+        if value.tensor is not None and (twin := raw_twin(value.tensor)):
+            head, size = twin
+            head = wire.header(_TENSOR, len(head) + size) + head
+            head = wire.frame(1, key.encode()) + wire.header(2, len(head) + size) + head
+            if len(head) + size == len(serialized) and serialized.startswith(head):
+                self._layouts[len(serialized)] = head, key, value.tensor
+
+    def _like_an_earlier(self, serialized: bytes) -> tuple[str, AttrValue] | None:
+        """Constants differ, but few differ in more than their elements, which need no parsing."""
+        head, key, earlier = self._layouts.get(len(serialized), _NO_LAYOUT)
+        if earlier is None or not serialized.startswith(head):
+            return None
+        try:
+            return key, AttrValue(tensor=self._detach(read_like(earlier, serialized[len(head) :])))
+        except NoReadableForm:
+            return None
+
+    def _detach(self, tensor: Tensor) -> Tensor:
+        if self._detached is not None:
+            detach(tensor, self._detached)
+        return tensor
 
     def _readable(self, message: Proto) -> AttrValue:
         field = message.WhichOneof("value")
@@ -136,8 +168,7 @@ class AttrWriter:
         """One entry of the attr map that is field `number` of its message."""
         known = self._entries.get((number, key, id(value)))
         if known is None:
-            entry = [wire.frame(1, key.encode()), *wire.enclose(2, self.value(value))]
-            pieces = wire.compact(wire.enclose(number, entry))
+            pieces = wire.entry_pieces(number, key, self.value(value))
             known = self._entries[number, key, id(value)] = value, pieces
         return known[1]
 
@@ -156,6 +187,8 @@ class AttrWriter:
             parse_stored("AttrValue", held, key)
             return [held]
         try:
+            if key == "tensor":
+                return wire.enclose(_TENSOR, write_tensor(held, self._weights))
             if key in _LISTS or key in ("tensors", "funcs"):
                 return wire.enclose(_LIST, self._list(key, held))
             return self._single(key, held)
@@ -166,8 +199,6 @@ class AttrWriter:
         return write_tensor(tensor, self._weights)
 
     def _single(self, key: str, held: Any) -> wire.Pieces:
-        if key == "tensor":
-            return wire.enclose(_TENSOR, self.tensor(held))
         if key == "func":
             return wire.enclose(_FUNC, self._func(held))
         return [_SINGLES[key](held)]

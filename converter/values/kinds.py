@@ -26,11 +26,13 @@ EMPTY_LIST, UNSET = "list", "unset"
 def only_key(value: AttrValue) -> tuple[str, Any]:
     """The one key that `value` has, and what it holds."""
     held = msgspec.structs.astuple(value)
-    keys = [index for index, item in enumerate(held) if item is not None]
-    if len(keys) != 1:
-        found = " and ".join(f"`{_KEYS[index]}`" for index in keys) or "none"
-        raise Fault("invalid-value", f"An attr value has exactly one key; this has {found}.")
-    return _KEYS[keys[0]], held[keys[0]]
+    if held.count(None) == len(held) - 1:
+        for key, item in zip(_KEYS, held):  # noqa: B905 (`strict` would double the time)
+            if item is not None:
+                return key, item
+    keys = [f"`{key}`" for key in _KEYS if getattr(value, key) is not None]
+    found = " and ".join(keys) or "none"
+    raise Fault("invalid-value", f"An attr value has exactly one key; this has {found}.")
 
 
 def kind_of(value: AttrValue) -> str:

@@ -19,6 +19,7 @@ MAX_SAFE_INTEGER = 2**53
 FLOAT32 = np.dtype("<f4")
 
 _DECIMAL = re.compile(r"-?[0-9]{1,20}")
+_ONLY_FLOATS = {float}
 _SPECIAL = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf, "-0.0": -0.0}
 _SPECIAL_NAMES = {repr(value): name for name, value in _SPECIAL.items()}
 
@@ -62,7 +63,7 @@ def read_floats(array: NDArray[Any]) -> list[Real]:
 
 def write_floats(values: Sequence[object], dtype: np.dtype[Any]) -> NDArray[Any]:
     """The nearest value of `dtype` to each. A `Fault` has the index as its path."""
-    if not set(map(type, values)) <= {float}:
+    if set(map(type, values)) != _ONLY_FLOATS:
         values = [_as_float(value, index) for index, value in enumerate(values)]
     wanted: Any = values
     sizes = [*filter(None, map(abs, wanted))]
@@ -101,7 +102,7 @@ def _exact(array: NDArray[Any]) -> list[float]:
 def _shortest(array: NDArray[Any]) -> list[float]:
     # orjson prints float32 shortest, a whole array in one call, and null for what is not finite.
     values: list[Any] = orjson.loads(orjson.dumps(array, option=orjson.OPT_SERIALIZE_NUMPY))
-    if np.array(values, FLOAT32).tobytes() == array.tobytes() and None not in values:
+    if None not in values and np.array(values, FLOAT32).tobytes() == array.tobytes():
         return values
     return [_mend(value, exact) for value, exact in zip(values, _exact(array), strict=True)]
 

@@ -57,6 +57,15 @@ def store(dtype: DType, shape: list[int] | None, storage: Storage, array: Array)
     return [head + wire.header(number, len(payload)), payload]
 
 
+def raw_head(dtype: DType, shape: list[int], storage: Storage, count: int) -> bytes | None:
+    """What `store` puts before the array's own bytes; None where it stores something else."""
+    number = _CONTENT if storage == "content" else _RAW_FIELDS.get(dtype.field)
+    if number is None or dtype.family == "string":
+        return None
+    head: bytes = _DTYPE_FIELDS[dtype.name] + wire.frame(_SHAPE, write_shape(shape))
+    return head + wire.header(number, count * dtype.array.itemsize)
+
+
 def raw_bytes(array: Array) -> bytes:
     """The array's bytes, without a copy where it is a view of a whole `bytes` object."""
     if isinstance(array.base, bytes) and len(array.base) == array.nbytes:

@@ -1,0 +1,105 @@
+"""Import and export beside protobuf's and TensorFlow's own converters."""
+
+import statistics
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+from google.protobuf import json_format, text_format
+
+from benchmarks import models
+from benchmarks.measuring import against, best_times, post, print_table
+from graphdef_ir import export_model, import_json
+from tests.support.server import running_server
+
+MODELS = {
+    "25,000 nodes": models.layers,
+    "DenseNet-121": models.densenet,
+    "ResNet-50": models.resnet,
+}
+
+
+def run():
+    with running_server() as server:
+        head = "Model", "Way", "`json_format`", "Over HTTP", "In the library"
+        print_table("Against json_format", head, _json_format(server))
+        head = "Model", "Peer", "Its time", "Import over HTTP"
+        print_table("Against other importers", head, _other_importers(server))
+        print_table("Small jobs", ("Job", "Median time"), _small_jobs(server))
+
+
+def _graph_def():
+    from tensorflow.core.framework.graph_pb2 import GraphDef
+
+    return GraphDef()
+
+
+def _to_json(model):
+    return json_format.MessageToJson(_graph_def().FromString(model), indent=None)
+
+
+def _from_json(text):
+    return json_format.Parse(text, _graph_def()).SerializeToString()
+
+
+def _json_format(server):
+    for name, build in MODELS.items():
+        model = models.path_of(build).read_bytes()
+        theirs, document = _to_json(model), import_json(model)
+        assert _graph_def().FromString(
+            post(server, "/export", document)
+        ) == _graph_def().FromString(model)
+        for way, peer, ours, body in (
+            ("import", partial(_to_json, model), import_json, model),
+            ("export", partial(_from_json, theirs), export_model, document),
+        ):
+            jobs = peer, partial(post, server, f"/{way}", body), partial(ours, body)
+            time, *times = best_times(*jobs)
+            yield name, way, f"{time * 1000:,.0f} ms", *(against(time, ours) for ours in times)
+
+
+def _other_importers(server):
+    import tensorflow  # noqa: F401 (the MLIR module needs its symbols)
+    from tensorflow.python import _pywrap_mlir
+
+    def mlir(model):
+        assert "// error" not in _pywrap_mlir.ImportGraphDef(model, b"", False)[:100]
+
+    for name, build in list(MODELS.items())[:2]:
+        model = models.path_of(build).read_bytes()
+        text = text_format.MessageToString(_graph_def().FromString(model))
+        for peer, theirs, body in (
+            ("MLIR importer", partial(mlir, model), model),
+            (
+                f"`text_format.Parse`, {len(text) / 1e6:.1f} MB",
+                partial(_parse, text),
+                text.encode(),
+            ),
+        ):
+            time, ours = best_times(theirs, partial(post, server, "/import", body), rounds=3)
+            yield name, peer, f"{time * 1000:,.0f} ms", against(time, ours)
+
+
+def _parse(text):
+    return text_format.Parse(text, _graph_def())
+
+
+def _small_jobs(server):
+    document = (Path(__file__).parents[1] / "examples" / "name_collisions.json").read_bytes()
+    command = [Path(sys.executable).with_name("graphdef-ir"), "--help"]
+    for name, job, count in (
+        (
+            "`/import` of 5 nodes",
+            partial(post, server, "/import", export_model(document).model),
+            50,
+        ),
+        ("`/export` of 5 nodes", partial(post, server, "/export", document), 50),
+        (
+            "`graphdef-ir --help`",
+            partial(subprocess.run, command, capture_output=True, check=True),
+            9,
+        ),
+    ):
+        median = statistics.median(best_times(job, rounds=1)[0] for _ in range(count))
+        yield name, f"{median * 1000:.1f} ms"
