@@ -6,7 +6,7 @@ import re
 import time
 from pathlib import Path
 
-ROUNDS = 5
+ROUNDS = 7
 
 
 def best_times(*jobs, rounds=ROUNDS):

@@ -35,8 +35,8 @@ def _graph_def():
     return GraphDef()
 
 
-def _to_json(model):
-    return json_format.MessageToJson(_graph_def().FromString(model), indent=None)
+def _to_json(model, **options):
+    return json_format.MessageToJson(_graph_def().FromString(model), **options)
 
 
 def _from_json(text):
@@ -52,9 +52,15 @@ def _json_format(server):
         ) == _graph_def().FromString(model)
         for way, peer, ours, body in (
             ("import", partial(_to_json, model), import_json, model),
+            (
+                "import, peer with `indent=None`",
+                partial(_to_json, model, indent=None),
+                import_json,
+                model,
+            ),
             ("export", partial(_from_json, theirs), export_model, document),
         ):
-            jobs = peer, partial(post, server, f"/{way}", body), partial(ours, body)
+            jobs = peer, partial(post, server, f"/{way[:6]}", body), partial(ours, body)
             time, *times = best_times(*jobs)
             yield name, way, f"{time * 1000:,.0f} ms", *(against(time, ours) for ours in times)
 
@@ -77,7 +83,7 @@ def _other_importers(server):
                 text.encode(),
             ),
         ):
-            time, ours = best_times(theirs, partial(post, server, "/import", body), rounds=3)
+            time, ours = best_times(theirs, partial(post, server, "/import", body), rounds=5)
             yield name, peer, f"{time * 1000:,.0f} ms", against(time, ours)
 
 

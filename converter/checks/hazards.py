@@ -8,14 +8,13 @@ from graphdef_ir.schemas.document import Versions
 
 
 def warn_of_internal_names(wiring: Wiring, findings: Findings) -> None:
-    for member in members_of(wiring.body):
-        if member.name[:1] == "_":
-            findings.warning(
-                "internal-name",
-                wiring.place_of(member),
-                f"The name {quote(member.name)} starts with `_`. TensorFlow runs that, but "
-                "`import_graph_def` refuses it.",
-            )
+    for member in [m for m in members_of(wiring.body) if m.name[:1] == "_"]:
+        findings.warning(
+            "internal-name",
+            wiring.place_of(member),
+            f"The name {quote(member.name)} starts with `_`. TensorFlow runs that, but "
+            "`import_graph_def` refuses it.",
+        )
 
 
 def warn_of_shared_storage(wiring: Wiring, ops_used: set[str], findings: Findings) -> None:

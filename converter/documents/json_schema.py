@@ -27,11 +27,13 @@ def named_schemas(roots: Iterable[type], ref_template: str) -> dict[str, Schema]
     """A schema for each of `roots` and each class that they hold, by class name."""
     roots = list(roots)
     _, schemas = msgspec.json.schema_components(roots, ref_template=ref_template)
-    found: dict[str, type] = {}
+    found: dict[str, Any] = {}
     for root in msgspec.inspect.multi_type_info(roots):
         _find_classes(root, found)
     for name, cls in found.items():
         properties = schemas[name]["properties"]
+        if tag := cls.__struct_config__.tag_field:
+            properties[tag] |= {"type": "string", "description": "Says which kind this is."}
         descriptions = dict(_field_descriptions(cls))
         for field in msgspec.structs.fields(cls):
             schema = plain(properties[field.encode_name])

@@ -4,7 +4,7 @@ import operator
 
 import msgspec
 
-from graphdef_ir.converter.errors import Fault
+from graphdef_ir.converter.errors import Fault, faults_under
 from graphdef_ir.converter.exporting.nodes import NodeWriter
 from graphdef_ir.converter.findings import Findings, Place
 from graphdef_ir.converter.graph.interface import PREFIX, lower_attrs, relocate, without_prefix
@@ -42,6 +42,7 @@ class FunctionWriter:
         self._findings = findings
         # A traced function has an arg for each variable, and nearly all of them are alike.
         self._arg_defs: dict[bytes, bytes] = {}
+        self._known_attrs: dict[tuple[int, str], bytes] = {}
 
     def library(self, document: Document, wirings: list[Wiring]) -> wire.Pieces:
         pieces = [
@@ -126,17 +127,21 @@ class FunctionWriter:
             if not arg.attrs and arg.index_path is None:
                 continue
             try:
-                attrs = lower_attrs(arg)
-                try:
-                    entries[index] = b"".join(self._attrs.map(1, attrs)) + entries.get(index, b"")
-                except Fault as fault:
-                    raise fault.under("attrs") from None
+                entries[index] = self._attrs_of(arg) + entries.get(index, b"")
             except Fault as fault:
                 self._findings.fatal(wiring.place_of(arg), relocate(fault, arg))
         return [
             wire.frame(_ARG_ATTR, b"\x08" + wire.varint(index) + wire.frame(2, entries[index]))
             for index in sorted(entries)
         ]
+
+    def _attrs_of(self, arg: Arg) -> bytes:
+        key = id(arg.attrs), repr(arg.index_path)
+        if key not in self._known_attrs:
+            attrs = lower_attrs(arg)
+            with faults_under("attrs"):
+                self._known_attrs[key] = b"".join(self._attrs.map(1, attrs))
+        return self._known_attrs[key]
 
 
 def _tables(function: Function, hints: FunctionHints, rest: Proto) -> Proto:

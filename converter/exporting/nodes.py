@@ -40,11 +40,12 @@ class NodeWriter:
             head = (text and name_header[len(text)] + text) + (
                 ops.get(node.op) or self._op(node.op)
             )
-            for edge in node.inputs[:_FEW]:
-                text = edge.encode()
-                head += input_header[len(text)] + text
             if len(node.inputs) > _FEW:
-                head += wire.frames(_INPUT, map(str.encode, node.inputs[_FEW:]))
+                head += wire.frames(_INPUT, map(str.encode, node.inputs))
+            else:
+                for edge in node.inputs:
+                    text = edge.encode()
+                    head += input_header[len(text)] + text
             if node.control_inputs:
                 head += wire.frames(_INPUT, [f"^{name}".encode() for name in node.control_inputs])
             if node.device:

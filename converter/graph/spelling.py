@@ -47,8 +47,10 @@ def spell_edges(wiring: Wiring, output_names: OutputNames) -> None:
 
     for node in wiring.body.nodes:
         if node.hints is None and wiring.as_function:
-            spelled = [*map(usual.get, node.inputs)]
-            node.inputs = spell_all(node, node.inputs) if None in spelled else spelled  # type: ignore[assignment]
+            try:
+                node.inputs = [usual[edge] for edge in node.inputs]
+            except KeyError:
+                node.inputs = spell_all(node, node.inputs)
         elif node.hints is not None or ":" in "".join(node.inputs):
             node.inputs = spell_all(node, node.inputs)
     for result in wiring.body.results:

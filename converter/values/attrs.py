@@ -18,6 +18,7 @@ from graphdef_ir.converter.protos.messages import (
 from graphdef_ir.converter.values.dtypes import dtype_name, dtype_number
 from graphdef_ir.converter.values.elements import each
 from graphdef_ir.converter.values.kinds import only_key
+from graphdef_ir.converter.values.layouts import Layout, layout_of
 from graphdef_ir.converter.values.numbers import (
     FLOAT32,
     NoReadableForm,
@@ -30,8 +31,6 @@ from graphdef_ir.converter.values.shapes import read_exact_shape, write_shape
 from graphdef_ir.converter.values.tensors import (
     Weights,
     detach,
-    raw_twin,
-    read_like,
     read_tensor,
     write_tensor,
 )
@@ -44,7 +43,6 @@ _LIST, _TEXT, _SHAPE, _TENSOR, _FUNC_IN_LIST, _FUNC = 1, 2, 7, 8, 9, 10
 _FUNC_NAME, _FUNC_ATTR = 1, 2
 # Weights rarely repeat, and remembering them would double the memory.
 MAX_REMEMBERED = 4096
-_NO_LAYOUT = b"", "", None
 
 
 class AttrReader:
@@ -56,7 +54,7 @@ class AttrReader:
     def __init__(self, detached: dict[str, bytes] | None = None) -> None:
         self._detached = detached
         self._entries: dict[bytes, tuple[str, AttrValue]] = {}
-        self._layouts: dict[int, tuple[bytes, str, Tensor]] = {}
+        self._layouts: dict[int, Layout] = {}
 
     def entries(self, serialized: Iterable[bytes]) -> Attrs:
         """The attrs of a thin `NodeDef`, sorted by name."""
@@ -81,26 +79,18 @@ class AttrReader:
         if entry is None:
             message = _AttrEntry.FromString(serialized)
             entry = message.key, self.value(message.value)
-            self._note_layout(serialized, *entry)
+            if entry[1].tensor and (layout := layout_of(entry[0], entry[1].tensor)):
+                self._layouts[layout.size] = layout
         if len(serialized) <= MAX_REMEMBERED:
             self._entries[serialized] = entry
         return entry
 
-    def _note_layout(self, serialized: bytes, key: str, value: AttrValue) -> None:
-        if value.tensor is not None and (twin := raw_twin(value.tensor)):
-            head, size = twin
-            head = wire.header(_TENSOR, len(head) + size) + head
-            head = wire.frame(1, key.encode()) + wire.header(2, len(head) + size) + head
-            if len(head) + size == len(serialized) and serialized.startswith(head):
-                self._layouts[len(serialized)] = head, key, value.tensor
-
     def _like_an_earlier(self, serialized: bytes) -> tuple[str, AttrValue] | None:
-        """Constants differ, but few differ in more than their elements, which need no parsing."""
-        head, key, earlier = self._layouts.get(len(serialized), _NO_LAYOUT)
-        if earlier is None or not serialized.startswith(head):
+        layout = self._layouts.get(len(serialized))
+        if layout is None or not serialized.startswith(layout.head):
             return None
         try:
-            return key, AttrValue(tensor=self._detach(read_like(earlier, serialized[len(head) :])))
+            return layout.key, AttrValue(tensor=self._detach(layout.read(serialized)))
         except NoReadableForm:
             return None
 
@@ -163,9 +153,12 @@ class AttrWriter:
         self._weights = weights
         # Each holds its value too, so that no other object can get that id.
         self._entries: dict[tuple[int, str, int], tuple[AttrValue, wire.Pieces]] = {}
+        self._layouts: dict[tuple[object, ...], Layout | None] = {}
 
     def entry(self, number: int, key: str, value: AttrValue) -> wire.Pieces:
         """One entry of the attr map that is field `number` of its message."""
+        if value.tensor is not None and (entry := self._like_an_earlier(key, value, value.tensor)):
+            return [wire.frame(number, entry)]
         known = self._entries.get((number, key, id(value)))
         if known is None:
             pieces = wire.entry_pieces(number, key, self.value(value))
@@ -197,6 +190,22 @@ class AttrWriter:
 
     def tensor(self, tensor: Tensor) -> wire.Pieces:
         return write_tensor(tensor, self._weights)
+
+    def _like_an_earlier(self, key: str, value: AttrValue, tensor: Tensor) -> bytes | None:
+        values = tensor.values
+        plain = AttrValue(tensor=Tensor(dtype=tensor.dtype, shape=tensor.shape, values=values))
+        if values is None or value != plain:
+            return None
+        kind = key, tensor.dtype, *tensor.shape
+        if kind not in self._layouts:
+            self._layouts[kind] = layout_of(key, tensor)
+        layout = self._layouts[kind]
+        if layout is None or len(values) != layout.elements:
+            return None
+        try:
+            return layout.write(values)
+        except Fault:
+            return None  # The long way finds the place.
 
     def _single(self, key: str, held: Any) -> wire.Pieces:
         if key == "func":

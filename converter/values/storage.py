@@ -60,7 +60,7 @@ def store(dtype: DType, shape: list[int] | None, storage: Storage, array: Array)
 def raw_head(dtype: DType, shape: list[int], storage: Storage, count: int) -> bytes | None:
     """What `store` puts before the array's own bytes; None where it stores something else."""
     number = _CONTENT if storage == "content" else _RAW_FIELDS.get(dtype.field)
-    if number is None or dtype.family == "string":
+    if number is None or dtype.array.kind == "O":
         return None
     head: bytes = _DTYPE_FIELDS[dtype.name] + wire.frame(_SHAPE, write_shape(shape))
     return head + wire.header(number, count * dtype.array.itemsize)

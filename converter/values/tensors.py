@@ -18,7 +18,6 @@ from graphdef_ir.converter.values.storage import (
     Storage,
     load,
     raw_bytes,
-    raw_head,
     store,
     usual_storage,
 )
@@ -72,24 +71,6 @@ def read_tensor(message: Proto) -> Tensor:
     if hints != _NO_HINTS:
         tensor.hints = hints
     return tensor
-
-
-def raw_twin(tensor: Tensor) -> tuple[bytes, int] | None:
-    """How a `TensorProto` like this one starts, if the rest is its raw elements, and their size."""
-    dtype, count = dtypes.BY_NAME[tensor.dtype], element_count(tensor.shape)
-    if tensor.hints or tensor.fill is not None or not count or dtype.bits < 8:
-        return None
-    head = raw_head(dtype, tensor.shape, usual_storage(dtype, count), count)
-    return None if head is None else (head, count * dtype.array.itemsize)
-
-
-def read_like(tensor: Tensor, raw: bytes) -> Tensor:
-    """The tensor whose message differs from that of `tensor` only in its `raw` elements."""
-    dtype = dtypes.BY_NAME[tensor.dtype]
-    if tensor.values is None:
-        return Tensor(dtype=dtype.name, shape=tensor.shape, data=raw)
-    values = read_elements(dtype, np.frombuffer(raw, dtype.array))
-    return Tensor(dtype=dtype.name, shape=tensor.shape, values=values)
 
 
 def write_tensor(tensor: Tensor, weights: Weights) -> wire.Pieces:

@@ -77,7 +77,8 @@ def test_schemathesis_finds_no_fault(server, tmp_path):
     ]
     options = {
         "checks": ",".join(checks),
-        "phases": "examples,coverage,fuzzing",
+        # The coverage phase takes minutes for each route that takes a document.
+        "phases": "examples,fuzzing",
         "max-examples": 15,
         "seed": 1,
         "request-timeout": 30,
