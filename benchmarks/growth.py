@@ -2,6 +2,7 @@
 
 import gc
 import multiprocessing
+import statistics
 
 import graphdef_ir
 from benchmarks import models
@@ -61,7 +62,8 @@ def _weights():
 def _growth():
     documents = [_document_of(models.path_of(models.chain, size)) for size in SIZES]
     for job in JOBS:
-        small, large = (_in_a_new_process(job, document, 3) for document in documents)
+        # The small job is repeated for as long as the large one takes, so both meet the same noise.
+        small, large = map(_in_a_new_process, [job] * 2, documents, (10, 1))
         times = (f"{time:.2f} s" for time, *_ in (small, large))
         yield job, *times, f"{large[0] / small[0]:.1f}x", f"{large[1] / small[1]:.1f}x"
 
@@ -77,7 +79,7 @@ def _measure(job, document, rounds):
     # As in the service and the command.
     gc.disable()
     before = peak_bytes()
-    [first] = best_times(lambda: JOBS[job](document), rounds=1)
+    JOBS[job](document)
     peak = peak_bytes()
-    later = best_times(lambda: JOBS[job](document), rounds=rounds - 1) if rounds > 1 else []
-    return min([first, *later]), peak - before, peak
+    times = [best_times(lambda: JOBS[job](document), rounds=1)[0] for _ in range(rounds)]
+    return statistics.mean(times), peak - before, peak

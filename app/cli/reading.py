@@ -38,7 +38,8 @@ def read_either(source: str, limits: Limits, tags: str | None = None) -> Input:
                 raise Trouble(f"--tags is for a model, and {source} is a document")
             return Input(data, False, "binary")
         document = graphdef_ir.import_model(data, tags=tags, limits=limits)
-    print_diagnostics(document.diagnostics, 0, err=True)
+    # What else import has to say, the checks say too.
+    print_diagnostics([d for d in document.diagnostics if d.code == "not-preserved"], 0, err=True)
     return Input(document, True, "text" if is_text(data) else "binary")
 
 

@@ -44,11 +44,9 @@ def inspect_model(file: Path, **options: Any) -> Answer:
     return Answer(msgspec.json.encode(graphdef_ir.inspect_model(file, **options)) + b"\n")
 
 
-def draw_document(document: Path, expand: str, **options: Any) -> Answer:
-    # Imported here, so that only a worker that draws loads Graphviz.
-    from graphdef_ir.converter.drawing.library import draw_document as draw
-
-    return Answer(draw(document, expand=filter(None, expand.split(",")), **options).encode(), SVG)
+def draw_document(document: Path, expand: str, media_type: str, **options: Any) -> Answer:
+    picture = graphdef_ir.draw_document(document, expand=filter(None, expand.split(",")), **options)
+    return Answer(picture.encode(), media_type)
 
 
 def edit_document(request: Path, limits: Limits) -> Answer:

@@ -1,6 +1,6 @@
-"""Runs the shell examples of a Markdown file.
+"""Runs the examples of a Markdown file.
 
-A `sh` block must succeed. In a `console` block, each `$ ` command must succeed and print what
+A `sh` or `python` block must succeed. In a `console` block, each `$ ` command must succeed and print what
 follows it, white space aside; `…` there stands for any text. A block is left out if the line
 before it is `<!-- not run -->`. All blocks of a file share one folder, but not one shell.
 """
@@ -18,7 +18,7 @@ _COMMAND = re.compile(r"^\$ ((?:'[^']*'|[\\|]\n|.)*)\n", re.MULTILINE)
 
 def run_examples(markdown, server, folder):
     """Runs the blocks in `folder`, beside a copy of `examples/`. Returns the number of scripts."""
-    for program in ("bash", "curl", "jq"):
+    for program in ("bash", "curl", "git", "jq"):
         require(program)
     shutil.copytree(
         ROOT / "examples",
@@ -42,6 +42,8 @@ def _examples(text):
             continue
         if language == "sh":
             yield block, None
+        elif language == "python":
+            yield f"python - <<'END'\n{block}END\n", None
         elif language == "console":
             before, *rest = _COMMAND.split(block)
             assert not before, f"a console block must start with a command:\n{block}"

@@ -1,8 +1,9 @@
 """The picture of a graph."""
 
+from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query, Request, Response
 
 from graphdef_ir.app.service import jobs
 from graphdef_ir.app.service.dispatch import JobResponse
@@ -12,6 +13,10 @@ from graphdef_ir.app.service.routes.bodies import EXAMPLE_DOCUMENT
 from graphdef_ir.schemas.document import Document
 
 router = APIRouter(tags=["graphs"])
+
+# Some client generators refuse an answer that is only ever an image.
+_TEXT = jobs.MEDIA_TYPES["text"]
+_PICTURE = {media_type: {"schema": {"type": "string"}} for media_type in (jobs.SVG, _TEXT)}
 
 
 class DrawParameters(Parameters):
@@ -31,9 +36,10 @@ class DrawParameters(Parameters):
             "The document. Detached tensors need no model here.",
             json_content(Document, EXAMPLE_DOCUMENT),
         ),
-        gives=answer("The picture.", {jobs.SVG: {"schema": {"type": "string"}}}),
+        gives=answer("The picture, as text if `Accept` is `text/plain`.", _PICTURE),
     ),
 )
-async def draw_document(query: Annotated[DrawParameters, Query()]) -> Response:
+async def draw_document(request: Request, query: Annotated[DrawParameters, Query()]) -> Response:
     """Draws any graph, however large or broken, as SVG. Name scopes are folded to fit."""
-    return JobResponse(jobs.draw_document, ["document"], query)
+    media_type = _TEXT if request.headers.get("accept") == _TEXT else jobs.SVG
+    return JobResponse(partial(jobs.draw_document, media_type=media_type), ["document"], query)

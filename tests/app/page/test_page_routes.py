@@ -17,6 +17,12 @@ def test_draw_takes_a_function_and_a_list_of_scopes(server):
     assert refusal(server.post("/draw?expand=haed", EXAMPLE), 422).code == "unknown-scope"
 
 
+def test_draw_answers_as_text_to_those_who_ask(server):
+    response = server.post("/draw", EXAMPLE, headers={"Accept": "text/plain"})
+    assert response.headers["Content-Type"].startswith("text/plain")
+    assert response.text == server.post("/draw", EXAMPLE).text
+
+
 def test_the_policy_allows_nothing_but_the_services_own_files(server):
     policy = server.get("/").headers["Content-Security-Policy"]
     assert policy.startswith("default-src 'none';")

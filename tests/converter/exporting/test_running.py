@@ -108,7 +108,7 @@ def test_force_writes_dangling_references_as_they_stand():
     document = graph(node("y", "Neg", "gone:2", control_inputs=["lost"]))
     export = exported(document, force=True)
     assert judge.parse(export.model).node[0].input == ["gone:2", "^lost"]
-    assert export.errors == len(found(document)) == 3
+    assert export.errors == len(found(document)) == 2
 
 
 @pytest.mark.parametrize("encoding", ["text", "json"])

@@ -1,0 +1,71 @@
+import re
+
+import pytest
+import tensorflow as tf
+
+from graphdef_ir import load_document
+from tests.support import judge
+from tests.support.docs import run_examples
+from tests.support.models import run_with_session_loader
+from tests.support.tools import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TESTED_OTHERWISE = ("architecture", "diagnostics", "page", "performance", "recipes")
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if page.stem not in TESTED_OTHERWISE],
+    ids=lambda page: page.name,
+)
+def test_the_examples_work_as_shown(server, tmp_path, page):
+    assert run_examples(page, server, tmp_path)
+
+
+def test_tensorflow_gets_the_right_numbers_from_every_recipe(server, tmp_path):
+    run_examples(ROOT / "docs" / "recipes.md", server, tmp_path)
+
+    def answer(file, fetch, feed, value):
+        return judge.run(
+            (tmp_path / file).read_bytes(), f"{fetch}:0", {f"{feed}:0": value}
+        ).tolist()
+
+    assert answer("model.pb", "Identity", "x", [[1, 1]]) == [[6, 0]]
+    assert answer("renamed.pb", "scores", "x", [[1, 1]]) == [[6, 0]]
+    assert answer("batched.pb", "Identity", "x", [[1, 1], [1, 0]]) == [[6, 0], [2, 0]]
+    assert answer("head.pb", "scaled", "dense", [[-1, 4]]) == [[0, 8]]
+    assert answer("louder.pb", "Identity", "x", [[1, 1]]) == [[30, 0]]
+    assert answer("spliced.pb", "Identity", "x", [[1, 1]]) == [[0, 6]]
+    assert answer("both.pb", "second/Identity", "first/x", [[1, 1]]) == [[60, 0]]
+    assert answer("written.pb", "positions", "x", [1, 7, 3]) == [1, 2]
+    assert judge.call((tmp_path / "function.pb").read_bytes(), [[1, 1]])[0].tolist() == [[3, -3]]
+    assert tf.saved_model.load(str(tmp_path / "edited")).serve(3.0)["y"] == 16
+    assert run_with_session_loader(tmp_path / "edited", x=3)["y"] == 16
+    assert load_document(tmp_path / "signature.json").graph.results[0].index_path == ["y"]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8")) if anchor else []
+        assert not anchor or anchor in [text.lower().replace(" ", "-") for text in headings]
+
+
+def test_the_diagnostic_codes_are_those_of_the_converter():
+    source = "".join(path.read_text("utf-8") for path in (ROOT / "converter").rglob("*.py"))
+    used = set(re.findall(r'"([a-z]+(?:-[a-z]+)+|cycle)"', source))
+    first_cells = re.findall(
+        r"(?m)^\| (`.*?) \|", (ROOT / "docs" / "diagnostics.md").read_text("utf-8")
+    )
+    assert set(re.findall(r"`(.*?)`", "".join(first_cells))) == used
+
+
+@pytest.mark.parametrize(
+    "block", ["sh\nfalse | true\n", "console\n$ echo 'a\nb' |\n  cat\na c\n", "console\n$ echo a\n"]
+)
+def test_a_wrong_example_is_noticed(server, tmp_path, block):
+    (tmp_path / "page.md").write_text(f"```{block}```\n")
+    with pytest.raises(AssertionError, match=r"failed with|page\.md shows"):
+        run_examples(tmp_path / "page.md", server, tmp_path)
