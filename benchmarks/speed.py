@@ -3,6 +3,8 @@
 import statistics
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -26,7 +28,7 @@ def run():
         print_table("Against json_format", head, _json_format(server))
         head = "Model", "Peer", "Its time", "Import over HTTP"
         print_table("Against other importers", head, _other_importers(server))
-        print_table("Small jobs", ("Job", "Median time"), _small_jobs(server))
+        print_table("Small jobs", ("Job", "Time"), _small_jobs(server))
 
 
 def _graph_def():
@@ -61,8 +63,8 @@ def _json_format(server):
             ("export", partial(_from_json, theirs), export_model, document),
         ):
             jobs = peer, partial(post, server, f"/{way[:6]}", body), partial(ours, body)
-            time, *times = best_times(*jobs)
-            yield name, way, f"{time * 1000:,.0f} ms", *(against(time, ours) for ours in times)
+            base, *times = best_times(*jobs)
+            yield name, way, f"{base * 1000:,.0f} ms", *(against(base, ours) for ours in times)
 
 
 def _other_importers(server):
@@ -83,8 +85,8 @@ def _other_importers(server):
                 text.encode(),
             ),
         ):
-            time, ours = best_times(theirs, partial(post, server, "/import", body), rounds=5)
-            yield name, peer, f"{time * 1000:,.0f} ms", against(time, ours)
+            base, ours = best_times(theirs, partial(post, server, "/import", body), rounds=5)
+            yield name, peer, f"{base * 1000:,.0f} ms", against(base, ours)
 
 
 def _parse(text):
@@ -109,3 +111,23 @@ def _small_jobs(server):
     ):
         median = statistics.median(best_times(job, rounds=1)[0] for _ in range(count))
         yield name, f"{median * 1000:.1f} ms"
+    yield (
+        "`/healthz` under full load, the slowest answer",
+        f"{_slowest_health(server) * 1000:.1f} ms",
+    )
+
+
+def _slowest_health(server):
+    """While twice as many clients as there are workers send large models."""
+    bodies = [models.path_of(build).read_bytes() for build in MODELS.values()] * 6
+    with ThreadPoolExecutor(2 * len(server.workers())) as clients:
+        load = [clients.submit(post, server, "/import", body) for body in bodies]
+        times = []
+        while not all(request.done() for request in load):
+            start = time.perf_counter()
+            server.get("/healthz").raise_for_status()
+            times.append(time.perf_counter() - start)
+            time.sleep(0.01)
+        for request in load:
+            request.result()
+    return max(times)

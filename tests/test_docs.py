@@ -39,7 +39,8 @@ def test_tensorflow_gets_the_right_numbers_from_every_recipe(server, tmp_path):
     assert answer("both.pb", "second/Identity", "first/x", [[1, 1]]) == [[60, 0]]
     assert answer("written.pb", "positions", "x", [1, 7, 3]) == [1, 2]
     assert judge.call((tmp_path / "function.pb").read_bytes(), [[1, 1]])[0].tolist() == [[3, -3]]
-    assert tf.saved_model.load(str(tmp_path / "edited")).serve(3.0)["y"] == 16
+    loaded = tf.saved_model.load(str(tmp_path / "edited"))
+    assert loaded.serve(3.0)["y"] == 16
     assert run_with_session_loader(tmp_path / "edited", x=3)["y"] == 16
     assert load_document(tmp_path / "signature.json").graph.results[0].index_path == ["y"]
 

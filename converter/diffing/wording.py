@@ -29,8 +29,15 @@ def _shown(value: Any) -> str:
         held = next((item for item in msgspec.structs.astuple(value) if item is not None), None)
         return _shown(held) or _json(held)
     if isinstance(value, Tensor):
-        few = value.values if value.fill is None else None
-        shown = f" {_json(few)}" if few and len(few) <= _MAX_ELEMENTS else ""
+        few = value.values if value.values and len(value.values) <= _MAX_ELEMENTS else []
+        # The same words, whether or not jq has turned 2.0 into 2.
+        few = [
+            float(item)
+            if type(item) is int and "float" in value.dtype and abs(item) < 2**53
+            else item
+            for item in few
+        ]
+        shown = f" {_json(few)}" if few and value.fill is None else ""
         return f"{value.dtype}{value.shape}{shown}"
     if isinstance(value, list) and value and isinstance(value[0], Tensor):
         return ", ".join(map(_shown, value[:_MAX_ELEMENTS]))

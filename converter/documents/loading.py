@@ -13,7 +13,7 @@ from graphdef_ir.converter.documents.explaining import conform, require_known_ve
 from graphdef_ir.converter.documents.limits import enforce_limits, too_deep
 from graphdef_ir.converter.documents.sharing import share_attrs
 from graphdef_ir.converter.errors import UnreadableError
-from graphdef_ir.converter.findings import Place
+from graphdef_ir.converter.findings import Place, quote
 from graphdef_ir.converter.text import decode_text, is_text, parse_json, syntax_error
 from graphdef_ir.schemas.document import Document
 from graphdef_ir.schemas.options import Limits
@@ -102,7 +102,8 @@ def _parse_carefully(body: bytes) -> Any:
         raise UnreadableError.of("not-a-document", f"This is binary data. {_IMPORT_FIRST}")
     text = decode_text(body)
     if not re.match(r"\s*[{\[]", text):
-        what = "This is not a JSON object." if text.strip() else "This is empty."
+        start = text.split(maxsplit=1)[:1]
+        what = f"This starts with {quote(start[0][:20])}, not `{{`." if start else "This is empty."
         raise UnreadableError.of("not-a-document", f"{what} {_IMPORT_FIRST}", line=1, column=1)
     parsed = parse_json(text)
     if isinstance(parsed, dict) and "ir_version" not in parsed and _MODEL_KEYS & parsed.keys():

@@ -58,9 +58,16 @@ def _fill_in_body(wiring: Wiring) -> bool:
     """Returns whether a result got its type."""
     incomplete = {id(node) for node in _incomplete_nodes(wiring)}
     if incomplete:
+        # Nodes that shared their attrs go on sharing them, if they read the same types.
+        # The ids stay taken, since the op table holds every dict that it has seen.
+        completed: dict[tuple[object, ...], Attrs] = {}
         for member in topological_order(wiring).members:
             if id(member) in incomplete and isinstance(member, Node):
-                _fill_in_node(wiring, member)
+                absent = tuple(member.hints.absent_attrs) if member.hints else ()
+                key = member.op, id(member.attrs), absent, *map(wiring.types, member.inputs)
+                if key not in completed:
+                    completed[key] = _completed_attrs(wiring, member, absent)
+                member.attrs = completed[key]
         wiring.forget_ports()
     typed = False
     for result in wiring.body.results:
@@ -70,11 +77,10 @@ def _fill_in_body(wiring: Wiring) -> bool:
     return typed
 
 
-def _fill_in_node(wiring: Wiring, node: Node) -> None:
-    absent = node.hints.absent_attrs if node.hints else []
+def _completed_attrs(wiring: Wiring, node: Node, absent: tuple[str, ...]) -> Attrs:
     determined = _determined_attrs(wiring, node)
-    if added := {name: value for name, value in determined.items() if name not in absent}:
-        node.attrs = node.attrs | added
+    added = {name: value for name, value in determined.items() if name not in absent}
+    return node.attrs | added if added else node.attrs
 
 
 def _incomplete_nodes(wiring: Wiring) -> list[Node]:

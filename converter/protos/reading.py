@@ -1,6 +1,7 @@
 """Turns whatever a caller has into a thin message, and says what it was."""
 
 import os
+import re
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -24,6 +25,8 @@ class Message(Protocol):
 ModelSource = bytes | bytearray | memoryview | str | os.PathLike[str] | Message
 
 _KIND_OF_MESSAGE = {f"tensorflow.{name}": kind for kind, name in MESSAGE_NAMES.items()}
+# Text with a stray control character in it is still text, and gets a line and a column.
+_STARTS_AS_TEXT = re.compile(rb"(?:\s++|#[ -~]*+\r?\n)*+[a-z_]+ ?[:{<]\s")
 
 
 class Model(NamedTuple):
@@ -59,7 +62,7 @@ def _read_bytes(data: bytes, kind: Kind | None, encoding: Encoding | None) -> Mo
         return _binary(data, kind)
     if encoding is not None:
         return _textual(data, kind, encoding)
-    if not is_text(data):
+    if not is_text(data) and not _STARTS_AS_TEXT.match(data):
         return _binary(data, kind)
     try:
         return _textual(data, kind, None)

@@ -1,8 +1,8 @@
 """Runs the examples of a Markdown file.
 
-A `sh` or `python` block must succeed. In a `console` block, each `$ ` command must succeed and print what
-follows it, white space aside; `…` there stands for any text. A block is left out if the line
-before it is `<!-- not run -->`. All blocks of a file share one folder, but not one shell.
+A `sh` or `python` block must succeed. In a `console` block, each `$ ` command must succeed and
+print what follows it, white space aside; `…` there stands for any text. A block is left out if
+the line before it is `<!-- not run -->`. All blocks of a file share one folder, but not one shell.
 """
 
 import re

@@ -119,3 +119,16 @@ def test_the_nesting_limit(depth):
     body = json.dumps(graph(node("n", "NoOp", attrs={"f": "…"}))).replace(r'"\u2026"', func)
     [diagnostic] = refused(body)
     assert (diagnostic.code, "max_nesting" in diagnostic.message) == ("too-deep", True)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (b'"op":"Mul"', b'"op":"Add","op":"Mul"'),
+        (b'"name":"mul","op":"Mul"', b'"op":"Add","op":"Mul"'),
+        (b'{"T":{"type":"float32"}}', b'{"T":{"type":"int32"},"T":{"type":"float32"}}'),
+    ],
+)
+def test_a_repeated_key_in_what_import_wrote_is_refused(old, new):
+    [diagnostic] = refused(import_json(EXAMPLES / "arg_retval.pbtxt").replace(old, new))
+    assert diagnostic.code == "repeated-key"

@@ -127,3 +127,10 @@ def test_a_syntax_error_has_its_line(either_parser):
 
 def test_a_syntax_error_echoes_no_weights(either_parser):
     assert len(refusal(b'node { name: "' + b"w" * 5000 + b'" opp: 1 }').message) < 400
+
+
+def test_text_with_a_control_character_is_still_read_as_text():
+    document = import_json(b'# coloured\nnode { name: "a" op: "NoOp" device: "\x1b[32m" }')
+    assert b'"device":"\\u001b[32m"' in document
+    with pytest.raises(UnreadableError, match="Line 2"):
+        import_json(b'node {\n \x1b[32mname: "a" }')
