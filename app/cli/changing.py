@@ -1,5 +1,6 @@
 """`graphdef-ir edit` and `merge`."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -83,7 +84,7 @@ def edit(
     read = read_either(source, context.obj, tags)
     with working(f"Editing {source}"):
         edited = graphdef_ir.edit_document(read.document, listed, limits=context.obj)
-    _deliver(context, edited, read, source if read.is_model else weights)
+    _deliver(context, edited, read, weights or (source if read.is_model else None))
 
 
 def merge(
@@ -120,10 +121,13 @@ def _deliver(context: typer.Context, edited: "Edited", like: Input, origin: str 
     flags = context.params
     output, kind, encoding = flags["output"], flags["kind"], flags["encoding"]
     if flags["as_json"] and output == STREAM:
-        typer.echo(dump_json(edited), nl=False)
+        if kind or encoding:
+            raise typer.BadParameter("With --json, a model needs a file: name one with -o.")
+        terminal.echo(dump_json(edited).decode().rstrip())
         return
     by_suffix = writing.ENCODING_OF_SUFFIX.get(Path(output).suffix)
-    as_model = like.is_model or output.endswith("/") if by_suffix is None else by_suffix != "json"
+    wants_model = like.is_model or output.endswith("/") or flags["weights"] is not None
+    as_model = wants_model if by_suffix is None else by_suffix != "json"
     if as_model or kind or encoding:
         encoding = encoding or by_suffix or like.encoding
         rest = {"force": flags["force"], "limits": context.obj}
@@ -187,7 +191,8 @@ def _from_and_to(flag: str, text: str) -> dict[str, str]:
 def _shape(text: str) -> list[int] | str:
     if text == "unknown":
         return text
-    sizes = [size.strip() for size in text.strip("[]()").split(",") if size.strip()]
+    listed = text.strip("[]()").removesuffix(",")
+    sizes = [] if text in ("[]", "()") else [size.strip() for size in listed.split(",")]
     try:
         return [-1 if size in ("?", "None") else int(size) for size in sizes]
     except ValueError:
@@ -196,7 +201,7 @@ def _shape(text: str) -> list[int] | str:
 
 
 def _prefix_and_file(part: str) -> tuple[str, str]:
-    if "=" in part and not Path(part).exists():
+    if "=" in part and not os.path.lexists(part):
         prefix, _, file = part.partition("=")
         return prefix, file
-    return ("stdin" if part == STREAM else Path(part).resolve().stem), part
+    return ("stdin" if part == STREAM else Path(os.path.realpath(part)).stem), part

@@ -100,7 +100,7 @@ def check(
         terminal.print_diagnostics(report.diagnostics, report.errors + report.warnings, err=False)
         terminal.print_renames(report.renames, err=False)
         counts = {"error": report.errors, "warning": report.warnings, "rename": len(report.renames)}
-        typer.echo(", ".join(counted(count, noun) for noun, count in counts.items()))
+        terminal.echo(", ".join(counted(count, noun) for noun, count in counts.items()))
     raise typer.Exit(0 if report.ok else terminal.FOUND)
 
 
@@ -115,6 +115,7 @@ def write_model(
 ) -> None:
     """`origin` names the SavedModel whose variables and assets belong with the model."""
     encoding = encoding or writing.ENCODING_OF_SUFFIX.get(Path(output).suffix, "binary")
+    kind = kind or ("meta_graph" if Path(output).suffix == ".meta" else None)
     with working("Exporting"):
         held = None if weights is None else read_bytes(weights)
         done = graphdef_ir.export_model(
@@ -125,5 +126,7 @@ def write_model(
     with terminal.reporting():
         if done.kind == "saved_model" and (folder := writing.saved_model_folder(output)):
             writing.write_saved_model(folder, done.model, encoding, origin)
+        elif Path(output).name in writing.MODEL_NAMES.values():
+            raise terminal.Trouble(f"the result is a {done.kind}, so it cannot be {output}")
         else:
             writing.write_file(output, done.model, is_binary=encoding == "binary")

@@ -23,6 +23,8 @@ class Input(NamedTuple):
 def read_bytes(source: str) -> bytes:
     from graphdef_ir.converter.library import file_bytes
 
+    if source == STREAM and sys.stdin is None:
+        raise Trouble("standard input is closed")
     return sys.stdin.buffer.read() if source == STREAM else file_bytes(source)
 
 

@@ -52,8 +52,14 @@ def reporting(*, invalid: int = FOUND, source: str = "") -> Iterator[None]:
         raise typer.Exit(TROUBLE) from None
 
 
+def echo(text: str, *, err: bool = False) -> None:
+    # A full disk must not end the command with the status that means "different".
+    with contextlib.nullcontext() if err else reporting():
+        typer.echo(text, err=err)
+
+
 def say(text: str) -> None:
-    typer.echo(_printable(text), err=True)
+    echo(_printable(text), err=True)
 
 
 def print_table(rows: Iterable[Sequence[object]], *, title: str = "", err: bool = False) -> None:
@@ -70,18 +76,18 @@ def print_table(rows: Iterable[Sequence[object]], *, title: str = "", err: bool 
     ]
     if title:
         lines = ["", typer.style(_printable(title), bold=True), *(f"  {line}" for line in lines)]
-    typer.echo("\n".join(lines), err=err)
+    echo("\n".join(lines), err=err)
 
 
 def print_diagnostics(diagnostics: "list[Diagnostic]", total: int, *, err: bool) -> None:
     for found in diagnostics:
         colour = "red" if found.severity == "error" else "yellow"
         head = typer.style(f"{found.severity}[{found.code}]", fg=colour)
-        typer.echo(f"{head} {_printable(found.message)}", err=err)
+        echo(f"{head} {_printable(found.message)}", err=err)
         if place := "  ".join(filter(None, [where(found.function, found.node), found.pointer])):
-            typer.echo(f"  at {_printable(place)}", err=err)
+            echo(f"  at {_printable(place)}", err=err)
     if total > len(diagnostics):
-        typer.echo(f"… and {total - len(diagnostics):,} more", err=err)
+        echo(f"… and {total - len(diagnostics):,} more", err=err)
 
 
 def print_renames(renames: "list[Rename]", *, err: bool) -> None:
@@ -96,7 +102,7 @@ def print_changes(changes: "list[Change]", *, err: bool = False) -> None:
 def print_json(value: object) -> None:
     import msgspec
 
-    typer.echo(msgspec.json.format(msgspec.json.encode(value)))
+    echo(msgspec.json.format(msgspec.json.encode(value)).decode())
 
 
 def where(function: str | None, node: str | None) -> str:

@@ -18,7 +18,7 @@ ENCODING_OF_SUFFIX: dict[str, Encoding] = {
     ".textproto": "text",
     ".json": "json",
 }
-_MODEL_NAMES = {"binary": "saved_model.pb", "text": "saved_model.pbtxt"}
+MODEL_NAMES = {"binary": "saved_model.pb", "text": "saved_model.pbtxt"}
 _COMPANIONS = ("variables", "assets", "assets.extra", "keras_metadata.pb")
 
 
@@ -35,7 +35,7 @@ def write_file(output: str, data: bytes, *, is_binary: bool = False) -> None:
     if path.exists() and not path.is_file():
         path.write_bytes(data)  # A pipe or a device cannot be replaced.
         return
-    path = path.resolve()
+    path = _real(path)
     with _staging(path) as folder:
         staged = Path(folder, path.name)
         staged.write_bytes(data)
@@ -47,7 +47,7 @@ def write_file(output: str, data: bytes, *, is_binary: bool = False) -> None:
 def saved_model_folder(output: str) -> Path | None:
     """The folder that `output` stands for, if it stands for one."""
     path = Path(output)
-    if path.name in _MODEL_NAMES.values():
+    if path.name in MODEL_NAMES.values():
         return path.parent
     is_file = output == STREAM or path.suffix in ENCODING_OF_SUFFIX or path.exists()
     return path if path.is_dir() or output.endswith(("/", os.sep)) or not is_file else None
@@ -55,20 +55,20 @@ def saved_model_folder(output: str) -> Path | None:
 
 def write_saved_model(folder: Path, model: bytes, encoding: Encoding, origin: str | None) -> None:
     """`origin` is the argument that named the SavedModel whose variables and assets belong."""
-    if encoding not in _MODEL_NAMES:
+    if encoding not in MODEL_NAMES:
         raise Trouble("TensorFlow loads a SavedModel folder only in binary or text")
-    name, source = _MODEL_NAMES[encoding], _folder_of(origin)
+    name, source = MODEL_NAMES[encoding], _folder_of(origin)
     if folder.is_dir() and any(folder.iterdir()):
         _replace_model(folder, name, model, source)
     else:
-        with _staging(folder.resolve()) as staging:
+        with _staging(_real(folder)) as staging:
             staged = Path(staging, "model")
             staged.mkdir()
             (staged / name).write_bytes(model)
             for found in (source / companion for companion in _COMPANIONS) if source else ():
                 if found.exists():
                     (shutil.copytree if found.is_dir() else shutil.copy)(found, staged / found.name)
-            staged.replace(folder.resolve())
+            staged.replace(_real(folder))
     if source is None and not (folder / "variables").exists():
         say(f"warning: {folder} has no variables/ or assets/. Name their model with --weights.")
 
@@ -76,7 +76,7 @@ def write_saved_model(folder: Path, model: bytes, encoding: Encoding, origin: st
 def _replace_model(folder: Path, name: str, model: bytes, source: Path | None) -> None:
     if source is not None and not folder.samefile(source):
         raise Trouble(f"{folder} is not empty. Write to a new folder, or to the model's own")
-    if name != _MODEL_NAMES["binary"] and (folder / _MODEL_NAMES["binary"]).exists():
+    if name != MODEL_NAMES["binary"] and (folder / MODEL_NAMES["binary"]).exists():
         raise Trouble(f"TensorFlow would load the saved_model.pb in {folder}, and not {name}")
     write_file(str(folder / name), model)
     if (fingerprint := folder / "fingerprint.pb").exists():
@@ -88,7 +88,7 @@ def _folder_of(origin: str | None) -> Path | None:
     if origin is None or origin == STREAM:
         return None
     path = Path(origin)
-    return path if path.is_dir() else path.parent if path.name in _MODEL_NAMES.values() else None
+    return path if path.is_dir() else path.parent if path.name in MODEL_NAMES.values() else None
 
 
 def _staging(path: Path) -> tempfile.TemporaryDirectory[str]:
@@ -96,3 +96,8 @@ def _staging(path: Path) -> tempfile.TemporaryDirectory[str]:
     if not path.parent.is_dir():
         raise Trouble(f"there is no folder {path.parent}")
     return tempfile.TemporaryDirectory(prefix=".graphdef-ir-", dir=path.parent)
+
+
+def _real(path: Path) -> Path:
+    """A link must lead somewhere. Unlike `resolve`, this raises an OSError for a loop."""
+    return Path(os.path.realpath(path, strict=path.is_symlink()))

@@ -14,6 +14,7 @@ from graphdef_ir.converter.graph.edges import producer
 from graphdef_ir.converter.graph.order import data_inputs
 from graphdef_ir.converter.graph.references import COLOCATION_PREFIX, class_key, funcs_in
 from graphdef_ir.converter.graph.wiring import Wiring
+from graphdef_ir.converter.values.meaning import same_elements
 from graphdef_ir.schemas.edits import Change
 from graphdef_ir.schemas.graph import Arg, Function, Member, Node, Result
 from graphdef_ir.schemas.values import Attrs
@@ -75,7 +76,9 @@ class BodyDiff:
         self, old: list[Node], new: list[Node]
     ) -> tuple[list[tuple[Node, Node]], list[Node], list[Node]]:
         """By name, then by id, and then by all else, so that a rename is one change."""
-        pairs, old, new = pair_up(old, new, attrgetter("name"), attrgetter("id"))
+        pairs, old, new = pair_up(
+            old, new, attrgetter("name", "id"), attrgetter("name"), attrgetter("id")
+        )
         likeness = {
             id(node): (node.op, tuple(node.inputs), *_meanings(side, node))
             for side, nodes in zip(self._sides, (old, new), strict=True)
@@ -143,7 +146,7 @@ class BodyDiff:
             if key in a and key in b and old.meaning(key, a[key]) == new.meaning(key, b[key]):
                 if a[key].func or a[key].funcs:
                     self.callees += zip(_called(a, key), _called(b, key), strict=True)
-            else:
+            elif not (key in a and key in b and same_elements(a[key], b[key])):
                 clauses.append(changed(f"the attr {quote(key)}", a.get(key), b.get(key)))
         return clauses
 

@@ -165,7 +165,7 @@ def _converts(value: Any, cls: type) -> bool:
 
 
 def _refuse(value: Any, options: list[inspect.Type], place: Place, findings: Findings) -> None:
-    expected = [text for option in options for text in _expectations(option)]
+    expected = dict.fromkeys(text for option in options for text in _expectations(option))
     words = [word for option in options for word in getattr(option, "values", ())]
     cure = ""
     if any(getattr(option, "cls", None) is AttrValue for option in options):

@@ -22,9 +22,9 @@ from graphdef_ir.converter.values import dtypes
 from graphdef_ir.schemas.edits import Bypass
 from graphdef_ir.schemas.graph import Function, Member, Node, Result
 
-# Output k of each is its input k.
+# Output k of each is its input k. Snapshot and DeepCopy are copies, which in-place ops need.
 _PASS_THROUGH = (
-    *("Identity", "IdentityN", "Snapshot", "DeepCopy", "StopGradient", "PreventGradient"),
+    *("Identity", "IdentityN", "StopGradient", "PreventGradient"),
     *("CheckNumerics", "CheckNumericsV2", "EnsureShape", "GuaranteeConst", "Print"),
     *("PlaceholderWithDefault", "DebugGradientIdentity", "DebugIdentityV2"),
 )
@@ -158,6 +158,8 @@ class _Remover:
             return "a signature or the meta graph names it"
         if not (readers or is_awaited or wiring.as_function):
             return "nothing reads it, so it is an output"
+        if "_gradient_op_type" in node.attrs:
+            return "it carries a custom gradient"
         if node.id in sources or node.id in wiring.ambiguous or not self._has_plain_edges(node):
             return "its edges are broken, or are whole lists"
         if any(dtypes.is_ref(wiring.dtype(edge) or "") for edge in node.inputs):

@@ -58,7 +58,7 @@ def extract(draft: Draft, edit: Extract) -> None:
         set_data_inputs(member, [fed.get(wiring.canonical(edge), edge) for edge in edges])
     redirect(body, dict.fromkeys(wiring.members.keys() - kept - set(fed.values())))
     draft.note(f"Kept {len(body.nodes) - len(fed):,} of {counted(before, 'node')}.")
-    _note_what_must_be_supplied(draft, wiring, inputs, set(fed.values()))
+    _note_what_must_be_supplied(draft, wiring, inputs, outputs, fed)
     if edit.lift:
         lift(draft, wiring, inputs, outputs, fed)
     leave_container(draft)
@@ -143,11 +143,14 @@ def _note_lost_waits(draft: Draft, wiring: Wiring, kept: set[str], acts: dict[st
 
 
 def _note_what_must_be_supplied(
-    draft: Draft, wiring: Wiring, inputs: list[End], made: set[str]
+    draft: Draft, wiring: Wiring, inputs: list[End], outputs: list[End], fed: dict[str, str]
 ) -> None:
-    listed = made | {end.edge for end in inputs}
+    listed = {fed.get(end.edge, end.edge) for end in inputs}
     for member in members_of(wiring.body) if inputs else ():
         if is_input(member) and member.id not in listed:
             draft.note("This input is needed too.", wiring, member.id)
+    used = consumers(wiring.body).keys() | {fed.get(end.edge, end.edge) for end in outputs}
+    for id in sorted(listed - used):
+        draft.note("No output needs this input.", wiring, id)
     if count := sum(node.op in STORAGE_OPS for node in wiring.body.nodes):
         draft.note(f"The graph holds no values for its {counted(count, 'variable')}.")

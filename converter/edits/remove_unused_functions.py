@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from graphdef_ir.converter.edits.draft import Draft
-from graphdef_ir.converter.graph.calls import needed_functions
+from graphdef_ir.converter.graph.calls import INTERFACE, needed_functions
 from graphdef_ir.converter.graph.opaque import names_in, opaque_attrs, opaque_container_bytes
 from graphdef_ir.converter.graph.references import Reference, Use, function_references
 from graphdef_ir.converter.graph.wiring import Wiring
@@ -44,6 +44,6 @@ def _indirect_needs(draft: Draft, references: list[Reference]) -> Iterator[tuple
     # Grappler may call any function of one interface in place of another, as for an LSTM on a GPU.
     firsts: dict[str | None, Function] = {}
     for function in draft.document.functions:
-        if interface := function.attrs.get("tf.api_implements"):
+        if interface := function.attrs.get(INTERFACE):
             first = firsts.setdefault(interface.string, function)
             yield from ((first, function.id), (function, first.id))

@@ -3,6 +3,7 @@
 from graphdef_ir.converter.edits.draft import Draft
 from graphdef_ir.converter.errors import Fault, faults_under
 from graphdef_ir.converter.findings import quote
+from graphdef_ir.converter.graph.edges import without_zero
 from graphdef_ir.converter.graph.wiring import Wiring, members_of
 from graphdef_ir.schemas.edits import SetName
 from graphdef_ir.schemas.graph import Function, Member
@@ -18,7 +19,7 @@ def rename(draft: Draft, edit: SetName) -> None:
 
 
 def _find(draft: Draft, edit: SetName) -> tuple[Wiring, Member | Function]:
-    wanted = edit.from_
+    wanted = without_zero(edit.from_)
     functions = [w for w in draft.wirings if w.place.function == wanted and edit.function is None]
     if functions and (draft.document.graph is None or wanted not in draft.wirings[0].members):
         wiring = draft.body(wanted)

@@ -5,8 +5,16 @@ from graphdef_ir.converter.edits.stale_shapes import forget_shapes
 from graphdef_ir.converter.errors import Fault, faults_under
 from graphdef_ir.converter.findings import Place, quote
 from graphdef_ir.converter.graph.edges import flat_edge, producer
-from graphdef_ir.converter.graph.order import ancestors, consumers, data_inputs, set_data_inputs
+from graphdef_ir.converter.graph.order import (
+    MERGE_OPS,
+    ancestors,
+    consumers,
+    data_inputs,
+    set_data_inputs,
+    topological_order,
+)
 from graphdef_ir.converter.graph.references import Use, tensor_references
+from graphdef_ir.converter.graph.regions import Region, region_of, regions
 from graphdef_ir.converter.graph.shapes import admits, producer_version, recorded_shape
 from graphdef_ir.converter.graph.wiring import Wiring
 from graphdef_ir.schemas.containers import OPERATION_SIGNATURES, TensorInfo
@@ -25,6 +33,7 @@ def replace_uses(draft: Draft, edit: ReplaceUses) -> None:
         raise Fault("invalid-edit", "`from` and `to` are one tensor.", "to")
     upstream = ancestors(wiring, [producer(new)])
     readers = {id(m): m for m in consumers(wiring.body)[producer(old)] if m.id not in upstream}
+    inside = regions(topological_order(wiring).members)
     rewired = [member for member in readers.values() if _rewire(wiring, member, old, new)]
     for member in rewired:
         draft.note(
@@ -34,12 +43,34 @@ def replace_uses(draft: Draft, edit: ReplaceUses) -> None:
     if not rewired and not outputs:
         but = f", but for what {quote(new)} depends on" if producer(old) in upstream else ""
         raise Fault("nothing-to-edit", f"Nothing reads {quote(old)}{but}.", "from")
+    if inside:
+        _require_same_region(wiring, old, new, rewired, inside)
 
     was, now = (recorded_shape(wiring, e, producer_version(draft.document)) for e in (old, new))
     if was == "unknown" or not admits(was, now):
         forget_shapes(draft, wiring, rewired)
         for info in outputs:
             info.shape = info.shape if info.shape is None else now
+
+
+def _require_same_region(
+    wiring: Wiring, old: str, new: str, rewired: list[Member], before: dict[str, Region]
+) -> None:
+    """A consumer must go on running in the same loop, and only when its branch is taken."""
+    was, given = region_of(old, before), region_of(new, before)
+    if was.frame != given.frame:
+        cure = "A tensor comes into a loop through an Enter, and leaves it through an Exit."
+        message = f"{quote(old)} and {quote(new)} do not lie in the same loop. {cure}"
+        raise Fault("invalid-edit", message, "to")
+    after = regions(topological_order(wiring).members)
+    guarded_otherwise = given.depth < was.depth and all(
+        getattr(member, "op", "") not in MERGE_OPS and after.get(member.id) == before.get(member.id)
+        for member in rewired
+    )
+    if was != given and not guarded_otherwise:
+        cure = "A node lies in a branch if it reads or waits for something there."
+        message = f"{quote(old)} and {quote(new)} do not lie in the same branch. {cure}"
+        raise Fault("invalid-edit", message, "to")
 
 
 def _rewire(wiring: Wiring, member: Member, old: str, new: str) -> bool:

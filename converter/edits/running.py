@@ -46,7 +46,9 @@ def run_edits(document: Document, listed: list[edits.Edit]) -> edits.Edited:
     """Uses up `document`."""
     changes: list[edits.Change] = []
     for index, edit in enumerate(listed):
-        draft = Draft(document, changes)
+        # A rename changes no id, so many of them need the bodies indexed only once.
+        if not index or not isinstance(listed[index - 1], edits.SetName):
+            draft = Draft(document, changes)
         with (
             refusing_at(Place(f"/edits/{index}", getattr(edit, "function", None))),
             ExitStack() as stack,

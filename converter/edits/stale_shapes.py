@@ -16,7 +16,6 @@ from graphdef_ir.converter.graph.wiring import Wiring
 from graphdef_ir.schemas.graph import Arg, Function, Member, Node, Result
 from graphdef_ir.schemas.values import AttrValue
 
-_CONTROL_FLOW_OPS = {prefix + op for prefix in ("", "Stateless") for op in ("If", "While", "Case")}
 _INPUT_SHAPES = "tf._input_shapes"
 
 
@@ -81,7 +80,12 @@ def _forget(member: Member) -> bool:
         if member.type == "variant":
             for data in member.handle_data or ():
                 data.shape = "unknown"
-    elif member.op in _CONTROL_FLOW_OPS and (value := attrs.get("output_shapes")) and value.shapes:
+    elif member.op == "PlaceholderWithDefault":
+        member.attrs = member.attrs | {"shape": AttrValue(shape="unknown")}
+    elif member.op == "EnsureShape" and "shape" in attrs and isinstance(attrs["shape"].shape, list):
+        # TensorFlow refuses this op with an unknown rank.
+        member.attrs = member.attrs | {"shape": AttrValue(shape=[-1] * len(attrs["shape"].shape))}
+    elif (value := attrs.get("output_shapes")) and value.shapes:
         # Not an empty list, which would tell a While that each shape stays as it enters.
         unknown = AttrValue(shapes=["unknown"] * len(value.shapes))
         member.attrs = member.attrs | {"output_shapes": unknown}

@@ -9,6 +9,8 @@ from graphdef_ir.converter.graph.wiring import Wiring
 from graphdef_ir.schemas.document import Document
 from graphdef_ir.schemas.graph import Body
 
+INTERFACE = "tf.api_implements"
+
 
 def needed_functions(
     document: Document,

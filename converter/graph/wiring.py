@@ -1,5 +1,6 @@
 """Resolves the ids and edges of one body."""
 
+import bisect
 import functools
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -8,7 +9,7 @@ from typing import NamedTuple
 from graphdef_ir.converter.errors import Fault
 from graphdef_ir.converter.findings import Place, counted, quote
 from graphdef_ir.converter.graph.edges import Edge, flat_edge, parse_edge
-from graphdef_ir.converter.ops.ports import Ports, Span, Types, span_of
+from graphdef_ir.converter.ops.ports import Ports, Span, Spans, Types, span_of
 from graphdef_ir.converter.ops.table import OpTable
 from graphdef_ir.schemas.document import Document
 from graphdef_ir.schemas.graph import Arg, Body, Function, Member, Node, Result
@@ -104,7 +105,7 @@ class Wiring:
             span = span_of(member, {})._replace(name="output")
             if edge.output is None and edge.number is None and span.is_list:
                 return Source(member, 0, span, element=None)
-            spans = [span]
+            spans = Spans([span])
         elif ports := self.ops.ports(member.op, member.attrs):
             spans = ports.outputs
         elif edge.output is None:
@@ -170,38 +171,31 @@ def wire_up(document: Document, ops: OpTable | None = None) -> list[Wiring]:
     return [Wiring(body, ops, place) for body, place in bodies(document)]
 
 
-def _by_number(member: Arg | Node, spans: list[Span], port: int) -> Source:
-    start = 0
-    for position, span in enumerate(spans):
-        if span.size is None:
-            if position == len(spans) - 1:
-                return Source(member, port, span, position, port - start)
-            return Source(member, port)
-        if port < start + span.size:
-            return Source(member, port, span, position, port - start)
-        start += span.size
-    cure = " To wait for it, use `control_inputs`." if not start else ""
-    raise Fault(
-        "port-out-of-range",
-        f"{quote(member.id)} has {counted(start, 'output')}, so there is no output {port}.{cure}",
-    )
+def _by_number(member: Arg | Node, spans: Spans, port: int) -> Source:
+    position = bisect.bisect_right(spans.starts, port) - 1
+    start = spans.starts[position]
+    if position == len(spans):
+        cure = " To wait for it, use `control_inputs`." if not start else ""
+        message = (
+            f"{quote(member.id)} has {counted(start, 'output')}, so there is no output {port}."
+        )
+        raise Fault("port-out-of-range", message + cure)
+    if spans[position].size is None and position < len(spans) - 1:
+        return Source(member, port)
+    return Source(member, port, spans[position], position, port - start)
 
 
-def _by_name(member: Arg | Node, spans: list[Span], edge: Edge) -> Source:
-    start: int | None = 0
-    for position, span in enumerate(spans):
-        if span.name == edge.output:
-            if edge.number is not None and span.size is not None and edge.number >= span.size:
-                raise Fault(
-                    "port-out-of-range",
-                    f"The output {quote(span.name)} of {quote(member.id)} has "
-                    f"{counted(span.size, 'element')}, so there is no element {edge.number}.",
-                )
-            port = None if start is None else start + (edge.number or 0)
-            return Source(member, port, span, position, edge.number)
-        start = None if start is None or span.size is None else start + span.size
-    raise Fault(
-        "unknown-output",
-        f"{quote(member.id)} has no output {quote(edge.output)}.",
-        near=(edge.output or "", [span.name for span in spans]),
-    )
+def _by_name(member: Arg | Node, spans: Spans, edge: Edge) -> Source:
+    position = spans.positions.get(edge.output or "")
+    if position is None:
+        message = f"{quote(member.id)} has no output {quote(edge.output)}."
+        raise Fault("unknown-output", message, near=(edge.output or "", spans.positions))
+    span = spans[position]
+    if edge.number is not None and span.size is not None and edge.number >= span.size:
+        raise Fault(
+            "port-out-of-range",
+            f"The output {quote(span.name)} of {quote(member.id)} has "
+            f"{counted(span.size, 'element')}, so there is no element {edge.number}.",
+        )
+    port = spans.starts[position] + (edge.number or 0) if position < len(spans.starts) else None
+    return Source(member, port, span, position, edge.number)

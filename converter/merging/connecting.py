@@ -41,7 +41,7 @@ def connect(document: Document, connections: list[Connection], changes: list[Cha
                 if not compatible(given, wanted):
                     message = f"{quote(edge)} is {given}, and {quote(member.id)} takes {wanted}."
                     raise Fault("shape-mismatch", message)
-            if given != "unknown" and not admits(wanted, given):
+            if not admits(wanted, given):
                 widened.append(member)
             joints[member.id] = Node(
                 id=member.id,

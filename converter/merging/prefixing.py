@@ -1,6 +1,7 @@
 """Puts a prefix before everything in a part that has a name space in common with other parts."""
 
 from graphdef_ir.converter.edits.draft import Draft
+from graphdef_ir.converter.graph.calls import INTERFACE
 from graphdef_ir.converter.graph.references import body_references
 from graphdef_ir.converter.graph.wiring import ENTER_OPS, Wiring, members_of
 from graphdef_ir.converter.naming.resources import identity_attr
@@ -17,6 +18,12 @@ def add_prefix(draft: Draft, prefix: str, *, from_saved_model: bool) -> None:
             if names := _names_in_attrs(wiring, node, from_saved_model):
                 prefixed = {key: AttrValue(string=prefix + name) for key, name in names.items()}
                 node.attrs = node.attrs | prefixed
+    for function in draft.document.functions:
+        # Grappler may call any function of one interface in place of another.
+        if (interface := function.attrs.get(INTERFACE)) and interface.string:
+            function.attrs = function.attrs | {
+                INTERFACE: AttrValue(string=prefix + interface.string)
+            }
     if draft.document.graph is None:
         return
     main = draft.wirings[0]

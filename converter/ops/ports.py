@@ -4,6 +4,7 @@ None stands for what cannot be known: an attr that is missing, malformed or a pl
 """
 
 import functools
+import itertools
 from typing import NamedTuple
 
 from graphdef_ir.converter.errors import Fault
@@ -40,6 +41,20 @@ class Span(NamedTuple):
         return None if self.size is None or self.size > _MAX_LISTED else (self.dtype,) * self.size
 
 
+class Spans(list[Span]):
+    """The outputs of an op. A function may have thousands, so they are indexed."""
+
+    @functools.cached_property
+    def starts(self) -> list[int]:
+        """The first port of each and then their number, as far as the sizes are known."""
+        sizes = itertools.takewhile(lambda size: size is not None, (span.size for span in self))
+        return [*itertools.accumulate((size or 0 for size in sizes), initial=0)]
+
+    @functools.cached_property
+    def positions(self) -> dict[str, int]:
+        return {span.name: position for position, span in reversed([*enumerate(self)])}
+
+
 class Ports:
     """The inputs and outputs that an op has under given attrs."""
 
@@ -48,7 +63,7 @@ class Ports:
         known = {attr.name: attr.default for attr in definition.attrs if attr.default is not None}
         known |= attrs
         self.inputs = [span_of(arg, known) for arg in definition.inputs]
-        self.outputs = [span_of(arg, known) for arg in definition.outputs]
+        self.outputs = Spans(span_of(arg, known) for arg in definition.outputs)
         self.output_count = _count(self.outputs)
         self.unstated = [name for name in determinable_attrs(definition) if name not in attrs]
         # Most edges read output 0, so it is worked out once.

@@ -31,6 +31,18 @@ def meaning(value: AttrValue) -> Hashable:
         return "invalid", msgspec.json.encode(value, order="sorted")
 
 
+def same_elements(one: AttrValue, other: AttrValue) -> bool:
+    """For a `fill` too large to hash in full, whether the other tensor spells it out."""
+    a, b = one.tensor, other.tensor
+    if a is None or b is None or (a.dtype, a.shape) != (b.dtype, b.shape) or a.dtype == "string":
+        return False
+    try:
+        left, right = (without_repeats(given_elements(tensor, {})[2]) for tensor in (a, b))
+    except Fault:
+        return False
+    return raw_bytes(left) == raw_bytes(right)
+
+
 def _func_meaning(func: FuncValue) -> Hashable:
     return func.function, tuple((key, meaning(func.attrs[key])) for key in sorted(func.attrs))
 

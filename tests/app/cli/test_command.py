@@ -106,6 +106,10 @@ def test_edit_gives_what_it_got_unless_the_suffix_says_otherwise(folder):
         ("edit model.pb --lift", 2, "go with --extract"),
         ("edit model.pb --rename y", 2, "has no `=`"),
         ("edit model.pb --edits model.json", 2, "must hold a list"),
+        ("edit model.pb --set-shape x=", 2, "not a shape"),
+        ("edit model.pb --sort --json --kind function_def", 2, "needs a file"),
+        ("export model.json -o saved_model.pb", 2, "is a graph_def"),
+        (f"merge a={'x' * 300}", 2, "too long"),
         ("diff - -", 2, "only once"),
         ("export model.json -o no/such.pb", 2, "no folder"),
         ("export model.json -o folder/", 2, "only a saved_model"),
@@ -138,16 +142,27 @@ def test_a_file_keeps_its_mode_and_a_link_stays_one(folder):
     assert b"cpu" not in (folder / "model.pb").read_bytes()
 
 
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="there is no /dev/full")
+def test_a_loop_of_links_and_a_full_disk_are_trouble(folder):
+    (folder / "loop").symlink_to("loop")
+    assert "symbolic links" in run("export model.json -o loop", status=2).stderr
+    with Path("/dev/full").open("w") as full:
+        command = ["graphdef-ir", "diff", "model.pb", "broken.json"]
+        finished = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, env=environment())
+    assert (finished.returncode, b"No space" in finished.stderr) == (2, True)
+
+
 def test_a_saved_model_folder_is_written_whole(folder):
     models.save_tf2_model(folder / "old")
     assert (folder / "old" / "fingerprint.pb").exists()
     run("edit old --strip-devices -o edited")
     run("import old -o old.json")
     run("export old.json --weights old -o exported")
+    run("edit old.json --sort --weights old -o sorted")
     assert "no variables/" in run("export old.json -o bare").stderr
     assert "not empty" in run("edit old --sort -o edited", status=2).stderr
     run("edit old --sort -o old")
-    for name in ("edited", "exported", "old"):
+    for name in ("edited", "exported", "sorted", "old"):
         assert {path.name for path in Path(name).iterdir()} == {
             "assets",
             "saved_model.pb",

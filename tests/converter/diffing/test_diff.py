@@ -88,6 +88,20 @@ def test_a_written_document_is_the_same_as_its_model_detached():
     assert changes(document, import_json(exported(document).model, weights="detach")) == []
 
 
+def test_order_is_ignored_among_nodes_of_one_name():
+    nodes = [placeholder("x"), node("a", "Neg", "x", name="n"), node("b", "Abs", "a", name="n")]
+    assert changes(graph(*nodes), graph(*reversed(nodes))) == []
+
+
+def test_a_large_fill_equals_the_same_elements_in_full():
+    def holding(**form):
+        tensor = {"dtype": "uint8", "shape": [5_000_000], **form}
+        return graph(node("c", "Const", attrs={"value": {"tensor": tensor}}))
+
+    assert changes(holding(fill=0), holding(data=bytes(5_000_000))) == []
+    assert len(changes(holding(fill=1), holding(data=bytes(5_000_000)))) == 1
+
+
 BEFORE = graph(
     placeholder("x"),
     constant("c", 0.0),

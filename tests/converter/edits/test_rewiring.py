@@ -46,6 +46,28 @@ def test_a_node_is_spliced_into_a_v1_loop():
     assert judge.run(model, "y:0", {"x:0": X}).tolist() == (-8 * X).tolist()
 
 
+def test_a_replacement_must_lie_in_the_same_branch_and_loop():
+    source = imported(models.v1_cond())
+    fives = [5.0] * 4
+    source["graph"]["nodes"] += [
+        constant("outside", fives),
+        constant("if_true", fives, control_inputs=["cond/switch_t"]),
+        constant("if_false", fives, control_inputs=["cond/switch_f"]),
+    ]
+    for wrong in ("outside", "if_false"):
+        assert "branch" in refused(edit_document, source, [replace("cond/twice", wrong)]).message
+    # The Mul stays in its branch through its other input.
+    for edit, taken in (
+        (replace("cond/twice", "if_true"), fives),
+        (replace("cond/mul/y", "outside"), 5 * X),
+    ):
+        model = exported(edited(source, edit)).model
+        for p, expected in ((True, taken), (False, -X)):
+            assert judge.run(model, "y:0", {"x:0": X, "p:0": p}).tolist() == list(expected)
+    loop = imported(models.with_v1_loop().graph_def)
+    assert "loop" in refused(edit_document, loop, [replace("while/mul/y", "x")]).message
+
+
 def test_uses_in_a_function_are_replaced_whatever_their_spelling():
     halves = node("h", "Split", "axis", "x", attrs={"num_split": {"int": 2}})
     nodes = constant("axis", 0, "int32"), halves, node("new", "Neg", "h:1")
@@ -107,6 +129,13 @@ def test_bypass_maps_the_ports_of_an_identity_n():
     assert judge.run(exported(edited(source, bypass("both"))).model, "y:0", {"x:0": 5}) == -3
 
 
+def test_bypass_keeps_copies_and_custom_gradients():
+    custom = node("g", "IdentityN", "x", attrs={"_gradient_op_type": {"string": "Mine"}})
+    source = graph(placeholder("x"), custom, node("c", "DeepCopy", "g"), node("y", "Neg", "c"))
+    assert "custom gradient" in refused(edit_document, source, [bypass("g")]).message
+    assert "does not pass" in refused(edit_document, source, [bypass("c")]).message
+
+
 def test_bypass_keeps_the_pivots_of_a_v1_cond():
     document = edited(imported(models.v1_cond()), {"edit": "bypass", "ops": ["Identity"]})
     assert "cond/twice" not in by_id(document["graph"])
@@ -139,7 +168,9 @@ def shapes_of(x):
     inner = tf.function(lambda y: tf.raw_ops.Shape(input=-y), autograph=False)
     looped = tf.while_loop(lambda i, y: i < 2, lambda i, y: (i + 1, y * 2), (0, x))[1]
     chosen = tf.cond(tf.reduce_sum(x) > 0, lambda: x, lambda: -x)
-    return [inner(x), *(tf.raw_ops.Shape(input=y) for y in (x + 1, looped, chosen))]
+    optional = tf.experimental.Optional.from_value(x).get_value()
+    declared = optional, tf.ensure_shape(x, [1, 4]), models.v1.placeholder_with_default(x, [1, 4])
+    return [inner(x), *(tf.raw_ops.Shape(input=y) for y in (x + 1, looped, chosen, *declared))]
 
 
 def test_after_set_shape_tensorflow_sees_the_new_shape_everywhere():
@@ -150,7 +181,7 @@ def test_after_set_shape_tensorflow_sees_the_new_shape_everywhere():
     assert export.diagnostics == []
     fetches = [tensor.name for tensor in concrete.outputs]
     shapes = judge.run(export.model, fetches, {"x:0": np.ones((5, 4))})
-    assert [shape.tolist() for shape in shapes] == [[5, 4]] * 4
+    assert [shape.tolist() for shape in shapes] == [[5, 4]] * 7
     assert "_output_shapes" in by_id(document["graph"])["add/y"]["attrs"]
 
 

@@ -92,6 +92,26 @@ def test_a_shared_name_inside_a_function_is_kept_apart_too():
     assert judge.run(model, ["a/y:0", "b/y:0"], first=["a/init", "b/init"]) == [1, 2]
 
 
+def test_each_part_keeps_its_own_implementations_of_an_interface():
+    def build(op):
+        def implementation(device):
+            attrs = {"api_implements": "cell", "api_preferred_device": device}
+            attrs = {f"tf.{key}": {"string": text} for key, text in attrs.items()}
+            return function(device, node("n", op, "x"), returns="n", attrs=attrs)
+
+        attrs = {"f": {"func": {"function": "GPU"}}, "Tout": {"types": ["float32"]}}
+        call = node("y", "PartitionedCall", "x", attrs=attrs)
+        return graph(
+            placeholder("x"),
+            call,
+            node("z", "Identity", "y"),
+            functions=[*map(implementation, ("CPU", "GPU"))],
+        )
+
+    model = export_model(merged(build("Neg"), build("Square"))).model
+    assert judge.run(model, ["a/z:0", "b/z:0"], {"a/x:0": 3, "b/x:0": 3}) == [-3, 9]
+
+
 def test_a_result_feeds_an_arg():
     def build(op):
         args, results = [{"id": "x", "tfg.type": "float32"}], [{"tfg.name": "y", "value": "n"}]
@@ -102,12 +122,14 @@ def test_a_result_feeds_an_arg():
 
 
 def test_a_wider_output_drops_the_shapes_that_were_recorded_for_the_input():
-    def build(shape):
+    def build(shape, add_shapes=True):
         with tf.Graph().as_default() as built:
             y = tf.negative(v1.placeholder(tf.float32, shape, name="x"), name="y")
             tf.raw_ops.Shape(input=y, name="shape")
-        return import_json(built.as_graph_def(add_shapes=True))
+        return import_json(built.as_graph_def(add_shapes=add_shapes))
 
+    unrecorded = merged(build([None, 4], add_shapes=False), build([1, 4]), ("a/y", "b/x"))
+    assert judge.load(export_model(unrecorded).model).get_tensor_by_name("b/y:0").shape[0] is None
     model = export_model(merged(build([None, 4]), build([1, 4]), ("a/y", "b/x"))).model
     assert judge.run(model, "b/shape:0", {"a/x:0": np.ones((5, 4))}).tolist() == [5, 4]
     connect = [{"from": "a/y", "to": "b/x"}]
