@@ -1,14 +1,15 @@
 """Reads a document, or a request that holds documents, into typed data."""
 
-import mmap
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
-import orjson
 
+from graphdef_ir.converter.documents.decoding import decode, decode_document
 from graphdef_ir.converter.documents.explaining import conform, require_known_version
 from graphdef_ir.converter.documents.limits import enforce_limits, too_deep
 from graphdef_ir.converter.documents.sharing import share_attrs
@@ -19,20 +20,25 @@ from graphdef_ir.schemas.document import Document
 from graphdef_ir.schemas.options import Limits
 
 T = TypeVar("T", bound=msgspec.Struct)
-Buffer = bytes | bytearray | mmap.mmap
 # A `str` is JSON text; a file is given as a path object.
-JsonSource = Buffer | memoryview | str | os.PathLike[str] | dict[str, Any]
+JsonSource = bytes | bytearray | memoryview | str | os.PathLike[str] | dict[str, Any]
 DocumentSource = Document | JsonSource
 
-_DATA_KEY = re.compile(rb'"data"\s*:\s*"')
-_MINUS_ZERO = re.compile(rb"-0[\s,\]}]")
 _MODEL_KEYS = {"node", "library", "signature", "function", "metaGraphs", "graphDef", "nodeDef"}
 _IMPORT_FIRST = "Expected a graphdef-ir document in JSON. Import a model first, and send that."
 
 
 def load_private(source: DocumentSource, limits: Limits) -> Document:
     """A valid document that is the caller's to change, in which equal attrs are one object."""
-    return prepare(load(source, Document, limits), limits, Place())
+    with _bounded_depth(limits):
+        body = _json_of(source)
+        if body is None:
+            return prepare(load(source, Document, limits), limits, Place())
+        if (document := decode_document(body)) is None:
+            return prepare(conform(_parse_carefully(body), Document), limits, Place())
+    require_known_version(document.ir_version, Place())
+    enforce_limits(document, limits, Place())
+    return document
 
 
 def prepare(document: Document, limits: Limits, place: Place) -> Document:
@@ -45,56 +51,28 @@ def prepare(document: Document, limits: Limits, place: Place) -> Document:
 
 def load(source: T | JsonSource, cls: type[T], limits: Limits) -> T:
     """A valid `cls` that shares nothing changeable with `source`, nor one part with another."""
-    try:
-        if isinstance(source, os.PathLike):
-            return _from_json(Path(source).read_bytes(), cls)
-        if isinstance(source, str):
-            return _from_json(source.encode(errors="surrogatepass"), cls)
-        if isinstance(source, memoryview):
-            return _from_json(bytes(source), cls)
-        if isinstance(source, Buffer):
-            return _from_json(source, cls)
+    with _bounded_depth(limits):
+        if (body := _json_of(source)) is not None:
+            return decode(body, cls) or conform(_parse_carefully(body), cls)
         # Assigning to a field checks nothing, so a typed value is validated like any other.
         plain = msgspec.to_builtins(source, builtin_types=(bytes,), enc_hook=_from_numpy)
         return conform(plain, cls)
+
+
+@contextmanager
+def _bounded_depth(limits: Limits) -> Iterator[None]:
+    try:
+        yield
     except RecursionError:
         raise too_deep(limits, Place()) from None
 
 
-def _from_json(body: Buffer, cls: type[T]) -> T:
-    try:
-        typed = msgspec.json.decode(body, type=cls)
-        if _was_read_right(body, typed):
-            return typed
-        del typed
-    except (msgspec.MsgspecError, ValueError, orjson.JSONEncodeError):
-        pass
-    return conform(_parse_carefully(bytes(body)), cls)
-
-
-def _was_read_right(body: Buffer, typed: object) -> bool:
-    """Whether `body` is free of what the fast decoder misreads: a repeated key, and jq's `-0`."""
-    outline = _without_weights(body)
-    if _MINUS_ZERO.search(outline):
-        return False
-    # What is written has no key twice. Writing is quicker than parsing again, but for weights.
-    has_few_weights = 2 * len(outline) > len(body)
-    if has_few_weights and _skeleton(msgspec.json.encode(typed)) == _skeleton(bytes(body)):
-        return True
-    return orjson.dumps(orjson.loads(outline)).count(b":") == outline.count(b":")
-
-
-def _skeleton(text: bytes) -> bytes:
-    """Without what JSON tools respell: white space and numbers."""
-    return text.translate(None, b" \t\r\n0123456789.+-eE")
-
-
-def _without_weights(body: Buffer) -> bytes:
-    parts, start, searched = [], 0, 0
-    while found := _DATA_KEY.search(body, searched):
-        parts.append(body[start : found.end()])
-        start = searched = max(body.find(b'"', found.end()), found.end())
-    return b"".join([*parts, body[start:]])
+def _json_of(source: object) -> bytes | None:
+    if isinstance(source, os.PathLike):
+        return Path(source).read_bytes()
+    if isinstance(source, str):
+        return source.encode(errors="surrogatepass")
+    return bytes(source) if isinstance(source, bytes | bytearray | memoryview) else None
 
 
 def _parse_carefully(body: bytes) -> Any:
