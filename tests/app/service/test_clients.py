@@ -12,7 +12,7 @@ from tests.support.service import MODEL, document_of, refusal, response_on, send
 
 @pytest.fixture(scope="module")
 def impatient_server():
-    with running_server("--workers", 1, "--max-queue", 0, "--client-timeout", 0.5) as server:
+    with running_server("--workers", 1, "--max-queue", 0, "--client-timeout", 1) as server:
         yield server
 
 
@@ -49,6 +49,8 @@ def test_a_client_that_stalls_in_its_headers_is_dropped(server, sent):
 def test_a_client_that_stalls_in_its_body_gets_a_408_and_holds_no_worker(server):
     with server.connect() as connection:
         send(connection, "/import", b"node", length=100)
+        # Or the next request could come first, and this one be refused as busy.
+        wait_until(lambda: any(server.spool.iterdir()))
         assert server.post("/import", MODEL).status_code == 200
         assert "--client-timeout" in refusal(response_on(connection), 408).message
         wait_until(lambda: not holds(server, connection))
@@ -66,8 +68,8 @@ def test_a_trickle_counts_as_a_stall(server):
 
 def test_a_slow_upload_that_makes_progress_may_outlast_the_timeout(server):
     with server.connect() as connection:
-        send(connection, "/import", MODEL, length=len(MODEL) + 24 * 20_000)
-        for _ in range(24):
+        send(connection, "/import", MODEL, length=len(MODEL) + 40 * 20_000)
+        for _ in range(40):
             assert not select.select([connection], [], [], 0.05)[0]
             connection.sendall(b" " * 20_000)
         assert response_on(connection).read() == graphdef_ir.import_json(MODEL)
