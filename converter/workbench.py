@@ -77,13 +77,17 @@ def merge_documents(
     limits: Limits = DEFAULT_LIMITS,
 ) -> Edited:
     """One graph of all `parts`. Each has a `prefix`, and a `document` that is typed or in JSON."""
-    typed = [
-        {**part, "document": load(part["document"], Document, limits)}
+    parts = list(parts)
+    loaded = {
+        index: load(part["document"], Document, limits)
+        for index, part in enumerate(parts)
         if isinstance(part.get("document"), bytes | str | os.PathLike)
-        else part
-        for part in parts
-    ]
-    return unshared(_merge({"parts": typed, "connect": list(connect)}, limits))
+    }
+    rest = [{**part, "document": _EMPTY} if i in loaded else part for i, part in enumerate(parts)]
+    request = load({"parts": rest, "connect": list(connect)}, MergeRequest, limits)
+    for index, document in loaded.items():
+        request.parts[index].document = document
+    return unshared(_merge(request, limits))
 
 
 def diff_documents(
@@ -100,7 +104,7 @@ def answer_edit(request: JsonSource, limits: Limits) -> bytes:
 
 
 def answer_merge(request: JsonSource, limits: Limits) -> bytes:
-    return dump_json(_merge(request, limits))
+    return dump_json(_merge(load(request, MergeRequest, limits), limits))
 
 
 def answer_diff(request: JsonSource, limits: Limits) -> bytes:
@@ -109,8 +113,7 @@ def answer_diff(request: JsonSource, limits: Limits) -> bytes:
     return dump_json(diff(before, prepare(typed.after, limits, Place("/after"))))
 
 
-def _merge(request: JsonSource, limits: Limits) -> Edited:
-    typed = load(request, MergeRequest, limits)
-    for index, part in enumerate(typed.parts):
+def _merge(request: MergeRequest, limits: Limits) -> Edited:
+    for index, part in enumerate(request.parts):
         prepare(part.document, limits, Place(f"/parts/{index}/document"))
-    return merge(typed)
+    return merge(request)

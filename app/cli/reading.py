@@ -15,9 +15,13 @@ STREAM = "-"
 
 class Input(NamedTuple):
     document: "Document | bytes"
-    is_model: bool
+    """Imported from a model, or else the JSON as it was read."""
     encoding: Encoding
     """The one to write a model in that is made of this input."""
+
+    @property
+    def is_model(self) -> bool:
+        return not isinstance(self.document, bytes)
 
 
 def read_bytes(source: str) -> bytes:
@@ -38,11 +42,11 @@ def read_either(source: str, limits: Limits, tags: str | None = None) -> Input:
         if is_document(data):
             if tags is not None:
                 raise Trouble(f"--tags is for a model, and {source} is a document")
-            return Input(data, False, "binary")
+            return Input(data, "binary")
         document = graphdef_ir.import_model(data, tags=tags, limits=limits)
     # What else import has to say, the checks say too.
     print_diagnostics([d for d in document.diagnostics if d.code == "not-preserved"], 0, err=True)
-    return Input(document, True, "text" if is_text(data) else "binary")
+    return Input(document, "text" if is_text(data) else "binary")
 
 
 def require_one_stream(*sources: str | None) -> None:

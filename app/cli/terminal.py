@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import typer
 
 import graphdef_ir
+from graphdef_ir.converter.printable import printable
 
 if TYPE_CHECKING:
     from graphdef_ir import Change, Diagnostic, Rename
@@ -59,12 +60,12 @@ def echo(text: str, *, err: bool = False) -> None:
 
 
 def say(text: str) -> None:
-    echo(_printable(text), err=True)
+    echo(printable(text), err=True)
 
 
 def print_table(rows: Iterable[Sequence[object]], *, title: str = "", err: bool = False) -> None:
     """Nothing for no rows. Rich's tables take minutes for as many rows as a diff can have."""
-    cells = [[_printable(str(cell)) for cell in row] for row in rows]
+    cells = [[printable(str(cell)) for cell in row] for row in rows]
     if not cells:
         return
     widths = [min(max(map(len, column)), _MAX_PADDED) for column in zip(*cells, strict=True)]
@@ -75,7 +76,7 @@ def print_table(rows: Iterable[Sequence[object]], *, title: str = "", err: bool 
         for row in cells
     ]
     if title:
-        lines = ["", typer.style(_printable(title), bold=True), *(f"  {line}" for line in lines)]
+        lines = ["", typer.style(printable(title), bold=True), *(f"  {line}" for line in lines)]
     echo("\n".join(lines), err=err)
 
 
@@ -83,9 +84,9 @@ def print_diagnostics(diagnostics: "list[Diagnostic]", total: int, *, err: bool)
     for found in diagnostics:
         colour = "red" if found.severity == "error" else "yellow"
         head = typer.style(f"{found.severity}[{found.code}]", fg=colour)
-        echo(f"{head} {_printable(found.message)}", err=err)
+        echo(f"{head} {printable(found.message)}", err=err)
         if place := "  ".join(filter(None, [where(found.function, found.node), found.pointer])):
-            echo(f"  at {_printable(place)}", err=err)
+            echo(f"  at {printable(place)}", err=err)
     if total > len(diagnostics):
         echo(f"… and {total - len(diagnostics):,} more", err=err)
 
@@ -109,15 +110,6 @@ def where(function: str | None, node: str | None) -> str:
     return " ".join(filter(None, [function and f"{function}()", node]))
 
 
-def _printable(text: str) -> str:
-    """A name from a model must not steer the terminal."""
-    return (
-        text
-        if text.isprintable()
-        else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-    )
-
-
 def _spinner(task: str) -> contextlib.AbstractContextManager[object]:
     if not sys.stderr.isatty():
         return contextlib.nullcontext()
@@ -128,5 +120,5 @@ def _spinner(task: str) -> contextlib.AbstractContextManager[object]:
     progress = Progress(
         *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
     )
-    progress.add_task(_printable(task), total=None)
+    progress.add_task(printable(task), total=None)
     return progress

@@ -12,16 +12,17 @@ from graphdef_ir.converter.graph.references import (
     outside_function_references,
     outside_references,
 )
+from graphdef_ir.converter.graph.shapes import versions_of
 from graphdef_ir.converter.graph.wiring import Wiring
 from graphdef_ir.converter.ops.table import OpTable
-from graphdef_ir.schemas.document import DEFAULT_PRODUCER, Document, Versions
+from graphdef_ir.schemas.document import Document
 
 
 def check(
     document: Document, ops: OpTable, wirings: list[Wiring], findings: Findings, *, partial: bool
 ) -> None:
     """`wirings` are the bodies that are written; `partial`, that their callees may not be."""
-    versions = document.versions or Versions(producer=DEFAULT_PRODUCER)
+    versions = versions_of(document)
     hazards.warn_of_versions(versions, findings)
     _check_calls(document, ops, wirings, findings, partial)
     nodes = NodeChecker(versions.producer, findings)

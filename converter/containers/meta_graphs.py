@@ -100,11 +100,11 @@ def write_meta_graph(
     for name in sorted(meta.collections):
         with findings.catching(_PLACE.at("collections", name)):
             collection = write_collection(name, meta.collections[name])
-            pieces.append(wire.map_entry(_COLLECTION, name, collection))
+            pieces += wire.map_entry(_COLLECTION, name, [collection])
     for key in sorted(document.signatures):
         with findings.catching(Place().at("signatures", key)):
             signature = write_signature(key, document.signatures[key], attrs)
-            pieces.append(wire.map_entry(_SIGNATURE, key, signature))
+            pieces += wire.map_entry(_SIGNATURE, key, [signature])
     for index, asset in enumerate(meta.assets):
         with findings.catching(_PLACE.at("assets", index)):
             pieces.append(wire.frame(_ASSET, write_asset(asset)))

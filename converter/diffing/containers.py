@@ -12,9 +12,9 @@ from graphdef_ir.converter.diffing.wording import changed, sentence
 from graphdef_ir.converter.errors import Fault
 from graphdef_ir.converter.findings import quote
 from graphdef_ir.converter.graph.references import outside_function_references, outside_references
+from graphdef_ir.converter.graph.shapes import versions_of
 from graphdef_ir.converter.graph.wiring import Wiring
 from graphdef_ir.schemas.containers import MetaGraph, Packed
-from graphdef_ir.schemas.document import DEFAULT_PRODUCER, Versions
 from graphdef_ir.schemas.edits import Change
 
 # These follow from the graph, or say who wrote it.
@@ -50,7 +50,7 @@ def _parts(side: Side) -> Iterator[tuple[str, Any]]:
     document = side.document
     yield "`kind`", document.kind
     if document.graph is not None:
-        yield "`versions`", document.versions or Versions(producer=DEFAULT_PRODUCER)
+        yield "`versions`", versions_of(document)
     for entry in document.gradients:
         yield f"the gradient of {quote(entry.function)}", entry.gradient
     registered = [

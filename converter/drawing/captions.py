@@ -5,7 +5,8 @@ from typing import Literal, NamedTuple
 
 from graphdef_ir.converter.drawing.folding import Group, Item
 from graphdef_ir.converter.drawing.lettering import shortened, text_width
-from graphdef_ir.converter.graph.wiring import ARG_OPS, PLACEHOLDER_OPS, RESULT_OPS
+from graphdef_ir.converter.graph.wiring import ARG_OPS, INPUT_OPS, RESULT_OPS
+from graphdef_ir.converter.naming.resources import STORAGE_OPS
 from graphdef_ir.schemas.graph import Arg, Node, Result
 from graphdef_ir.schemas.values import Shape, Tensor
 
@@ -14,7 +15,6 @@ DETAIL_SIZE = 10
 LINE_HEIGHT = 13
 _MAX_HOVER = 300
 _MAX_VALUES = 4
-_VARIABLE_OPS = ("Variable", "VariableV2", "VarHandleOp")
 
 Role = Literal["arg", "result", "op", "constant", "variable", "call", "scope", "missing"]
 
@@ -60,9 +60,9 @@ def _describe(
     attrs = member.attrs
     if member.op == "Const" and "value" in attrs and attrs["value"].tensor is not None:
         return "constant", [_constant(attrs["value"].tensor)]
-    if member.op in (*PLACEHOLDER_OPS, "PlaceholderWithDefault", *ARG_OPS):
+    if member.op in (*INPUT_OPS, *ARG_OPS):
         return "arg", [member.op, *_declared_type(member)]
-    if member.op in _VARIABLE_OPS:
+    if member.op in STORAGE_OPS:
         return "variable", [member.op, *_declared_type(member)]
     if member.op in RESULT_OPS:
         return "result", [member.op]

@@ -2,14 +2,9 @@
 
 import unicodedata
 
+from graphdef_ir.converter.printable import printable
+
 _MAX_SHOWN = 36
-
-
-def visible(text: str) -> str:
-    """Control characters, and those that reorder or hide text, become Python's escapes."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
 def shortened(text: str, limit: int = _MAX_SHOWN) -> str:
@@ -17,7 +12,7 @@ def shortened(text: str, limit: int = _MAX_SHOWN) -> str:
     if len(text) > limit:
         head = limit // 3
         text = f"{text[:head]}…{text[head + 1 - limit :]}"
-    return visible(text)
+    return printable(text)
 
 
 def text_width(text: str, size: float) -> float:

@@ -17,7 +17,7 @@ from graphdef_ir.converter.graph.order import (
 )
 from graphdef_ir.converter.graph.references import redirect
 from graphdef_ir.converter.graph.regions import SWITCH_OPS
-from graphdef_ir.converter.graph.wiring import Wiring, members_of
+from graphdef_ir.converter.graph.wiring import Wiring, members_of, op_of
 from graphdef_ir.converter.values import dtypes
 from graphdef_ir.schemas.edits import Bypass
 from graphdef_ir.schemas.graph import Function, Member, Node, Result
@@ -141,7 +141,7 @@ class _Remover:
         ]
         inherited = [wait for id in (*passed, *awaited) for wait in self._waits[id]]
         inherited += [producer(self._sources[id][0]) for id in awaited if id not in self._no_ops]
-        read = set() if getattr(member, "op", "") in MERGE_OPS else set(map(producer, edges))
+        read = set() if op_of(member) in MERGE_OPS else set(map(producer, edges))
         member.control_inputs = [*dict.fromkeys(waits + [i for i in inherited if i not in read])]
         set_data_inputs(member, edges)
 
@@ -164,12 +164,10 @@ class _Remover:
             return "its edges are broken, or are whole lists"
         if any(dtypes.is_ref(wiring.dtype(edge) or "") for edge in node.inputs):
             return "it reads a ref variable at a set time"
-        from_switch = any(getattr(wiring.members[id], "op", "") in SWITCH_OPS for id in sources)
+        from_switch = any(op_of(wiring.members[id]) in SWITCH_OPS for id in sources)
         if from_switch and (is_awaited or len(sources) > 1 or len(waits) > _MAX_HANDED_ON):
             return "it is the pivot of a branch"
-        if waits and any(
-            isinstance(m, Result) or getattr(m, "op", "") in MERGE_OPS for m in readers
-        ):
+        if waits and any(isinstance(m, Result) or op_of(m) in MERGE_OPS for m in readers):
             return "a result or a Merge reads it, and cannot take over its control inputs"
         return None
 

@@ -19,7 +19,7 @@ from graphdef_ir.converter.graph.order import (
 )
 from graphdef_ir.converter.graph.references import redirect
 from graphdef_ir.converter.graph.regions import OUTERMOST, Region, regions
-from graphdef_ir.converter.graph.wiring import Wiring, is_input, members_of
+from graphdef_ir.converter.graph.wiring import Wiring, is_input, members_of, op_of
 from graphdef_ir.converter.naming.resources import STORAGE_OPS
 from graphdef_ir.converter.naming.unique import NameMaker
 from graphdef_ir.converter.ops.definitions import listed_op_defs
@@ -80,7 +80,7 @@ def leave_container(draft: Draft) -> None:
 
 def _is_cut(wiring: Wiring, end: End, edit: Extract) -> bool:
     member = wiring.members[producer(end.edge)]
-    has_default = getattr(member, "op", "") == "PlaceholderWithDefault"
+    has_default = op_of(member) == "PlaceholderWithDefault"
     return not (is_input(member) or (has_default and edit.signature and not edit.lift))
 
 

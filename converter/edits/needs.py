@@ -10,7 +10,7 @@ from collections.abc import Mapping, Set
 from graphdef_ir.converter.graph.edges import producer
 from graphdef_ir.converter.graph.effects import Effect
 from graphdef_ir.converter.graph.order import ancestors, data_inputs, reachable
-from graphdef_ir.converter.graph.wiring import Wiring, is_input
+from graphdef_ir.converter.graph.wiring import Wiring, is_input, op_of
 
 
 def needed_ids(
@@ -48,12 +48,12 @@ def needed_ids(
         def needs(id: str) -> list[str]:
             if id not in members:
                 return []
-            gathers, waits = _is_no_op(wiring, id), members[id].control_inputs
+            gathers, waits = op_of(members[id]) == "NoOp", members[id].control_inputs
             return reads[id] + [
                 other
                 for other in waits
                 if other in matters
-                or _is_no_op(wiring, other)
+                or op_of(members.get(other)) == "NoOp"
                 or not (gathers or other in before_cut or other in starved)
             ]
 
@@ -62,7 +62,3 @@ def needed_ids(
     kept = needed(Effect.REPORTS)
     # Beside a write, the time of a read counts too.
     return needed(Effect.READS) if Effect.WRITES in map(effects.get, kept) else kept
-
-
-def _is_no_op(wiring: Wiring, id: str) -> bool:
-    return getattr(wiring.members.get(id), "op", "") == "NoOp"

@@ -16,7 +16,7 @@ from graphdef_ir.converter.graph.order import (
 from graphdef_ir.converter.graph.references import Use, tensor_references
 from graphdef_ir.converter.graph.regions import Region, region_of, regions
 from graphdef_ir.converter.graph.shapes import admits, producer_version, recorded_shape
-from graphdef_ir.converter.graph.wiring import Wiring
+from graphdef_ir.converter.graph.wiring import Wiring, op_of
 from graphdef_ir.schemas.containers import OPERATION_SIGNATURES, TensorInfo
 from graphdef_ir.schemas.edits import ReplaceUses
 from graphdef_ir.schemas.graph import Member
@@ -64,7 +64,7 @@ def _require_same_region(
         raise Fault("invalid-edit", message, "to")
     after = regions(topological_order(wiring).members)
     guarded_otherwise = given.depth < was.depth and all(
-        getattr(member, "op", "") not in MERGE_OPS and after.get(member.id) == before.get(member.id)
+        op_of(member) not in MERGE_OPS and after.get(member.id) == before.get(member.id)
         for member in rewired
     )
     if was != given and not guarded_otherwise:

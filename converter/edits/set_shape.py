@@ -6,14 +6,13 @@ from graphdef_ir.converter.errors import Fault, faults_under
 from graphdef_ir.converter.findings import quote
 from graphdef_ir.converter.graph.edges import producer, without_zero
 from graphdef_ir.converter.graph.shapes import (
-    INPUT_OPS,
     admits,
     has_legacy_shape,
     output_shapes_key,
     producer_version,
     recorded_shape,
 )
-from graphdef_ir.converter.graph.wiring import is_input
+from graphdef_ir.converter.graph.wiring import INPUT_OPS, is_input, op_of
 from graphdef_ir.schemas.edits import SetShape
 from graphdef_ir.schemas.graph import Node
 from graphdef_ir.schemas.values import AttrValue
@@ -24,7 +23,7 @@ def set_shape(draft: Draft, edit: SetShape) -> None:
     version = producer_version(draft.document)
     with faults_under("node"):
         member = draft.member(wiring, without_zero(edit.node))
-    declares = isinstance(member, Node) and member.op in INPUT_OPS
+    declares = op_of(member) in INPUT_OPS
     if not (declares or is_input(member)):
         message = f"{quote(member.id)} is not an input. The `extract` edit can make it one."
         raise Fault("invalid-edit", message, "node")

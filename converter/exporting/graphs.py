@@ -7,11 +7,12 @@ from graphdef_ir.converter.errors import Fault
 from graphdef_ir.converter.exporting.nodes import NodeWriter
 from graphdef_ir.converter.findings import Findings, Place
 from graphdef_ir.converter.graph.interface import lower, relocate
+from graphdef_ir.converter.graph.shapes import versions_of
 from graphdef_ir.converter.graph.wiring import Wiring
 from graphdef_ir.converter.protos import wire
 from graphdef_ir.converter.protos.messages import message_class, serialize
 from graphdef_ir.converter.values.spelling import document_unknown_fields
-from graphdef_ir.schemas.document import DEFAULT_PRODUCER, Document, Versions
+from graphdef_ir.schemas.document import Document
 from graphdef_ir.schemas.graph import Arg, Member, Node, Result
 from graphdef_ir.schemas.hints import DocumentHints
 
@@ -40,7 +41,7 @@ def write_graph(
 
 
 def _write_versions(document: Document) -> bytes:
-    versions = document.versions or Versions(producer=DEFAULT_PRODUCER)
+    versions = versions_of(document)
     message = _VersionDef(
         producer=versions.producer,
         min_consumer=versions.min_consumer,

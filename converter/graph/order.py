@@ -50,11 +50,11 @@ def predecessors(member: Member) -> list[str]:
     return [*map(producer, data_inputs(member)), *member.control_inputs]
 
 
-def consumers(body: Body, *, control: bool = False) -> dict[str, list[Member]]:
-    """For each id, the members that read it and, with `control`, those that wait for it."""
+def consumers(body: Body) -> dict[str, list[Member]]:
+    """For each id, the members that read it."""
     found: dict[str, list[Member]] = defaultdict(list)
     for member in members_of(body):
-        for id in predecessors(member) if control else map(producer, data_inputs(member)):
+        for id in map(producer, data_inputs(member)):
             found[id].append(member)
     return found
 

@@ -1,20 +1,23 @@
 """The shapes that a document records. Nothing here infers one."""
 
 from graphdef_ir.converter.errors import Fault
-from graphdef_ir.converter.graph.wiring import PLACEHOLDER_OPS, Wiring
+from graphdef_ir.converter.graph.wiring import INPUT_OPS, Wiring
 from graphdef_ir.converter.ops.ports import CONSTANT_OPS
-from graphdef_ir.schemas.document import DEFAULT_PRODUCER, Document
+from graphdef_ir.schemas.document import DEFAULT_PRODUCER, Document, Versions
 from graphdef_ir.schemas.graph import Arg, Member, Node
 from graphdef_ir.schemas.values import AttrValue, Shape
 
-INPUT_OPS = (*PLACEHOLDER_OPS, "PlaceholderWithDefault")
 # Before this version, a Placeholder's empty shape meant any shape.
 SCALAR_PLACEHOLDERS = 22
 _NOTHING = AttrValue()
 
 
+def versions_of(document: Document) -> Versions:
+    return document.versions or Versions(producer=DEFAULT_PRODUCER)
+
+
 def producer_version(document: Document) -> int:
-    return document.versions.producer if document.versions else DEFAULT_PRODUCER
+    return versions_of(document).producer
 
 
 def output_shapes_key(member: Member) -> str:

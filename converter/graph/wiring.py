@@ -16,6 +16,7 @@ from graphdef_ir.schemas.graph import Arg, Body, Function, Member, Node, Result
 from graphdef_ir.schemas.values import Attrs
 
 PLACEHOLDER_OPS = ("Placeholder", "PlaceholderV2")
+INPUT_OPS = (*PLACEHOLDER_OPS, "PlaceholderWithDefault")
 ENTER_OPS = ("Enter", "RefEnter")
 ARG_OPS = ("_Arg", "_DeviceArg")
 RESULT_OPS = ("_Retval", "_DeviceRetval")
@@ -143,9 +144,16 @@ class Wiring:
         return types[0] if types is not None and len(types) == 1 else None
 
 
+def op_of(member: Member | None) -> str:
+    """A node's op, `_Arg` for an arg, and nothing for the rest."""
+    if isinstance(member, Node):
+        return member.op
+    return ARG_OPS[0] if isinstance(member, Arg) else ""
+
+
 def is_input(member: Member) -> bool:
     """Whether a caller must give it a value."""
-    return isinstance(member, Arg) or getattr(member, "op", "") in (*PLACEHOLDER_OPS, *ARG_OPS)
+    return op_of(member) in (*PLACEHOLDER_OPS, *ARG_OPS)
 
 
 def members_of(body: Body) -> list[Member]:

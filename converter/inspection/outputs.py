@@ -9,14 +9,14 @@ from graphdef_ir.converter.findings import counted, quote
 from graphdef_ir.converter.graph.edges import flat_edge, producer
 from graphdef_ir.converter.graph.order import data_inputs, topological_order
 from graphdef_ir.converter.graph.regions import EXIT_OPS, regions
-from graphdef_ir.converter.graph.shapes import INPUT_OPS, producer_version, recorded_shape
-from graphdef_ir.converter.graph.wiring import RESULT_OPS, Wiring
+from graphdef_ir.converter.graph.shapes import producer_version, recorded_shape
+from graphdef_ir.converter.graph.wiring import INPUT_OPS, RESULT_OPS, Wiring, op_of
 from graphdef_ir.converter.inspection.chores import is_chore
 from graphdef_ir.converter.naming.resources import STORAGE_OPS
 from graphdef_ir.converter.ops.ports import CONSTANT_OPS
 from graphdef_ir.schemas.containers import OPERATION_SIGNATURES
 from graphdef_ir.schemas.document import Document
-from graphdef_ir.schemas.graph import Arg, Node
+from graphdef_ir.schemas.graph import Node
 from graphdef_ir.schemas.inspection import LikelyOutput
 
 _MAX_GUESSES = 20
@@ -47,7 +47,7 @@ def likely_outputs(document: Document, wiring: Wiring, saving: list[Node]) -> li
     return [
         LikelyOutput(
             value=edge,
-            op=_op(wiring, edge),
+            op=op_of(wiring.members.get(producer(edge))),
             dtype=wiring.dtype(edge),
             shape=recorded_shape(wiring, edge, producer_version(document)),
             guess=not declared,
@@ -55,11 +55,6 @@ def likely_outputs(document: Document, wiring: Wiring, saving: list[Node]) -> li
         )
         for edge, reason in listed.items()
     ]
-
-
-def _op(wiring: Wiring, edge: str) -> str:
-    member = wiring.members.get(producer(edge))
-    return "_Arg" if isinstance(member, Arg) else getattr(member, "op", "")
 
 
 def _declared(document: Document, wiring: Wiring) -> Iterator[tuple[str, str]]:

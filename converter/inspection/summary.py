@@ -3,8 +3,8 @@
 import msgspec
 
 from graphdef_ir.converter.graph.inference import fill_in
-from graphdef_ir.converter.graph.shapes import INPUT_OPS, producer_version, recorded_shape
-from graphdef_ir.converter.graph.wiring import ARG_OPS, Wiring, wire_up
+from graphdef_ir.converter.graph.shapes import producer_version, recorded_shape
+from graphdef_ir.converter.graph.wiring import ARG_OPS, INPUT_OPS, Wiring, op_of, wire_up
 from graphdef_ir.converter.inspection import chores, figures
 from graphdef_ir.converter.inspection.outputs import likely_outputs
 from graphdef_ir.converter.ops.definitions import bundled_ops
@@ -57,7 +57,7 @@ def _interface(document: Document) -> tuple[list[ModelInput], list[LikelyOutput]
 
 
 def _input(wiring: Wiring, member: Arg | Node, version: int) -> ModelInput:
-    op = member.op if isinstance(member, Node) else "_Arg"
+    op = op_of(member)
     return ModelInput(
         value=member.id,
         op=op,

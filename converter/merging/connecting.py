@@ -15,7 +15,7 @@ from graphdef_ir.converter.graph.inference import filled_in
 from graphdef_ir.converter.graph.order import topological_order
 from graphdef_ir.converter.graph.regions import OUTERMOST, regions
 from graphdef_ir.converter.graph.shapes import admits, compatible, producer_version, recorded_shape
-from graphdef_ir.converter.graph.wiring import Wiring, is_input
+from graphdef_ir.converter.graph.wiring import Wiring, is_input, op_of
 from graphdef_ir.schemas.document import Document
 from graphdef_ir.schemas.edits import Change, Connection
 from graphdef_ir.schemas.graph import Member, Node, Result
@@ -78,7 +78,7 @@ def _ends(
         edge = draft.tensor(wiring, result.value if result else connection.from_)
     with faults_under("to"):
         member = draft.member(wiring, without_zero(connection.to))
-        if not is_input(member) and getattr(member, "op", "") != "PlaceholderWithDefault":
+        if not is_input(member) and op_of(member) != "PlaceholderWithDefault":
             message = f"{quote(member.id)} is not a Placeholder or an arg. Use `replace_uses`."
             raise Fault("invalid-edit", message)
     require_same_dtype(wiring, member.id, edge)

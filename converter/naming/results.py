@@ -8,15 +8,18 @@ from graphdef_ir.converter.findings import Findings, quote
 from graphdef_ir.converter.graph.edges import producer
 from graphdef_ir.converter.graph.interface import lift_result
 from graphdef_ir.converter.graph.references import node_references
-from graphdef_ir.converter.graph.wiring import PLACEHOLDER_OPS, RESULT_OPS, Wiring
+from graphdef_ir.converter.graph.wiring import (
+    ARG_OPS,
+    INPUT_OPS,
+    RESULT_OPS,
+    Wiring,
+)
 from graphdef_ir.converter.naming.unique import NameMaker
 from graphdef_ir.converter.values import dtypes
 from graphdef_ir.schemas.diagnostics import Rename
 from graphdef_ir.schemas.document import Document
 from graphdef_ir.schemas.graph import Node, Result
 from graphdef_ir.schemas.values import AttrValue
-
-_INPUT_OPS = {*PLACEHOLDER_OPS, "PlaceholderWithDefault", "_Arg", "_DeviceArg"}
 
 
 class Restored(NamedTuple):
@@ -72,7 +75,7 @@ def _sole_producer(wiring: Wiring, group: list[Result]) -> Node | None:
     """The node to rename. An input is never that: callers feed it by the name that it has."""
     ids = {producer(result.value) for result in group}
     member = wiring.members.get(ids.pop()) if len(ids) == 1 else None
-    return member if isinstance(member, Node) and member.op not in _INPUT_OPS else None
+    return member if isinstance(member, Node) and member.op not in (*INPUT_OPS, *ARG_OPS) else None
 
 
 def _rename(

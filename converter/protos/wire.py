@@ -42,17 +42,13 @@ def text_frame(number: int, text: str) -> bytes:
     return frame(number, text.encode()) if text else b""
 
 
-def map_entry(number: int, key: str, value: bytes) -> bytes:
-    return frame(number, frame(1, key.encode()) + frame(2, value))
-
-
 def enclose(number: int, pieces: Pieces) -> Pieces:
     """`frame`, without the copy."""
     return [HEADERS[number][sum(map(len, pieces))], *pieces]
 
 
-def entry_pieces(number: int, key: str, value: Pieces) -> Pieces:
-    """`map_entry` in one piece, unless joining them would copy weights."""
+def map_entry(number: int, key: str, value: Pieces) -> Pieces:
+    """In one piece, unless joining them would copy weights."""
     size = sum(map(len, value))
     head = frame(1, key.encode()) + HEADERS[2][size]
     head = HEADERS[number][len(head) + size] + head

@@ -161,7 +161,7 @@ class AttrWriter:
             return [wire.frame(number, entry)]
         known = self._entries.get((number, key, id(value)))
         if known is None:
-            pieces = wire.entry_pieces(number, key, self.value(value))
+            pieces = wire.map_entry(number, key, self.value(value))
             known = self._entries[number, key, id(value)] = value, pieces
         return known[1]
 
@@ -180,8 +180,6 @@ class AttrWriter:
             parse_stored("AttrValue", held, key)
             return [held]
         try:
-            if key == "tensor":
-                return wire.enclose(_TENSOR, write_tensor(held, self._weights))
             if key in _LISTS or key in ("tensors", "funcs"):
                 return wire.enclose(_LIST, self._list(key, held))
             return self._single(key, held)
@@ -208,6 +206,8 @@ class AttrWriter:
             return None  # The long way finds the place.
 
     def _single(self, key: str, held: Any) -> wire.Pieces:
+        if key == "tensor":
+            return wire.enclose(_TENSOR, self.tensor(held))
         if key == "func":
             return wire.enclose(_FUNC, self._func(held))
         return [_SINGLES[key](held)]

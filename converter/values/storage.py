@@ -44,9 +44,7 @@ def load(message: Proto, dtype: DType, count: int) -> tuple[Storage, Array]:
 
 def store(dtype: DType, shape: list[int] | None, storage: Storage, array: Array) -> wire.Pieces:
     """The serialized `TensorProto`."""
-    head = _DTYPE_FIELDS[dtype.name]
-    if shape is not None:
-        head += wire.frame(_SHAPE, write_shape(shape))
+    head = _head(dtype, shape)
     if not len(array):
         return [head]
     if storage == "field" and dtype.field not in _RAW_FIELDS:
@@ -62,8 +60,7 @@ def raw_head(dtype: DType, shape: list[int], storage: Storage, count: int) -> by
     number = _CONTENT if storage == "content" else _RAW_FIELDS.get(dtype.field)
     if number is None or dtype.array.kind == "O":
         return None
-    head: bytes = _DTYPE_FIELDS[dtype.name] + wire.frame(_SHAPE, write_shape(shape))
-    return head + wire.header(number, count * dtype.array.itemsize)
+    return _head(dtype, shape) + wire.header(number, count * dtype.array.itemsize)
 
 
 def raw_bytes(array: Array) -> bytes:
@@ -71,6 +68,11 @@ def raw_bytes(array: Array) -> bytes:
     if isinstance(array.base, bytes) and len(array.base) == array.nbytes:
         return array.base
     return array.tobytes()
+
+
+def _head(dtype: DType, shape: list[int] | None) -> bytes:
+    head: bytes = _DTYPE_FIELDS[dtype.name]
+    return head if shape is None else head + wire.frame(_SHAPE, write_shape(shape))
 
 
 def _load_field(values: Proto, dtype: DType) -> Array:
