@@ -62,12 +62,14 @@ class Bypass(BaseEdit, tag="bypass", kw_only=True):
 
 
 class SetShape(Alteration, tag="set_shape", kw_only=True):
-    """Changes an input's shape, and drops the recorded shapes that this makes stale."""
+    """Changes an input's shape. It is refused if a constant may still hold an old size."""
 
     node: str
     """The id of a Placeholder or an arg."""
     shape: Shape
     """Dimensions, with -1 for any size, or `unknown` for any rank."""
+    force: bool = False
+    """Make the change even where a constant may still hold an old size."""
 
 
 class SetName(BaseEdit, tag="rename", kw_only=True):
