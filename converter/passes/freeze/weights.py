@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Callable
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 from graphdef_ir.converter.errors import Fault, TooLargeError
@@ -37,10 +38,17 @@ class Weights:
         self._names: dict[Node, list[bytes]] = {}
         self.size = 0
         """The bytes that have been read."""
+        self.assets: list[str] = []
+        """The path of each asset that was embedded, as `Files.show` gives it."""
+        self.asset_paths: list[Path] = []
+        """The embedded assets that lie on disk."""
+        self.used_checkpoint: Checkpoint | None = None
 
-    @cached_property
+    @property
     def checkpoint(self) -> Checkpoint:
-        return self._open()
+        if self.used_checkpoint is None:
+            self.used_checkpoint = self._open()
+        return self.used_checkpoint
 
     def restored(self, value: Value) -> Slice | None:
         """What `value` is in the checkpoint, if a restore op gives it."""
@@ -86,10 +94,13 @@ class Weights:
         self._wanted[node] = held
 
     def read_file(self, files: Files, name: str) -> bytes:
-        """An asset."""
+        """Reads an asset, and records its path."""
         if (size := files.size(name)) > self._max_bytes:
             message = f"{files.show(name)} has {size:,} bytes, {_LIMIT}."
             raise TooLargeError.of("result-too-large", message)
+        if (shown := files.show(name)) not in self.assets:
+            self.assets.append(shown)
+            self.asset_paths += [files.path / name] if files.path else []
         return files.read(name)
 
     def read(self) -> None:
