@@ -15,17 +15,16 @@ _MAX_SEARCHED_RESULTS = 64
 
 
 class Body:
-    def __init__(self, function: Function, effects: Effects) -> None:
+    def __init__(self, function: Function, effects: Effects, *, is_pruned: bool = False) -> None:
+        """If it `is_pruned`, only what its results and control results need is run."""
         self.function = function
         self.order = topological_order(function)
         self.enclosed = Contexts(function).enclosed.keys()
         self.upstream = upstream_effects(function, effects)
         self.returned = [result.inputs[0] for result in function.results]
         own = {node: own_effect(node, effects) for node in function.nodes}
-        # TensorFlow runs a stateful node even if nothing needs it.
-        promised = [
-            node for node in own if own[node] >= Effect.REPORTS and not node.traits.in_place
-        ]
+        stateful = (n for n in own if own[n] >= Effect.REPORTS and not n.traits.in_place)
+        promised = [] if is_pruned else [*stateful]
         promised += [node for end in function.control_results for node in end.control_inputs]
         promised += [node for end in function.results for node in end.control_inputs]
         ends = [*promised, *(value.producer for value in self.returned)]
