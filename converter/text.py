@@ -50,12 +50,12 @@ def parse_json(text: str) -> Any:
         # The hooks are told no position, so look for the token outside strings.
         matches = re.finditer(rf'"(?:[^"\\]++|\\.)*+"|({re.escape(token)})', text)
         start = next((match.start() for match in matches if match[1]), 0)
-        raise _error_at(cause, text, start) from None
+        raise error_at(cause, text, start) from None
     except ValueError as error:
         raise syntax_error(f"Invalid JSON: {error}") from None
     if half := next((match for match in _SURROGATE.finditer(text) if match[1]), None):
         cause = "A string holds half of a surrogate pair, which is not text"
-        raise _error_at(cause, text, half.start())
+        raise error_at(cause, text, half.start())
     return parsed
 
 
@@ -67,7 +67,7 @@ def syntax_error(cause: str, line: int | None = None, column: int | None = None)
     return UnreadableError.of("syntax-error", message, line=line, column=column)
 
 
-def _error_at(cause: str, text: str, start: int) -> UnreadableError:
+def error_at(cause: str, text: str, start: int) -> UnreadableError:
     return syntax_error(cause, text.count("\n", 0, start) + 1, start - text.rfind("\n", 0, start))
 
 

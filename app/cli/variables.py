@@ -69,7 +69,13 @@ def _numpy_file(
 ) -> bytes:
     from graphdef_ir.converter.api.variables import npy_of, npz_of
 
-    is_single = Path(output).suffix == ".npy"
+    path = Path(output)
+    suffix, is_device = path.suffix.lower(), path.exists() and not path.is_file()
+    if suffix not in ("", ".npy", ".npz") and not is_device:
+        raise terminal.Trouble(
+            f"{output} would be no {path.suffix} file: write a .npz or a .npy, or use --json"
+        )
+    is_single = suffix == ".npy"
     if is_single and len(names or ()) != 1:
         raise terminal.Trouble("a .npy file holds one array: name one variable, or write a .npz")
     arrays = graphdef_ir.read_variables(model, names, limits=limits)

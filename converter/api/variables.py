@@ -22,6 +22,9 @@ from graphdef_ir.converter.serde.importing.document import import_document
 from graphdef_ir.schemas.options import DEFAULT_LIMITS, Limits
 from graphdef_ir.schemas.variables import Variable
 
+_FREE_PADDING = 2**26
+_MAX_SWELLING = 64
+
 Names = str | Iterable[str] | None
 
 
@@ -73,6 +76,7 @@ def read_variables(
 
 def npy_of(name: str, array: Array) -> bytes:
     """In a dtype that `numpy.load` reads without pickle or ml_dtypes."""
+    _limit_padding({name: array})
     if array.dtype == object:
         if any(item.endswith(b"\0") for item in array.reshape(-1)):
             message = f"A string in {quote(name)} ends in a zero byte, which a numpy file drops."
@@ -87,11 +91,29 @@ def npy_of(name: str, array: Array) -> bytes:
 
 def npz_of(arrays: dict[str, Array]) -> bytes:
     """Empties `arrays` as it goes. `numpy.savez` would take a key `file` for its own argument."""
+    _limit_padding(arrays)
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w") as archive:
         for name in list(arrays):
             archive.writestr(zipfile.ZipInfo(f"{name}.npy"), npy_of(name, arrays.pop(name)))
     return file.getvalue()
+
+
+def _limit_padding(arrays: dict[str, Array]) -> None:
+    """Refuses strings that would swell: a numpy file pads each to the longest of its array."""
+    padded, held = {}, 0
+    for name, array in arrays.items():
+        if array.dtype == object:
+            lengths = [*map(len, array.flat)]
+            padded[name] = len(lengths) * max(lengths, default=0)
+            held += len(lengths) + sum(lengths)
+    if (size := sum(padded.values())) > max(_FREE_PADDING, _MAX_SWELLING * held):
+        raise InvalidError.of(
+            "unreadable-variable",
+            f"A numpy file pads each string of {quote(max(padded, key=padded.__getitem__))} to "
+            f"the longest, so {held:,} bytes of strings would take {size:,}. Name the other "
+            "variables, and ask for this one as JSON.",
+        )
 
 
 def _open(model: ModelSource, names: Names, limits: Limits) -> Checkpoint | None:
@@ -101,7 +123,9 @@ def _open(model: ModelSource, names: Names, limits: Limits) -> Checkpoint | None
     try:
         opened = open_model(model, limits)
         document = import_document(read_model(opened, limits=limits), limits)
-    except UnreadableError:
+    except UnreadableError as error:
+        if error.diagnostics[0].code in ("missing-file", "outside-link"):
+            raise
         raise no_checkpoint() from None
     bodies = filter(None, [document.graph, *document.functions])
     if any(node.op in VARIABLE_OPS for body in bodies for node in body.nodes):

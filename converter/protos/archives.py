@@ -22,6 +22,7 @@ from graphdef_ir.converter.errors import TooLargeError, UnreadableError
 from graphdef_ir.converter.findings import quote
 from graphdef_ir.converter.protos.counting import setting
 from graphdef_ir.converter.protos.files import Listing, Parts, parts_of
+from graphdef_ir.converter.protos.foreign import HEAD
 from graphdef_ir.schemas.options import Limits
 
 MAX_MEMBERS = 100_000
@@ -72,6 +73,7 @@ class Archive:
         self._count = self._total = 0
         self._members: dict[Parts, _Member] = {}
         self._links: dict[Parts, Parts] = {}
+        self._targets: dict[Parts, str] = {}
         self._folders: dict[Parts, tuple[set[str], set[str]]] = {}
         self.format = "zip" if head.startswith(_ZIP) else "tar"
         with _refusing_damage():
@@ -83,9 +85,8 @@ class Archive:
         # Whoever copies the files out gets one more for each link.
         if self._total + sum(self.size(link) or 0 for link in self._links) > limits.max_unpacked:
             raise _too_large(limits)
-        for parts in [*self._members, *self._links]:
-            if self._follow(parts) in self._members:
-                self._enter(parts)
+        for parts in [*self._members, *self._targets]:
+            self._enter(parts)
 
     def size(self, parts: Parts) -> int | None:
         member = self._members.get(self._follow(parts))
@@ -101,6 +102,19 @@ class Archive:
             self._members[parts] = _Member(held, place)
         self._unpacked.seek(place + offset)
         return self._unpacked.read(size)
+
+    def head(self, parts: Parts) -> bytes:
+        place = self._members[self._follow(parts)].place
+        if not isinstance(place, zipfile.ZipInfo):
+            return self.read(parts, 0, min(HEAD, self.size(parts) or 0))
+        with _refusing_damage(place.filename), self._open_zipped(place) as file:
+            return file.read(HEAD)
+
+    def outside_target(self, parts: Parts) -> str | None:
+        if self.size(parts) is not None:
+            return None
+        above = (parts[:depth] for depth in range(len(parts), 0, -1))
+        return next((self._targets[link] for link in above if link in self._targets), None)
 
     def listing(self, parts: Parts) -> Listing:
         files, folders = self._folders.get(parts, ((), ()))
@@ -138,6 +152,9 @@ class Archive:
                     self._link(parts, parts[:-1] if info.issym() else (), info.linkname)
                 elif parts and info.isfile() and (file := tar.extractfile(info)):
                     self._members[parts] = _Member(info.size, self._unpack(file, info.size))
+            # A whole tar ends with a block of zeros, which `tarfile` does not insist on.
+            if stream.tell() < tar.offset + tarfile.BLOCKSIZE:
+                raise EOFError("the mark that ends a tar is missing")
         # `tarfile` takes a damaged header for the end, and gzip's checksum comes last.
         while rest := stream.read(_CHUNK):
             if rest.strip(b"\0"):
@@ -169,6 +186,7 @@ class Archive:
 
     def _link(self, parts: Parts, folder: Parts, target: str) -> None:
         self._members.pop(parts, None)
+        self._targets[parts] = target
         if inside := parts_of(posixpath.normpath(posixpath.join("", *folder, target))):
             self._links[parts] = inside
 

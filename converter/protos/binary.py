@@ -13,7 +13,7 @@ from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import DecodeError
 
 from graphdef_ir.converter.errors import GraphDefError, TooLargeError, UnreadableError
-from graphdef_ir.converter.protos import foreign
+from graphdef_ir.converter.protos import foreign, wire
 from graphdef_ir.converter.protos.counting import cut_past_limit, too_many_nodes
 from graphdef_ir.converter.protos.damage import where_it_breaks
 from graphdef_ir.converter.protos.messages import (
@@ -27,6 +27,7 @@ from graphdef_ir.schemas.options import Kind, Limits
 
 _SAMPLE = 4
 _DEPTH = 4
+_MAX_FILLER = 10_000
 # A misread message scores 0 at best. Past this, copying the weights again could change nothing.
 _CERTAIN = 12
 # What a message looks like when it is misread as a name: a field key, and then a small length.
@@ -71,8 +72,25 @@ def too_deep() -> TooLargeError:
 
 
 def _read_as(data: bytes, kind: Kind, limits: Limits) -> _Reading:
+    if _is_filler(data, thin_class(MESSAGE_NAMES[kind]).DESCRIPTOR):
+        raise DecodeError("It starts with a long run of fields that no model has")
     cut = cut_past_limit(data, MESSAGE_NAMES[kind], limits)
     return _Reading(kind, thin_class(MESSAGE_NAMES[kind]).FromString(cut or data), cut is not None)
+
+
+def _is_filler(data: bytes, descriptor: Proto) -> bool:
+    """Whether the data starts with a long run of fields that add no node or other list item.
+
+    A byte that is repeated often parses as millions of such fields, which are slow to go through.
+    """
+    for count, (number, wire_type, _, start, end) in enumerate(wire.fields(memoryview(data))):
+        field = descriptor.fields_by_number.get(number)
+        is_item = field and is_repeated(field) and wire_type == wire.DELIMITED
+        if is_item and (end > start or field.name.startswith("node")):
+            return False
+        if count == _MAX_FILLER:
+            return True
+    return False
 
 
 def _confirm(data: bytes, kind: Kind, limits: Limits) -> _Reading:

@@ -1,7 +1,8 @@
 """A read-only view of the files that lie with a model, be they in a folder or in an archive.
 
 A name is relative, with `/` between its parts. One that would lead out of the view, because it is
-absolute or has a `..`, names no file. So a name may come straight from a model.
+absolute or has a `..`, names no file. So a name may come straight from a model. A file that
+links out of the model is refused, so a model from a stranger cannot bring in the user's own files.
 """
 
 import os
@@ -34,13 +35,22 @@ class Store(Protocol):
 
     def read(self, parts: Parts, offset: int, size: int) -> bytes: ...
 
+    def head(self, parts: Parts) -> bytes:
+        """The first bytes of a file, without the cost of unpacking it."""
+
     def listing(self, parts: Parts) -> Listing: ...
+
+    def outside_target(self, parts: Parts) -> str | None:
+        """Where the file or folder links to, if that is outside the model."""
 
 
 class Disk(NamedTuple):
-    """Follows links: they are the user's own, and model caches consist of them."""
-
     root: Path
+    """Absolute, so that a change of the working directory does not move it."""
+    typed: Path
+    """`root` as the caller spelled it, for messages."""
+    homes: tuple[Path, ...] = ()
+    """The folders that links may lead into. Empty while the model is still being looked for."""
 
     def size(self, parts: Parts) -> int | None:
         path = self.root.joinpath(*parts)
@@ -51,6 +61,20 @@ class Disk(NamedTuple):
         with self.root.joinpath(*parts).open("rb") as file:
             file.seek(offset)
             return file.read(size)
+
+    def head(self, parts: Parts) -> bytes:
+        return self.read(parts, 0, foreign.HEAD)
+
+    def outside_target(self, parts: Parts) -> str | None:
+        if not self.homes:
+            return None
+        target = _real(self.root.joinpath(*parts))
+        for home in filter(target.is_relative_to, self.homes):
+            # A graph may lie in a folder such as the user's home, above `.ssh`.
+            hidden = {part for part in target.relative_to(home).parts if part.startswith(".")}
+            if hidden.issubset(parts):
+                return None
+        return str(target)
 
     def listing(self, parts: Parts) -> Listing:
         try:
@@ -70,15 +94,33 @@ class Files:
     store: Store
     folder: Parts = ()
 
+    @classmethod
+    def on_disk(cls, folder: Path) -> "Files":
+        return cls(Disk(folder.absolute(), folder))
+
+    def confined_to(self, graph: str) -> "Files":
+        """This view as the folder of the model whose graph is the file `graph`.
+
+        Links may then lead only into this folder, or into the one where `graph` really lies, as
+        they do in a cache of links. A view that is already a model's stays as it is.
+        """
+        path = self.path
+        if path is None or not isinstance(self.store, Disk) or self.store.homes:
+            return self
+        homes = _real(path), _real(path / graph).parent
+        return Files(self.store._replace(homes=homes), self.folder)
+
     @property
     def path(self) -> Path | None:
-        """The folder, if it is on disk."""
+        """The folder's absolute path, if it is on disk."""
         return self.store.root.joinpath(*self.folder) if isinstance(self.store, Disk) else None
 
     def __contains__(self, name: str) -> bool:
-        return self._size(name) is not None
+        """True also of a link that reading will refuse, so that the refusal can name it."""
+        return self._size(name) is not None or self._outside_target(name) is not None
 
     def size(self, name: str) -> int:
+        self._require_inside(name)
         size = self._size(name)
         if size is None:
             raise UnreadableError.of("missing-file", f"The file {self.show(name)} is missing.")
@@ -97,9 +139,11 @@ class Files:
             raise self.damaged(name, f"is cut short: it has {held:,} bytes, and needs {end:,}")
         return data
 
-    def read_as_is(self, name: str) -> bytes:
-        """A file of `listing`. A pointer is let through, to be named by whoever reads it."""
-        return self.store.read((*self.folder, name), 0, self.size(name))
+    def read_graph(self, name: str) -> bytes:
+        """A file of `listing`. A pointer is let through, to be named by whoever parses it."""
+        parts, size = (*self.folder, name), self.size(name)
+        foreign.require_readable_size(self.store.head(parts), size)
+        return self.store.read(parts, 0, size)
 
     def listing(self) -> Listing:
         """What lies directly in the folder, sorted."""
@@ -116,6 +160,8 @@ class Files:
             parts = pending.pop()
             inner = Files(self.store, self.folder + parts)
             files, folders = inner.listing()
+            for name in ("", *files, *folders):
+                inner._require_inside(name)
             yield from ("/".join((*parts, name)) for name in files)
             pending += [(*parts, name) for name in reversed(folders) if not inner._loops(name)]
 
@@ -126,12 +172,16 @@ class Files:
             raise UnreadableError.of("missing-file", f"The folder {self.show(name)} is missing.")
         return Files(self.store, self.folder + parts)
 
-    def show(self, name: str = "") -> str:
-        """A file for a message, quoted. Its end is kept, since that tells it from the others."""
+    def spell(self, name: str = "") -> str:
+        """A file's path as the user knows it: from the folder as typed, or within the archive."""
         text = "/".join(filter(None, (*self.folder, name))) or "."
         if isinstance(self.store, Disk):
-            text = str(self.store.root / text) if parts_of(name) is not None else name
-        return repr(text if len(text) <= _MAX_SHOWN else f"…{text[-_MAX_SHOWN:]}")
+            return str(self.store.typed / text) if parts_of(name) is not None else name
+        return text
+
+    def show(self, name: str = "") -> str:
+        """A file for a message, quoted."""
+        return _quote_path(self.spell(name))
 
     def damaged(self, name: str, how: str) -> UnreadableError:
         return UnreadableError.of("damaged-file", f"The file {self.show(name)} {how}.")
@@ -139,6 +189,21 @@ class Files:
     def _size(self, name: str) -> int | None:
         parts = parts_of(name)
         return self.store.size(self.folder + parts) if parts else None
+
+    def _outside_target(self, name: str) -> str | None:
+        parts = parts_of(name)
+        return None if parts is None else self.store.outside_target(self.folder + parts)
+
+    def _require_inside(self, name: str) -> None:
+        if (target := self._outside_target(name)) is None:
+            return
+        where, cure = (
+            ("outside the model", "copy it into the model's folder, as `cp -rL` does")
+            if self.path
+            else ("which is no file in the archive", "pack the file itself, as `tar -h` does")
+        )
+        message = f"{self.show(name)} links to {_quote_path(target)}, {where}."
+        raise UnreadableError.of("outside-link", f"{message} If it belongs to the model, {cure}.")
 
     def _loops(self, name: str) -> bool:
         """Whether the inner folder is a link to one that holds it."""
@@ -155,6 +220,16 @@ def parts_of(name: str) -> Parts | None:
     if is_absolute or ".." in parts or "\0" in name:
         return None
     return tuple(part for part in parts if part not in ("", "."))
+
+
+def _real(path: Path) -> Path:
+    """Unlike `Path.resolve`, this does not raise for a loop of links."""
+    return Path(os.path.realpath(path))
+
+
+def _quote_path(text: str) -> str:
+    """Keeps the end of a long path, since that tells it from the others."""
+    return repr(text if len(text) <= _MAX_SHOWN else f"…{text[-_MAX_SHOWN:]}")
 
 
 def _has_drive(part: str) -> bool:

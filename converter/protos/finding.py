@@ -8,6 +8,7 @@ from google.protobuf import text_format
 
 from graphdef_ir.converter.errors import UnreadableError
 from graphdef_ir.converter.protos.files import Files, Listing
+from graphdef_ir.converter.protos.foreign import as_pointer
 from graphdef_ir.converter.protos.messages import message_class
 from graphdef_ir.converter.protos.tfjs import MODEL_JSON, SHARD_NAME, may_be_model_json
 from graphdef_ir.converter.text import decode_text
@@ -56,36 +57,56 @@ def find(files: Files, finder: Finder, what: str) -> Found | None:
     return None
 
 
-def latest_prefixes(files: Files, names: list[str], suffix: str) -> list[str]:
-    """The checkpoints that have a file with `suffix`. Of several, the state file picks one."""
-    prefixes = [name.removesuffix(suffix) for name in names if name.endswith(suffix)]
-    if len(prefixes) > 1 and (latest := latest_in_state(files)) in prefixes:
-        return [latest]
-    return prefixes
+def version_of(folder: Files) -> str | None:
+    """The name of a folder that the search came to, if it is a version's number."""
+    return folder.folder[-1] if _is_version(folder.folder) else None
 
 
-def latest_in_state(files: Files) -> str:
-    """Only the last part of the path counts: the rest is where the model was trained."""
+def prefixes_in_state(files: Files) -> list[str]:
+    """The checkpoints that the folder's state file names, the latest first."""
     if STATE not in files or files.size(STATE) > _MAX_STATE:
-        return ""
+        return []
     state, data = message_class("CheckpointState")(), files.read(STATE)
     try:
         text_format.Merge(decode_text(data), state)
     except (text_format.ParseError, UnreadableError):
         raise files.damaged(STATE, "does not say which checkpoint is the latest") from None
-    return re.split(r"[/\\]", state.model_checkpoint_path)[-1]
+    paths = [state.model_checkpoint_path, *reversed(state.all_model_checkpoint_paths)]
+    return [_local_prefix(files, path) for path in paths] if paths[0] else []
+
+
+def _local_prefix(files: Files, path: str) -> str:
+    """Folders in the path that are not here are taken to be where the model was trained."""
+    parts = [part for part in re.split(r"[/\\]", path) if part != "."] or [path]
+    is_relative = parts[0] == ".." or parts[0] in files.listing().folders
+    return "/".join(parts) if is_relative else parts[-1]
 
 
 def _with_variables(files: Files, names: list[str]) -> list[str]:
     saved = [name for name in SAVED_MODELS if name in names]
-    return saved[:1] or [f"{prefix}.meta" for prefix in latest_prefixes(files, names, ".meta")]
+    return saved[:1] or _metas(files, names)
+
+
+def _metas(files: Files, names: list[str]) -> list[str]:
+    """Of several, the one written last. A saver need not write one with each checkpoint."""
+    metas = [name for name in names if name.endswith(".meta")]
+    noted = [f"{prefix}.meta" for prefix in prefixes_in_state(files)] if len(metas) > 1 else []
+    return [name for name in noted if name in metas][:1] or metas
 
 
 def _model_jsons(files: Files, names: list[str]) -> list[str]:
     """One of another name is looked for only beside what may be its shards."""
     has_shards = any(name.endswith(".bin") or SHARD_NAME.fullmatch(name) for name in names)
     likely = [n for n in names if n == MODEL_JSON or (has_shards and n.endswith(".json"))]
-    return [name for name in likely if may_be_model_json(files.read_as_is(name))]
+    found, pointers = [], []
+    for name in likely:
+        if may_be_model_json(data := files.read_graph(name)):
+            found.append(name)
+        elif as_pointer(data):
+            pointers.append(name)
+    if pointers and (not found or MODEL_JSON in pointers):
+        files.read(MODEL_JSON if MODEL_JSON in pointers else pointers[0])  # Refuses it by name.
+    return found
 
 
 def _graphs(files: Files, names: list[str]) -> list[str]:

@@ -1,14 +1,16 @@
 """Names the files that people send in place of a model."""
 
+import json
 import re
 
 from google.protobuf import empty_pb2
 from google.protobuf.message import DecodeError
 
-from graphdef_ir.converter.errors import UnreadableError
+from graphdef_ir.converter.errors import TooLargeError, UnreadableError
 from graphdef_ir.converter.protos.damage import where_it_breaks
 from graphdef_ir.converter.protos.messages import MESSAGE_NAMES, unknown_field_keys
-from graphdef_ir.converter.protos.wire import DELIMITED, VARINT
+from graphdef_ir.converter.protos.wire import DELIMITED, MAX_MESSAGE_BYTES, VARINT
+from graphdef_ir.converter.text import is_text
 
 EXPECTED = (
     "Expected a GraphDef, FunctionDef, FunctionDefLibrary, MetaGraphDef or saved_model.pb, "
@@ -23,6 +25,11 @@ CHUNKED = (
 TABLE_MAGIC = b"\x57\xfb\x80\x8b\x24\x75\x47\xdb"
 """What a checkpoint's index ends with."""
 
+HEAD = 4096
+"""How many bytes of a file tell its format."""
+
+_TEXT_START = re.compile(r"\s*([{#]|[a-z_]+\s*[:{<])")
+_PADDING = re.compile(rb"(.{1,8}?)\1{4096}", re.S)
 _POINTERS = {
     rb"version https://git-lfs": "a Git LFS pointer; `git lfs pull` fetches the file itself",
     rb"/annex/objects/": "a git-annex pointer; `git annex get` fetches the file itself",
@@ -48,6 +55,21 @@ def not_a_model(what: str) -> UnreadableError:
     return UnreadableError.of("not-a-model", f"This is {what}. {EXPECTED}")
 
 
+def require_readable_size(head: bytes, size: int) -> None:
+    """Refuses a binary file past protobuf's limit, given its first bytes. Text may be longer."""
+    if size <= MAX_MESSAGE_BYTES:
+        return
+    if is_text(head) and _TEXT_START.match(head.decode(json.detect_encoding(head), "ignore")):
+        return
+    if what := by_signature(head):
+        raise not_a_model(what)
+    raise TooLargeError.of(
+        "model-too-large",
+        f"The model's file has {size:,} bytes, and protobuf reads no graph past 2 GiB. "
+        "If it is one, save it with its weights as variables, which lie outside the graph.",
+    )
+
+
 def as_pointer(data: bytes) -> str | None:
     """What `data` is, if version control left it in place of a large file."""
     return next((what for start, what in _POINTERS.items() if data.startswith(start)), None)
@@ -64,6 +86,8 @@ def by_signature(data: bytes) -> str | None:
 
 def by_fields(data: bytes, broken: list[str]) -> str:
     """What `data` is, given that it is none of our messages and does not parse as the `broken`."""
+    if _PADDING.match(data):
+        return "a file that starts with padding: the same few bytes, over and over"
     try:
         fields = set(unknown_field_keys(empty_pb2.Empty.FromString(data)))
     except DecodeError:

@@ -36,7 +36,7 @@ def _build_pool(*, thin: bool) -> tuple[descriptor_pool.DescriptorPool, dict[str
     for file in descriptor_pb2.FileDescriptorSet.FromString(DESCRIPTOR_SET.read_bytes()).file:
         if thin and file.name.endswith("/node_def.proto"):
             _thin_out(file.message_type[0])
-        pool.Add(file)
+        pool.AddSerializedFile(file.SerializeToString())
         classes.update(_classes(pool.FindFileByName(file.name).message_types_by_name.values()))
     return pool, classes
 

@@ -54,6 +54,7 @@ def read_model(
 
 
 def _read_bytes(data: bytes, kind: Kind | None, encoding: Encoding | None, limits: Limits) -> Model:
+    foreign.require_readable_size(data[: foreign.HEAD], len(data))
     if what := foreign.by_signature(data):
         raise foreign.not_a_model(what)
     if encoding == "tfjs":

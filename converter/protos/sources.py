@@ -11,8 +11,8 @@ from graphdef_ir.converter.errors import UnreadableError
 from graphdef_ir.converter.protos import foreign
 from graphdef_ir.converter.protos.archives import Archive, open_archive
 from graphdef_ir.converter.protos.arguments import path_of, require_limits
-from graphdef_ir.converter.protos.files import Disk, Files
-from graphdef_ir.converter.protos.finding import SAVED_MODELS, find_model
+from graphdef_ir.converter.protos.files import Files
+from graphdef_ir.converter.protos.finding import SAVED_MODELS, find_model, version_of
 from graphdef_ir.schemas.options import DEFAULT_LIMITS, Limits
 
 
@@ -35,6 +35,8 @@ class OpenModel:
     was_found: bool = False
     """Whether the caller gave a folder or an archive, and not the file itself."""
     message: Message | None = None
+    version: str | None = None
+    """The numbered folder that was taken, of those in the folder or archive that was given."""
 
     @property
     def saved_model(self) -> Files | None:
@@ -58,7 +60,9 @@ def open_model(source: ModelSource, limits: Limits = DEFAULT_LIMITS) -> OpenMode
     if found is None:
         raise foreign.not_a_model(_without_model(opened))
     files, name = found
-    return OpenModel(partial(files.read_as_is, name), files, name, was_found=True)
+    files = files.confined_to(name)
+    read = partial(files.read_graph, name)
+    return OpenModel(read, files, name, was_found=True, version=version_of(files))
 
 
 def open_source(source: ModelSource, limits: Limits) -> OpenModel | Files:
@@ -80,7 +84,7 @@ def open_source(source: ModelSource, limits: Limits) -> OpenModel | Files:
 
 def _open_path(path: Path, limits: Limits) -> OpenModel | Files:
     if path.is_dir():
-        return Files(Disk(path))
+        return Files.on_disk(path)
     if limits.read_beside and not path.exists() and (meta := Path(f"{path}.meta")).is_file():
         path = meta
     if not path.is_file():
@@ -88,11 +92,18 @@ def _open_path(path: Path, limits: Limits) -> OpenModel | Files:
     if archive := open_archive(path, limits):
         return Files(archive)
     if not limits.read_beside:
-        return OpenModel(path.read_bytes)
+        return OpenModel(partial(_read_graph, path.absolute()))
     # A link to a saved_model.pb stands for its folder, unless it lies in such a folder itself.
     if path.name not in SAVED_MODELS and (real := path.resolve()).name in SAVED_MODELS:
         path = real
-    return OpenModel(path.read_bytes, Files(Disk(path.parent)), path.name)
+    files = Files.on_disk(path.parent).confined_to(path.name)
+    return OpenModel(partial(_read_graph, path.absolute()), files, path.name)
+
+
+def _read_graph(path: Path) -> bytes:
+    with path.open("rb") as file:
+        foreign.require_readable_size(file.read(foreign.HEAD), path.stat().st_size)
+    return path.read_bytes()
 
 
 def _without_model(files: Files) -> str:

@@ -26,7 +26,7 @@ from graphdef_ir.converter.protos.messages import (
 )
 from graphdef_ir.converter.protos.proto_json import read_json, write_json
 from graphdef_ir.converter.protos.text_parser import parse_into
-from graphdef_ir.converter.text import decode_text, parse_json, syntax_error
+from graphdef_ir.converter.text import decode_text, parse_json
 from graphdef_ir.schemas.options import DEFAULT_LIMITS, Encoding, Kind, Limits
 
 # protoc reads text many times faster than Python does, but takes 0.1 s to start.
@@ -75,13 +75,7 @@ def parse_text(text: str, name: str, limits: Limits = DEFAULT_LIMITS) -> bytes:
     if suits_protoc and (serialized := _parse_with_protoc(text, name)) is not None:
         return serialized
     message = message_class(name)()
-    try:
-        parse_into(message, text, limits)
-    except text_format.ParseError as error:
-        cause = re.sub(r"^\d+(:\d+)? : ", "", str(error))
-        raise syntax_error(cause, error.GetLine(), error.GetColumn()) from None
-    except (ValueError, TypeError, OverflowError) as error:
-        raise syntax_error(str(error)) from None
+    parse_into(message, text, limits)
     return serialize(message)
 
 

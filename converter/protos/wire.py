@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 
 # Bytes to be joined at the very end.
 Pieces = list[bytes]
+MAX_MESSAGE_BYTES = 2**31 - 1
 _MAX_JOINED = 4096
 VARINT, DELIMITED = 0, 2
 # By wire type. The start and the end of a group have no payload.
@@ -77,6 +78,8 @@ def fields(view: memoryview) -> Iterator[tuple[int, int, int, int, int]]:
         while end < len(view):
             start = end
             key, payload = read_varint(view, start)
+            if key < 8:  # No field has the number 0.
+                return
             if key & 7 == DELIMITED:
                 size, payload = read_varint(view, payload)
                 end = payload + size

@@ -8,14 +8,8 @@ from pathlib import Path
 from graphdef_ir.converter.errors import UnreadableError
 from graphdef_ir.converter.protos import foreign
 from graphdef_ir.converter.protos.arguments import path_of, require_limits
-from graphdef_ir.converter.protos.files import Disk, Files
-from graphdef_ir.converter.protos.finding import (
-    SAVED_MODELS,
-    STATE,
-    find,
-    latest_in_state,
-    latest_prefixes,
-)
+from graphdef_ir.converter.protos.files import Files
+from graphdef_ir.converter.protos.finding import SAVED_MODELS, STATE, find, prefixes_in_state
 from graphdef_ir.converter.protos.sources import ModelSource, OpenModel, open_source
 from graphdef_ir.converter.serde.checkpoints.index import old_format
 from graphdef_ir.converter.serde.checkpoints.reader import Checkpoint
@@ -47,30 +41,33 @@ def find_checkpoint(source: ModelSource, limits: Limits = DEFAULT_LIMITS) -> Che
     require_limits(limits)
     if isinstance(source, str | os.PathLike) and limits.read_beside:
         path = path_of(source)
-        beside = Files(Disk(path.parent))
+        beside = Files.on_disk(path.parent)
         # A prefix may also be the name of a folder.
         if f"{path.name}.index" in beside or not path.exists():
-            prefix = _SUFFIX.sub("", path.name)
-            return _at(beside, path.name) or _at(beside, prefix) or Checkpoint(beside, prefix)
+            return _at(beside, path.name) or _required(beside, _SUFFIX.sub("", path.name))
+        if path.is_file() and path.name == STATE and (latest := _latest(beside)):
+            return latest
+        if path.is_file() and _SUFFIX.search(path.name):
+            return _required(beside, _SUFFIX.sub("", path.name))
     opened = open_source(source, limits)
     if isinstance(opened, Files):
         return _inside(opened)
     files, name = opened.files, opened.name
     if files is None:
         return None
-    if name == STATE:
-        return _required(files, latest_in_state(files) or name)
-    if _SUFFIX.search(name):
+    if _SUFFIX.search(name) and not opened.was_found:
         return _required(files, _SUFFIX.sub("", name))
     return checkpoint_of(opened) or _at(files, name)
 
 
 def checkpoint_of(model: OpenModel) -> Checkpoint | None:
-    """A SavedModel's variables, a `.meta`'s checkpoint, or the one in a graph's folder."""
+    """A SavedModel's variables, a named `.meta`'s own checkpoint, or a folder's latest."""
     if model.files is None:
         return None
     if model.saved_model:
         return _at(model.files.under("variables"), "variables")
+    if model.was_found and (latest := _latest(model.files)):
+        return latest
     if model.name.endswith(".meta") and (own := _at(model.files, model.name[: -len(".meta")])):
         return own
     return _inside(model.files) if model.was_found else None
@@ -78,12 +75,14 @@ def checkpoint_of(model: OpenModel) -> Checkpoint | None:
 
 def checkpoint_paths(path: Path) -> list[Path]:
     """The files of the checkpoint that `path` stands for, whatever state they are in."""
-    files, prefix = Files(Disk(path.parent)), _SUFFIX.sub("", path.name)
+    files, prefix = Files.on_disk(path.parent), _SUFFIX.sub("", path.name)
     with contextlib.suppress(UnreadableError, OSError):
         if path.is_dir() and f"{path.name}.index" not in files:
-            files, prefix = find(Files(Disk(path)), _prefixes, "checkpoints") or (files, prefix)
+            files, prefix = find(Files.on_disk(path), _prefixes, "checkpoints") or (files, prefix)
         elif path.name == STATE:
-            prefix = latest_in_state(files)
+            prefix = next(iter(prefixes_in_state(files)), "")
+        inner, _, prefix = prefix.rpartition("/")
+        files = files.under(inner)
         if prefix in SAVED_MODELS:
             files, prefix = files.under("variables"), "variables"
         names = [name for name in files.listing().files if _SUFFIX.sub("/", name) == f"{prefix}/"]
@@ -96,11 +95,26 @@ def _inside(files: Files) -> Checkpoint | None:
     if found := find(files, _prefixes, "checkpoints"):
         folder, name = found
         if name in SAVED_MODELS:
-            return _at(folder.under("variables"), "variables")
-        return Checkpoint(folder, name)
+            return _at(folder.confined_to(name).under("variables"), "variables")
+        return _latest(folder) or _required(folder, name)
     if found := find(files, _old_files, "checkpoints"):
         raise old_format(*found)
     return None
+
+
+def _latest(files: Files) -> Checkpoint | None:
+    """The checkpoint that the folder's state file names, which no other may stand in for."""
+    prefixes = prefixes_in_state(files)
+    if not prefixes:
+        return None
+    if found := _at(files, prefixes[0]):
+        return found
+    raise UnreadableError.of(
+        "missing-file",
+        f"The file {files.show(STATE)} names {prefixes[0]!r:.200} as the latest checkpoint, and "
+        f"{files.show(f'{prefixes[0]}.index')} is missing from the folder. To read another "
+        "checkpoint, name its prefix, or take the `checkpoint` file away.",
+    )
 
 
 def _prefixes(files: Files, names: list[str]) -> list[str]:
@@ -108,7 +122,8 @@ def _prefixes(files: Files, names: list[str]) -> list[str]:
     saved = [name for name in SAVED_MODELS if name in names]
     # A checkpoint that has lost its index is found too, so that the message can name that file.
     indexes = {re.sub(f"{_DATA}$", ".index", name) for name in names}
-    return saved[:1] or latest_prefixes(files, sorted(indexes), ".index")
+    held = sorted(name.removesuffix(".index") for name in indexes if name.endswith(".index"))
+    return saved[:1] or (held and (prefixes_in_state(files)[:1] or held))
 
 
 def _old_files(files: Files, names: list[str]) -> list[str]:
@@ -121,6 +136,7 @@ def _required(files: Files, prefix: str) -> Checkpoint:
 
 def _at(files: Files, prefix: str) -> Checkpoint | None:
     """None if no file of it is there."""
+    files = _confined(files, prefix)
     if f"{prefix}.index" in files:
         return Checkpoint(files, prefix)
     for name in files.listing().files:
@@ -131,7 +147,13 @@ def _at(files: Files, prefix: str) -> Checkpoint | None:
     return None
 
 
+def _confined(files: Files, prefix: str) -> Files:
+    """Where a checkpoint has no graph, its index says where it really lies."""
+    metas = [f"{prefix}.meta", *(name for name in files.listing().files if name.endswith(".meta"))]
+    return files.confined_to(next((name for name in metas if name in files), f"{prefix}.index"))
+
+
 def _is_table(files: Files, name: str) -> bool:
-    mark = foreign.TABLE_MAGIC
-    start = files.size(name) - len(mark) if name in files else -1
-    return start >= 0 and files.store.read((*files.folder, name), start, len(mark)) == mark
+    mark, parts = foreign.TABLE_MAGIC, (*files.folder, name)
+    start = (files.store.size(parts) or 0) - len(mark)
+    return start >= 0 and files.store.read(parts, start, len(mark)) == mark

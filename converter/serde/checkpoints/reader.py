@@ -39,6 +39,11 @@ class Checkpoint:
         self.prefix = prefix
         self.entries, self._shards, self._byte_order = read_index(files, f"{prefix}.index")
 
+    @property
+    def shown(self) -> str:
+        """Its prefix as the user knows it, such as `train/model-900`."""
+        return self.files.spell(self.prefix)
+
     def entry(self, key: str) -> Entry:
         if key not in self.entries:
             where = f"The checkpoint {self.files.show(self.prefix)}"

@@ -29,18 +29,12 @@ class Side(NamedTuple):
 
 
 def compare_state(before: Side, after: Side) -> tuple[list[Change], list[str]]:
-    """The changes, and a sentence for what could not be compared. Damage is refused."""
+    """The changes, and a sentence for what a graph came without. What is unreadable is refused."""
     messages, not_compared = list[str](), list[str]()
     old, new = before.checkpoint, after.checkpoint
-    if isinstance(old, Checkpoint) and isinstance(new, Checkpoint):
-        messages += _variable_changes(old, new)
-    elif old and new:
-        errors = [error for error in (old, new) if isinstance(error, UnreadableError)]
-        for error in errors:
-            if error.diagnostics[0].code != "unsupported-format":
-                raise error
-        not_compared.append(f"The variables were not compared. {errors[0]}")
-    elif _has_variables(before.document) or _has_variables(after.document):
+    if old and new:
+        messages += _variable_changes(_opened(old), _opened(new))
+    elif has_variables(before.document) or has_variables(after.document):
         not_compared.append(_lacking("variables", old, new))
     if before.assets and after.assets:
         messages += _asset_changes(before.assets, after.assets)
@@ -49,12 +43,18 @@ def compare_state(before: Side, after: Side) -> tuple[list[Change], list[str]]:
     return [Change(message=message) for message in messages], not_compared
 
 
+def _opened(checkpoint: Checkpoint | UnreadableError) -> Checkpoint:
+    if isinstance(checkpoint, UnreadableError):
+        raise checkpoint
+    return checkpoint
+
+
 def _lacking(what: str, old: object, new: object) -> str:
     who = "`after` came" if old else "`before` came" if new else "both came"
     return f"The {what} were not compared: {who} without them. Give a model's folder or archive."
 
 
-def _has_variables(document: Document) -> bool:
+def has_variables(document: Document) -> bool:
     is_saved = document.meta_graph is not None and document.meta_graph.saver is not None
     nodes = document.graph.nodes if document.graph and is_saved else []
     return any(node.op in VARIABLE_OPS or node.op.startswith(_SAVED_TABLES) for node in nodes)

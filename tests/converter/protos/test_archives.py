@@ -100,7 +100,12 @@ def test_links_and_names_in_an_archive_stay_inside_it(tmp_path):
     files = {"blob": MODEL, f"m/{NAME}": "../blob", **outside, "m/../../out": b"x"}
     (tmp_path / "m.tgz").write_bytes(tarred(files))
     opened = open_model(tmp_path / "m.tgz")
-    assert (opened.read(), [*opened.files.walk()]) == (MODEL, [NAME])
+    assert opened.read() == MODEL
+    for name, target in outside.items():
+        with pytest.raises(GraphDefError, match=f"links to '{target}'"):
+            opened.files.read(name.removeprefix("m/"))
+    with pytest.raises(GraphDefError, match="no file in the archive"):
+        [*opened.files.walk()]
     assert sorted(contents(tmp_path)) == ["m.tgz", "secret"]
 
 

@@ -171,7 +171,7 @@ def test_a_state_file_leads_to_nothing_outside(tmp_path):
     (tmp_path / "in").mkdir()
     for path in (outside, "../outside"):
         (tmp_path / "in" / "checkpoint").write_text(f'model_checkpoint_path: "{path}"')
-        assert "in/outside.index' is missing" in refusal(tmp_path / "in" / "checkpoint").message
+        assert "outside.index' is missing" in refusal(tmp_path / "in" / "checkpoint").message
         assert refusal(zipped(contents(tmp_path / "in"))).code == "no-checkpoint"
 
 
