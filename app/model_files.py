@@ -7,11 +7,18 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import graphdef_ir
-from graphdef_ir.app.cli import losses, reading, writing
+from graphdef_ir.app.cli import losses, reading, suffixes, writing
 from graphdef_ir.app.cli.guard import Guard, Loss
 from graphdef_ir.app.cli.terminal import Trouble
+from graphdef_ir.converter.api.companions import Companions, require_same_model
 from graphdef_ir.converter.api.files import ModelSource, OpenModel, open_model
-from graphdef_ir.converter.api.ir.model import Either, Model, read, unfed_inputs
+from graphdef_ir.converter.api.ir.model import (
+    Either,
+    Model,
+    read,
+    stripped_debug_info,
+    unfed_inputs,
+)
 from graphdef_ir.schemas.options import DEFAULT_LIMITS, Encoding, Kind, Limits
 
 
@@ -37,6 +44,8 @@ def load(
     """Reads any model or document. `weights` is the model of a document's detached tensors."""
     held = None if weights is None else open_model(weights, limits)
     model, found = read(source, held, tags, limits)
+    if found.model and held and not (held.saved_model and found.document.kind == "saved_model"):
+        require_same_model(found.model, held)
     _ORIGINS[model] = _Origin(_path(source), found.model, _path(weights), held, limits)
     return model
 
@@ -60,7 +69,7 @@ def save(
     try:
         _protect(guard, origin.source, origin.model, losses.of_original)
         _protect(guard, origin.weights_source, origin.weights, losses.of_weights)
-        if Path(output).suffix == ".json" and not (kind or encoding):
+        if suffixes.encoding_of(output) == "json" and not (kind or encoding):
             writing.write_file(guard, graphdef_ir.dump_document(document), "json", "document")
             return
         kind, encoding = writing.form_of(output, kind, encoding)
@@ -72,7 +81,9 @@ def save(
             weights=origin.weights,
             limits=origin.limits,
         )
-        writing.write_export(guard, done, encoding, next(iter(guard.saved_models), None))
+        weights = origin.weights
+        beside = Companions(weights or origin.model, weights is None, stripped_debug_info(model))
+        writing.write_export(guard, done, encoding, beside)
     except Trouble as trouble:
         raise graphdef_ir.InvalidError.of("invalid-option", f"Not saved: {trouble}.") from None
     for found in done.diagnostics:
@@ -85,8 +96,8 @@ def save(
 
 def _protect(guard: Guard, path: str | None, opened: OpenModel | None, loss: Loss) -> None:
     if path is None:
-        guard.saved_models |= {"bytes": opened.saved_model} if opened and opened.saved_model else {}
-    elif opened is None:
+        return
+    if opened is None:
         guard.protect(path, loss)
     else:
         reading.note_input(path, opened, guard, loss)

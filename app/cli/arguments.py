@@ -1,5 +1,6 @@
-"""What holds for every subcommand: how `--help` is printed, and that arguments are text."""
+"""What holds for every subcommand: how `--help` is printed, and which arguments are refused."""
 
+from collections import Counter
 from typing import Any
 
 import typer
@@ -34,12 +35,28 @@ def _reporting(option: Any) -> Any:
     return option
 
 
+def _refuse_repeats(command: Any, context: Any, args: list[str]) -> None:
+    """Typer would keep the last value of an option that takes only one."""
+    _, _, given = command.make_parser(context).parse_args(args=list(args))
+    for option, count in Counter(given).items():
+        if count > 1 and not (option.multiple or option.is_flag):
+            raise typer.BadParameter("It takes one value, and is given twice.", context, option)
+
+
 class Command(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _refuse_repeats(self, ctx, args)
+        return super().parse_args(ctx, args)
+
     def get_help_option(self, ctx: Any) -> Any:
         return _reporting(super().get_help_option(ctx))
 
 
 class Subcommand(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _refuse_repeats(self, ctx, args)
+        return super().parse_args(ctx, args)
+
     def get_help_option(self, ctx: Any) -> Any:
         return _reporting(super().get_help_option(ctx))
 

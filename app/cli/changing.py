@@ -3,22 +3,23 @@
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import graphdef_ir
-from graphdef_ir.app.cli import losses, options, terminal, writing
+from graphdef_ir.app.cli import losses, options, suffixes, terminal, writing
 from graphdef_ir.app.cli.arguments import require_text
-from graphdef_ir.app.cli.converting import write_model
+from graphdef_ir.app.cli.converting import open_weights, write_model
 from graphdef_ir.app.cli.edit_flags import edits_in, edits_of_flags, from_and_to, with_edit_flags
 from graphdef_ir.app.cli.guard import Guard
-from graphdef_ir.app.cli.reading import Input, open_input, read_either, require_one_stream
+from graphdef_ir.app.cli.reading import Input, read_either, require_one_stream
 from graphdef_ir.app.cli.streams import STREAM
 from graphdef_ir.app.cli.terminal import working
 
 if TYPE_CHECKING:
     from graphdef_ir import Edited
+    from graphdef_ir.converter.api.files import OpenModel
 
 
 @with_edit_flags
@@ -30,7 +31,7 @@ def edit(
     kind: options.WriteKind = None,
     encoding: options.WriteEncoding = None,
     float16: options.Float16 = False,
-    force: options.Force = False,
+    force: options.ForceEdits = False,
     weights: options.WeightsFrom = None,
     as_json: options.AsJson = False,
     verbose: options.Verbose = False,
@@ -46,13 +47,24 @@ def edit(
     listed = [*edits_in(edits, guard), *edits_of_flags(context.params)]
     if not listed and edits is None:
         raise typer.BadParameter("Give at least one edit, such as --strip-devices.")
-    read = read_either(source, guard, tags, losses.of_original)
+    if force:
+        listed = [e | {"force": True} if _is_edit(e, "set_shape") else e for e in listed]
+    read = _read(source, guard, tags)
+    held = open_weights(weights, guard)
     with working(f"Editing {source}"):
-        held = None if weights is None else open_input(weights, guard, losses.of_weights)
         edited = graphdef_ir.edit_document(
             read.document, listed, weights=held, verbose=verbose, limits=context.obj
         )
-    deliver(context, guard, edited, read, weights or (source if read.is_model else None))
+        if (
+            read.model
+            and held
+            and not (held.saved_model and _takes_variables(edited, context.params))
+        ):
+            from graphdef_ir.converter.api.companions import require_same_model
+
+            require_same_model(read.model, held)
+    strips = any(_is_edit(one, "strip_debug_info") for one in listed)
+    deliver(context, guard, edited, read, held, strips_debug_info=strips)
 
 
 def merge(
@@ -84,16 +96,23 @@ def merge(
     for prefix, _ in named:
         require_text(prefix, "a prefix (give one as PREFIX=FILE)")
     guard = Guard(context.obj, output)
-    read = [(prefix, read_either(file, guard, loss=losses.of_original)) for prefix, file in named]
+    read = [(prefix, _read(file, guard, None)) for prefix, file in named]
     with working("Merging"):
         given = [{"prefix": prefix, "document": held.document} for prefix, held in read]
         merged = graphdef_ir.merge_documents(given, connections, limits=context.obj)
-    deliver(context, guard, merged, read[0][1], None)
+    deliver(context, guard, merged, read[0][1]._replace(model=None), open_weights(weights, guard))
 
 
 def deliver(
-    context: typer.Context, guard: Guard, edited: "Edited", like: Input, origin: str | None
+    context: typer.Context,
+    guard: Guard,
+    edited: "Edited",
+    like: Input,
+    weights: "OpenModel | None",
+    *,
+    strips_debug_info: bool = False,
 ) -> None:
+    from graphdef_ir.converter.api.companions import Companions
     from graphdef_ir.converter.api.text import dump_json
 
     flags = context.params
@@ -103,7 +122,7 @@ def deliver(
             raise typer.BadParameter("With --json, a model needs a file: name one with -o.")
         terminal.print_json_text(dump_json(edited))
         return
-    by_suffix = writing.ENCODING_OF_SUFFIX.get(Path(output).suffix)
+    by_suffix = suffixes.encoding_of(output)
     wants_model = like.is_model or output.endswith("/") or flags["weights"] is not None
     as_model = wants_model if by_suffix is None else by_suffix != "json"
     if as_model or kind or encoding or flags["float16"]:
@@ -111,7 +130,8 @@ def deliver(
         usual = "binary" if kind and like.encoding == "tfjs" else like.encoding
         encoding = encoding or by_suffix or usual
         rest = {"force": flags["force"], "float16": flags["float16"]}
-        write_model(edited.document, guard, kind, encoding, flags["weights"], origin, **rest)
+        beside = Companions(weights or like.model, weights is None, strips_debug_info)
+        write_model(edited.document, guard, kind, encoding, weights, beside, **rest)
     else:
         with terminal.reporting():
             if flags["weights"] is not None:
@@ -123,6 +143,28 @@ def deliver(
         # The result is written by now, so a closed standard output is no reason to fail.
         err = guard.is_stdout or sys.stdout is None
         terminal.print_changes(edited.changes, verbose=flags["verbose"], err=err)
+
+
+def _read(source: str, guard: Guard, tags: str | None) -> Input:
+    from graphdef_ir.converter.api.sources import require_serving
+
+    read = read_either(source, guard, tags, losses.of_original)
+    if tags is None and not isinstance(read.document, bytes):
+        with terminal.reporting(invalid=terminal.TROUBLE, source=source):
+            require_serving(read.document)
+    return read
+
+
+def _is_edit(edit: object, name: str) -> bool:
+    """An entry of `--edits` has not been validated yet."""
+    return isinstance(edit, dict) and edit.get("edit") == name
+
+
+def _takes_variables(edited: "Edited", flags: dict[str, Any]) -> bool:
+    """Whether the result is a SavedModel's folder, and has variables."""
+    meta, folder = edited.document.meta_graph, writing.saved_model_folder(flags["output"])
+    is_saved_model = (flags["kind"] or edited.document.kind) == "saved_model"
+    return bool(is_saved_model and folder and meta and meta.saver)
 
 
 def _prefix_and_file(part: str) -> tuple[str, str]:

@@ -14,6 +14,8 @@ from graphdef_ir.schemas.options import ControlFlow, Encoding, Kind, Weights
 
 if TYPE_CHECKING:
     from graphdef_ir import Document
+    from graphdef_ir.converter.api.companions import Companions
+    from graphdef_ir.converter.api.files import OpenModel
 
 
 def import_(
@@ -74,9 +76,8 @@ def export(
         data = read_bytes(document, guard)
     rest = {"function": function, "names": names, "retvals": retvals, "force": force}
     rest |= {"shapes": shapes, "float16": float16}
-    write_model(
-        data, guard, kind, encoding, weights, weights, fail_on_warnings=fail_on_warnings, **rest
-    )
+    held = open_weights(weights, guard)
+    write_model(data, guard, kind, encoding, held, fail_on_warnings=fail_on_warnings, **rest)
 
 
 def check(
@@ -130,23 +131,29 @@ def check(
     raise typer.Exit(0 if report.ok else terminal.FOUND)
 
 
+def open_weights(weights: str | None, guard: Guard) -> "OpenModel | None":
+    with working(f"Reading {weights}"):
+        return None if weights is None else open_input(weights, guard, losses.of_weights)
+
+
 def write_model(
     document: "Document | bytes",
     guard: Guard,
     kind: Kind | None,
     encoding: Encoding | None,
-    weights: str | None,
-    origin: str | None,
+    weights: "OpenModel | None",
+    beside: "Companions | None" = None,
     **rest: Any,
 ) -> None:
-    """`origin` names the SavedModel whose variables and assets belong with the model."""
+    """A SavedModel's folder gets its other files from `beside`, or else from `weights`."""
+    from graphdef_ir.converter.api.companions import Companions
+
     kind, encoding = writing.form_of(guard.output, kind, encoding)
     with working("Exporting"):
-        held = None if weights is None else open_input(weights, guard, losses.of_weights)
         done = graphdef_ir.export_model(
-            document, kind=kind, encoding=encoding, weights=held, limits=guard.limits, **rest
+            document, kind=kind, encoding=encoding, weights=weights, limits=guard.limits, **rest
         )
     terminal.print_diagnostics(done.diagnostics, done.errors + done.warnings, err=True)
     terminal.print_renames(done.renames, err=True)
     with terminal.reporting():
-        writing.write_export(guard, done, encoding, origin)
+        writing.write_export(guard, done, encoding, beside or Companions(weights))

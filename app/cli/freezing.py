@@ -1,13 +1,12 @@
 """`graphdef-ir freeze`."""
 
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import graphdef_ir
-from graphdef_ir.app.cli import options, terminal, writing
+from graphdef_ir.app.cli import options, suffixes, terminal, writing
 from graphdef_ir.app.cli.edit_flags import edits_in, edits_of_flags, items, with_edit_flags
 from graphdef_ir.app.cli.guard import Guard
 from graphdef_ir.app.cli.layout import MODEL_NAMES
@@ -47,13 +46,14 @@ def freeze(
     tags: Annotated[
         str | None,
         typer.Option(
-            metavar="A,B", help="The tags of the meta graph. [default: serve, or the first]"
+            metavar="A,B",
+            help="The tags of the meta graph. [default: a set with serve, or the empty one]",
         ),
     ] = None,
     kind: Annotated[Kind | None, typer.Option(help="What to write. [default: graph_def]")] = None,
     encoding: options.WriteEncoding = None,
     float16: options.Float16 = False,
-    force: options.Force = False,
+    force: options.ForceEdits = False,
     weights: options.WeightsFrom = None,
     as_json: options.AsJson = False,
     verbose: options.Verbose = False,
@@ -67,7 +67,7 @@ def freeze(
     require_one_stream(source, checkpoint, flags["edits"], weights)
     guard = Guard(context.obj, output)
     edits = [*edits_in(flags["edits"], guard), *edits_of_flags(flags | _CHOOSING), *_choice(flags)]
-    by_suffix = writing.ENCODING_OF_SUFFIX.get(Path(output).suffix)
+    by_suffix = suffixes.encoding_of(output)
     prints_all = as_json and guard.is_stdout
     if prints_all and (kind or encoding):
         raise typer.BadParameter("With --json, a model needs a file: name one with -o.")
@@ -83,7 +83,7 @@ def freeze(
             tags=tags,
             edits=edits,
             drop_writes=drop_writes,
-            kind=kind or ("meta_graph" if Path(output).suffix == ".meta" else "graph_def"),
+            kind=kind or suffixes.kind_of(output) or "graph_def",
             encoding=encoding,
             float16=float16,
             force=force,
@@ -98,6 +98,8 @@ def freeze(
     from graphdef_ir.converter.api.text import dump_json
 
     with terminal.reporting():
+        for path in frozen.asset_paths:
+            guard.protect_file(path)
         if prints_all:
             terminal.print_json_text(
                 dump_json(report_of(frozen, document_of(frozen, guard.limits)))
@@ -133,13 +135,22 @@ def _write(guard: Guard, frozen: "Frozen", encoding: Encoding) -> None:
     if folder is None:
         writing.write_file(guard, frozen.model, encoding, frozen.kind)
     elif encoding in MODEL_NAMES:
-        writing.write_folder(guard, folder, {MODEL_NAMES[encoding]: frozen.model})
+        writing.write_folder(guard, folder, MODEL_NAMES[encoding], frozen.model)
     else:
         raise terminal.Trouble("TensorFlow loads a SavedModel folder only in binary or text")
 
 
 def _print(frozen: "Frozen", *, verbose: bool, err: bool) -> None:
     terminal.print_changes(frozen.changes, verbose=verbose, err=err)
+    taken = frozen.taken
+    facts = [
+        ("version", taken.version),
+        ("tags", None if taken.tags is None else ",".join(taken.tags) or "(none)"),
+        ("signature", taken.signature),
+        ("checkpoint", taken.checkpoint),
+        *(("asset", path) for path in taken.assets),
+    ]
+    terminal.print_table((row for row in facts if row[1] is not None), title="Taken", err=err)
     for title, infos in (
         ("Inputs", frozen.signature.inputs),
         ("Outputs", frozen.signature.outputs),

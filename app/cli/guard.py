@@ -5,15 +5,12 @@ import stat
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from graphdef_ir.app.cli import layout, streams
 from graphdef_ir.app.cli.streams import STREAM
 from graphdef_ir.app.cli.terminal import Trouble, reporting
 from graphdef_ir.schemas.options import Limits
-
-if TYPE_CHECKING:
-    from graphdef_ir.converter.api.files import Files
 
 Loss = Callable[[bytes, bytes, Limits], str | None]
 """Of an input's bytes and the result's, what replacing the one with the other would lose."""
@@ -34,8 +31,7 @@ class Guard:
         self.limits = limits
         self.piped: dict[str, bytes] = {}
         """What came through a pipe, which cannot be read again."""
-        self.saved_models: dict[str, Files] = {}
-        """The files of each input that is a SavedModel, by the argument that named it."""
+        self._folders: list[Path] = []
         self._inputs: list[_Input] = []
 
     @property
@@ -52,9 +48,17 @@ class Guard:
         path = self._origin(source, data)
         if path is None:
             return
+        if path.is_dir():
+            real = Path(os.path.realpath(path))
+            self._folders += [real, real.parent] if real.name.isdigit() else [real]
         file = layout.model_file(path)
         self._inputs.append(_Input(name, layout.identity(file), layout.parts_of(path, file), loss))
         # By now `> file` has emptied the input, but the status can still say so.
+        self.check_stream(streams.status_of(sys.stdout), "standard output")
+
+    def protect_file(self, path: Path) -> None:
+        """Notes one more file that was read, which nothing may replace."""
+        self._inputs.append(_Input(path.name, None, set(layout.walk(path)), None))
         self.check_stream(streams.status_of(sys.stdout), "standard output")
 
     def check_stream(self, status: os.stat_result | None, name: str) -> None:
@@ -82,6 +86,19 @@ class Guard:
         for above in (real, *real.parents):
             if holders := self._holders(above):
                 raise Trouble(f"{folder} lies inside an input ({holders[0].name}). Write beside it")
+
+    def check_hiding(self, file: Path, data: bytes) -> None:
+        """Refuses a new file that would be read in place of the model in an input's folder."""
+        from graphdef_ir.converter.api.files import hidden_model
+
+        real = Path(os.path.realpath(file))
+        for folder in filter(real.is_relative_to, self._folders):
+            hidden = hidden_model(folder, {real.relative_to(folder).parts: data})
+            # A saved_model.pb may take over from the saved_model.pbtxt that it was made of.
+            if hidden and Path(hidden) != real.with_name(layout.MODEL_NAMES["text"]):
+                raise Trouble(
+                    f"{file} would be read in place of {hidden} from now on. Write outside {folder}"
+                )
 
     def may_replace(self, path: Path) -> bool:
         """Whether `path` is an input for which `check_file` has a rule."""

@@ -1,14 +1,23 @@
 """Which files make up an input: the file itself, and the rest of its SavedModel or checkpoint."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from graphdef_ir.converter.api import GraphDefError
 
 MODEL_NAMES = {"binary": "saved_model.pb", "text": "saved_model.pbtxt"}
-COMPANIONS = ("variables", "assets", "assets.extra", "debug", "keras_metadata.pb")
-FINGERPRINT = "fingerprint.pb"
+_COMPANIONS = (
+    "variables",
+    "assets",
+    "assets.extra",
+    "debug",
+    "keras_metadata.pb",
+    "tfhub_module.pb",
+    "fingerprint.pb",
+)
+_CHECKPOINT_FILE = re.compile(r"(.*)\.(index|meta|data-\d+-of-\d+)", re.S)
 
 Identity = tuple[int, int]
 """A device and an inode, which are the same however a path is spelled."""
@@ -53,9 +62,20 @@ def parts_of(path: Path, file: Path | None) -> set[Identity]:
     from graphdef_ir.converter.api.files import checkpoint_paths
 
     parts = [*checkpoint_paths(path), *([file, *checkpoint_paths(file)] if file else [])]
-    if folder := file and saved_model_of(file):
-        parts += [folder / name for name in (*MODEL_NAMES.values(), FINGERPRINT, *COMPANIONS)]
+    # Older checkpoints and versions are a part of the input too, though they are not read.
+    for folder in {part.parent for part in parts}:
+        parts += _checkpoints_in(folder)
+    if own := file and saved_model_of(file):
+        versions = own.parent.glob("[0-9]*") if path.is_dir() and own.name.isdigit() else ()
+        names = (*MODEL_NAMES.values(), *_COMPANIONS)
+        parts += [folder / name for folder in (own, *versions) for name in names]
     return set(walk(*parts))
+
+
+def _checkpoints_in(folder: Path) -> list[Path]:
+    names = set(os.listdir(folder) if os.access(folder, os.R_OK) else ())  # noqa: PTH208
+    found = filter(None, map(_CHECKPOINT_FILE.fullmatch, names))
+    return [folder / match[0] for match in found if f"{match[1]}.index" in names]
 
 
 def walk(*paths: Path) -> Iterator[Identity]:

@@ -40,6 +40,9 @@ RetvalsOption = Annotated[
     Retvals, Option(help="With restore_names, name the returned tensors and write no _Retval.")
 ]
 Force = Annotated[bool, Option("--force", help="Write the model in spite of errors.")]
+ForceEdits = Annotated[
+    bool, Option("--force", help="Write the model in spite of errors, and force each --set-shape.")
+]
 FailOnWarnings = Annotated[
     bool, Option("--fail-on-warnings", help="Refuse a graph that has a warning, with status 1.")
 ]

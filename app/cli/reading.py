@@ -67,8 +67,6 @@ def note_input(
     guard.protect(source, None if is_archived or shards is not None else loss, data)
     for shard in shards or ():
         guard.protect(str(shard))
-    if opened.saved_model:
-        guard.saved_models[source] = opened.saved_model
 
 
 def read_bytes(source: str, guard: Guard, loss: Loss | None = None) -> bytes:

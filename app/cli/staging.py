@@ -12,6 +12,7 @@ from pathlib import Path
 from graphdef_ir.app.cli.streams import write_all
 from graphdef_ir.app.cli.terminal import Trouble
 
+PREFIX = ".graphdef-ir-"
 _ENDING = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGXCPU")
 _ANY_WRITER = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 
@@ -54,7 +55,7 @@ def real(path: Path) -> Path:
 def staging(parent: Path, target: Path) -> Iterator[Path]:
     """A hidden folder in `parent`, since only a rename within one file system is atomic."""
     # Named before it is made, so that there is no moment at which a signal would miss it.
-    folder = parent / f".graphdef-ir-{os.urandom(8).hex()}"
+    folder = parent / f"{PREFIX}{os.urandom(8).hex()}"
 
     def end(number: int) -> None:
         shutil.rmtree(folder, ignore_errors=True)

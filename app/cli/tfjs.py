@@ -30,6 +30,7 @@ def write_tfjs(guard: Guard, packed: bytes) -> None:
     with zipfile.ZipFile(io.BytesIO(packed)) as archive:
         names = archive.namelist()
         old = _replaceable(guard, folder, names)
+        guard.check_hiding(folder / _MODEL_JSON, archive.read(_MODEL_JSON))
         is_new = not folder.exists()
         with staging.staging(folder.parent if is_new else folder, folder) as hidden:
             archive.extractall(staged := hidden / "folder")

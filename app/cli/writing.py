@@ -3,11 +3,10 @@
 import os
 import shutil
 import sys
-from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from graphdef_ir.app.cli import layout, losses, staging, streams
+from graphdef_ir.app.cli import layout, losses, staging, streams, suffixes
 from graphdef_ir.app.cli.guard import Guard
 from graphdef_ir.app.cli.layout import MODEL_NAMES
 from graphdef_ir.app.cli.terminal import Trouble, say
@@ -17,37 +16,25 @@ from graphdef_ir.schemas.options import Encoding, Kind
 
 if TYPE_CHECKING:
     from graphdef_ir import Export
+    from graphdef_ir.converter.api.companions import Companions
     from graphdef_ir.converter.api.files import Files
 
-_ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz")
-_OTHER_FORMATS = (".onnx", ".tflite", ".h5", ".keras", ".png", ".jpg", ".pdf")
 _LOSSES = ("no-slot", "lossy-encoding")
 _CHUNK = 2**24
-ENCODING_OF_SUFFIX: dict[str, Encoding] = {
-    ".pb": "binary",
-    ".meta": "binary",
-    ".pbtxt": "text",
-    ".txtpb": "text",
-    ".textproto": "text",
-    ".json": "json",
-}
 
 
 def form_of(
     output: str, kind: Kind | None, encoding: Encoding | None
 ) -> tuple[Kind | None, Encoding]:
     """What the name of the output says of those that are not given."""
-    suffix = Path(output).suffix
-    named: Kind | None = "meta_graph" if suffix == ".meta" else None
-    return kind or named, encoding or ENCODING_OF_SUFFIX.get(suffix, "binary")
+    return kind or suffixes.kind_of(output), encoding or suffixes.encoding_of(output) or "binary"
 
 
-def write_export(guard: Guard, done: "Export", encoding: Encoding, origin: str | None) -> None:
-    """`origin` is as for `write_saved_model`."""
+def write_export(guard: Guard, done: "Export", encoding: Encoding, beside: "Companions") -> None:
     codes = (found.code for found in done.diagnostics if found.code in _LOSSES)
     lacks = next((f"see the warning {code}" for code in codes), None)
     if done.kind == "saved_model" and (folder := saved_model_folder(guard.output)):
-        write_saved_model(guard, folder, done.model, encoding, origin, lacks)
+        write_saved_model(guard, folder, done.model, encoding, beside, lacks)
     else:
         write_file(guard, done.model, encoding, done.kind, lacks)
 
@@ -73,41 +60,45 @@ def write_file(
     elif layout.saved_model_of(path):
         raise Trouble(f"the result is a {what}, so it cannot be {output}")
     elif path.exists() and not path.is_file():
-        path.write_bytes(data)  # A pipe or a device cannot be replaced.
+        try:
+            path.write_bytes(data)  # A pipe or a device cannot be replaced.
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, output) from None
     else:
         guard.check_file(path, data, lacks)
-        if encoding != "tfjs" and output.lower().endswith(_ARCHIVES):
-            raise Trouble(f"{output} would be no archive: write a folder or a file, and pack that")
+        if encoding != "tfjs":
+            suffixes.require_fitting(output, what)
+        guard.check_hiding(path, data)
         staging.replace_file(path, data)
-        if path.suffix.lower() in _OTHER_FORMATS:
-            say(f"warning: {output} holds a {what}, and is no {path.suffix} file")
 
 
-def write_folder(guard: Guard, folder: Path, entries: "Mapping[str, bytes | Path | Files]") -> None:
-    """Fills a new or empty folder. An entry is a file's bytes, or a file or folder to copy."""
+def write_folder(
+    guard: Guard, folder: Path, name: str, model: bytes, beside: "Companions | None" = None
+) -> None:
+    """Fills a new or empty folder with the file `name`, and with the files that go `beside` it."""
     guard.check_folder(folder)
-    folder = staging.real(folder)
-    staging.require_writable(folder)
-    if folder.exists() and any(folder.iterdir()):
-        raise Trouble(f"{folder} is not empty. Write to a new folder")
+    guard.check_hiding(folder / name, model)
+    real = staging.real(folder)
+    staging.require_writable(real)
+    if real.exists() and any(real.iterdir()):
+        raise Trouble(f"{_not_empty(folder)}. Write to a new folder")
+    folders, files = beside.listing() if beside else ([], [])
     # One that exists is kept: it has an owner, and may be a mount point or a shell's own folder.
-    is_new = not folder.exists()
-    with staging.staging(folder.parent if is_new else folder, folder) as hidden:
+    is_new = not real.exists()
+    with staging.staging(real.parent if is_new else real, folder) as hidden:
         staged = hidden / "folder"
         staged.mkdir()
-        for name, entry in entries.items():
-            if isinstance(entry, bytes):
-                (staged / name).write_bytes(entry)
-            elif isinstance(entry, Path):
-                _copy(entry, staged / name)
-            else:
-                _unpack(entry, staged / name)
+        if beside and beside.files:
+            _copy(beside.files, folders, files, staged)
+        copied = [entry.name for entry in staged.iterdir()]
+        (staged / name).write_bytes(model)
         if is_new:
-            staged.replace(folder)
+            staged.replace(real)
             return
         with staging.uninterrupted():
-            for name in entries:
-                (staged / name).replace(folder / name)
+            # The model comes last, since a server that watches the folder loads on seeing it.
+            for entry in (*copied, name):
+                (staged / entry).replace(real / entry)
 
 
 def saved_model_folder(output: str) -> Path | None:
@@ -115,9 +106,7 @@ def saved_model_folder(output: str) -> Path | None:
     path = Path(output)
     if streams.descriptor(output) is not None:
         return None
-    is_file = (
-        path.suffix in ENCODING_OF_SUFFIX or output.lower().endswith(_ARCHIVES) or path.exists()
-    )
+    is_file = suffixes.names_a_file(output) or path.exists()
     is_folder = output.endswith(("/", os.sep)) or not is_file
     return layout.saved_model_of(path) or (path if is_folder else None)
 
@@ -127,23 +116,28 @@ def write_saved_model(
     folder: Path,
     model: bytes,
     encoding: Encoding,
-    origin: str | None,
+    beside: "Companions",
     lacks: str | None = None,
 ) -> None:
-    """`origin` is the argument that named the SavedModel whose variables and assets belong."""
+    """Writes a new folder, or replaces the graph in the model's own."""
     if encoding not in MODEL_NAMES:
         raise Trouble("TensorFlow loads a SavedModel folder only in binary or text")
-    source = guard.saved_models.get(origin or "")
-    if folder.is_dir() and any(folder.iterdir()):
-        if source is not None and not (source.path and folder.samefile(source.path)):
-            raise Trouble(f"{folder} is not empty. Write to a new folder, or to the model's own")
-        _replace_model(guard, folder / MODEL_NAMES[encoding], model, lacks)
+    source = beside.files
+    if not (folder.is_dir() and any(folder.iterdir())):
+        beside.require_fit(model, guard.limits)
+        write_folder(guard, folder, MODEL_NAMES[encoding], model, beside)
+    elif source is None or (source.path and folder.samefile(source.path)):
+        _replace_model(guard, folder / MODEL_NAMES[encoding], model, beside, lacks)
     else:
-        copied = _companions(source) if source else {}
-        # The model comes last, since a server that watches the folder loads on seeing it.
-        write_folder(guard, folder, {**copied, MODEL_NAMES[encoding]: model})
-    if source is None and not (folder / "variables").exists():
-        say(f"warning: {folder} has no variables/ or assets/. Name their model with --weights.")
+        raise Trouble(f"{_not_empty(folder)}. Write to a new folder, or to the model's own")
+
+
+def _not_empty(folder: Path) -> str:
+    """Names an entry, since `ls` does not show a hidden one."""
+    name = max(entry.name for entry in folder.iterdir())
+    if name.startswith(staging.PREFIX):
+        return f"{folder} is not empty: remove {folder / name}, which a killed run left there"
+    return f"{folder} is not empty: it holds {name}"
 
 
 def _takes_zip(output: str) -> bool:
@@ -161,39 +155,26 @@ def _print(data: bytes, encoding: Encoding) -> None:
     streams.send(data)
 
 
-def _companions(source: "Files") -> "dict[str, bytes | Path | Files]":
-    if source.path is not None:
-        paths = [source.path / name for name in layout.COMPANIONS]
-        return {path.name: path for path in paths if path.exists()}
-    files, folders = source.listing()
-    return {
-        name: source.under(name) if name in folders else source.read(name)
-        for name in layout.COMPANIONS
-        if name in files or name in folders
-    }
-
-
-def _unpack(source: "Files", target: Path) -> None:
-    """Only plain files come out, and their names cannot lead outside `target`."""
-    for name in source.walk():
-        (target / name).parent.mkdir(parents=True, exist_ok=True)
+def _copy(source: "Files", folders: list[str], files: list[str], target: Path) -> None:
+    """Only plain files come out. Those from a disk keep their modes, and so stay private."""
+    for name in sorted({*folders, *(str(up) for file in files for up in Path(file).parents[:-1])}):
+        # A read-only folder could be neither filled nor moved.
+        mode = (source.path / name).stat().st_mode | 0o700 if source.path else 0o777
+        (target / name).mkdir(mode=mode)
+    for name in files:
         with (target / name).open("xb") as file:
             size = source.size(name)
             for start in range(0, size, _CHUNK):
                 file.write(source.read(name, start, min(_CHUNK, size - start)))
+        if source.path:
+            shutil.copymode(source.path / name, target / name)
 
 
-def _copy(source: Path, target: Path) -> None:
-    if not source.is_dir():
-        shutil.copy(source, target)
-        return
-    # Not `copytree`: it would make read-only folders, which can be neither moved nor emptied.
-    target.mkdir(mode=source.stat().st_mode | 0o700)
-    for entry in source.iterdir():
-        _copy(entry, target / entry.name)
+def _replace_model(
+    guard: Guard, file: Path, model: bytes, beside: "Companions", lacks: str | None
+) -> None:
+    from graphdef_ir.converter.api.companions import DEBUG_INFO, FINGERPRINT
 
-
-def _replace_model(guard: Guard, file: Path, model: bytes, lacks: str | None) -> None:
     folder, old = file.parent, layout.model_in(file.parent)
     if old is not None and old != file and old.name == MODEL_NAMES["binary"]:
         raise Trouble(f"TensorFlow would load the saved_model.pb in {folder}, and not {file.name}")
@@ -203,12 +184,17 @@ def _replace_model(guard: Guard, file: Path, model: bytes, lacks: str | None) ->
         guard.check_file(old, model, lacks)  # It stays, but TensorFlow no longer loads it.
     if old is not None and not guard.may_replace(old) and _holds_state(folder):
         _require_own(guard, old, model)
-    fingerprint = folder / layout.FINGERPRINT
-    is_stale = fingerprint.exists()
+    guard.check_hiding(file, model)
+    if beside.files is None:
+        beside = beside.in_folder(folder)
+    if not beside.is_own:
+        beside.require_fit(model, guard.limits)
+    names = [FINGERPRINT, DEBUG_INFO] if beside.strips_debug_info else [FINGERPRINT]
+    stale = [folder / name for name in names if (folder / name).exists()]
     staging.replace_file(file, model)
-    if is_stale:
-        fingerprint.unlink()
-        say(f"Removed {fingerprint}, which described the old model.")
+    for path in stale:
+        path.unlink()
+        say(f"Removed {path}, which described the old model.")
 
 
 def _holds_state(folder: Path) -> bool:

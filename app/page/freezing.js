@@ -7,20 +7,30 @@ import { freeze } from "./jobs.js";
 import { edgeByName } from "./model.js";
 import { isArchive, openWeights } from "./opening.js";
 
+// A folder's own name, or that of its .meta file, does not tell which checkpoint that is.
+const LATEST =
+  "Of several checkpoints, the one that the file “checkpoint” names is taken. The changes name it.";
+
 export function openFreeze(model, selected, start) {
   const [outputs, checkpoint] = [outputsChoice(model, selected), checkpointChoice(model)];
+  const tags = tagsChoice(model, outputs.controls);
   const dropWrites = Object.assign(element("input"), { type: "checkbox" });
   openForm({
     title: "Freeze",
     verb: "Freeze",
     remark: "Makes one flat graph of the model as you have edited it. Variables become constants.",
     controls: [
+      tags.controls,
       outputs.controls,
       checkpoint.controls,
       element("label", dropWrites, " Drop the writes to variables whose result nothing reads"),
     ],
     run: async () => {
-      const options = { ...outputs.read(), drop_writes: dropWrites.checked };
+      const options = {
+        ...tags.read(),
+        ...(tags.isShown() && outputs.read()),
+        drop_writes: dropWrites.checked,
+      };
       const archive = await checkpoint.read();
       return start("Freeze", (latest) => freeze(latest, archive, options)).catch((error) => {
         if (error.code !== "no-checkpoint") throw error;
@@ -29,6 +39,26 @@ export function openFreeze(model, selected, start) {
       });
     },
   });
+}
+
+/** Only for a SavedModel with several meta graphs. `outputs` are those of the one shown. */
+function tagsChoice({ document, summary }, outputs) {
+  const field = textField("", "serve");
+  const typed = () => field.value.trim();
+  const asSet = (tags) => String(tags.map((tag) => tag.trim()).filter(Boolean).sort());
+  const isShown = () => !typed() || asSet(typed().split(",")) === asSet(summary.tags);
+  field.addEventListener("input", () => (outputs.hidden = !isShown()));
+  const remark =
+    `The page shows the meta graph with the tags “${summary.tags}”. Another one is frozen ` +
+    "without your edits, for its default signature. A comma alone means no tags.";
+  return {
+    controls: document.meta_graph?.others?.length > 0 && [
+      labelled("Tags", field),
+      element("p.faint", remark),
+    ],
+    isShown,
+    read: () => typed() && { tags: typed() },
+  };
 }
 
 function outputsChoice(model, selected) {
@@ -53,7 +83,7 @@ function outputsChoice(model, selected) {
     if (!edges.some(Boolean)) throw new Error("Name at least one output.");
     return { extract: edges.map((edge) => edgeById(graph, edge)).join(",") };
   };
-  return { controls, read };
+  return { controls: element("div", controls), read };
 }
 
 function edgeById(graph, edge) {
@@ -68,14 +98,14 @@ function checkpointChoice({ source, summary }) {
   const note = element(
     "p",
     opened
-      ? `The variables are read from ${opened.name}.`
+      ? `The variables are read from the files that you opened. ${LATEST}`
       : "The variables lie in other files. Choose the SavedModel's folder, or the checkpoint.",
   );
   const chooser = (label, kind) => {
     const use = (files) => {
       chosen = files;
       const names = new Set(files.map(({ name }) => name.split("/")[0]));
-      fill(note, `The variables are read from ${[...names].join(", ")}.`);
+      fill(note, `The variables are read from ${[...names].join(", ")}. ${LATEST}`);
     };
     return button("small", () => choose(kind, use), label);
   };

@@ -28,13 +28,26 @@ export async function freeze(model, checkpoint, options) {
     service.freeze(model, checkpoint, { ...options, ...query }, form);
   // Two short answers: as base64 in one, the weights would have to be read and sent back.
   const report = await request({ answer: "document", weights: "detach" }, "text");
-  const { document, changes } = parseExactly(report);
+  const { document, changes, taken } = parseExactly(report);
+  changes.unshift(...describeTaken(taken));
   if (model.document.op_defs) document.op_defs = model.document.op_defs;
   if (model.members.some(({ value }) => value.metadata !== undefined)) {
     changes.unshift({ message: "The nodes' metadata is gone, as it is after an export." });
   }
   const weights = largeTensors(document).length > 0 ? await request({}, "blob") : model.source;
   return { model: await rearranged({ ...model, document, weights, isFrozen: true }), changes };
+}
+
+function describeTaken({ version, tags, signature, checkpoint, assets = [] }) {
+  const chosen = [
+    version && `the version ${version}`,
+    tags?.length > 0 && `the tags ${tags.join(",")}`,
+    tags?.length === 0 && "the meta graph without tags",
+    signature && `the signature ${signature}`,
+    checkpoint && `the checkpoint ${checkpoint}`,
+    ...assets.map((path) => `the asset ${path}`),
+  ].filter(Boolean);
+  return chosen.length > 0 ? [{ message: `Took ${chosen.join(", ")}.` }] : [];
 }
 
 async function rearranged(fields) {

@@ -1,7 +1,7 @@
 // The buttons that start jobs: those for the whole model, and those in a node's panel.
 
 import { attempt } from "./activity.js";
-import { button, byId, fill } from "./dom.js";
+import { button, byId, element, fill } from "./dom.js";
 import { labelled, openForm, textField } from "./form.js";
 import { openFreeze } from "./freezing.js";
 import { runEdit } from "./jobs.js";
@@ -37,12 +37,17 @@ export function showTools(model, member, start) {
 function shapeForm({ id, name }, input, edit) {
   const title = `Set the shape of ${name}`;
   const field = textField(formatShape(input.shape));
+  const force = Object.assign(element("input"), { type: "checkbox" });
+  const asked = () => ({ node: id, shape: parseShape(field.value), force: force.checked });
   return {
     title,
     verb: "Set shape",
     remark: "A size is a number, or ? for any. [] is a scalar, and unknown is any rank.",
-    controls: [labelled("Shape", field)],
-    run: () => edit(title, { edit: "set_shape", node: id, shape: parseShape(field.value) }),
+    controls: [
+      labelled("Shape", field),
+      element("label", force, " Force it, even where a constant may still hold an old size"),
+    ],
+    run: () => edit(title, { edit: "set_shape", ...asked() }),
   };
 }
 

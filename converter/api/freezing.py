@@ -4,15 +4,17 @@ import contextlib
 import copy
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
 from graphdef_ir.converter.analysis.shapes.inference import Shapes
+from graphdef_ir.converter.api.companions import require_same_model
 from graphdef_ir.converter.api.conversions import import_shared, require_choices
 from graphdef_ir.converter.api.export import MAX_MESSAGE_BYTES, ExportOptions, export_document
 from graphdef_ir.converter.api.shapes import parse_shape
-from graphdef_ir.converter.api.sources import Either, Read, read_either
+from graphdef_ir.converter.api.sources import Either, read_for_serving
 from graphdef_ir.converter.errors import InvalidError, UnreadableError
 from graphdef_ir.converter.findings import Place, quote
 from graphdef_ir.converter.ir.ops.edges import with_port
@@ -38,12 +40,11 @@ from graphdef_ir.schemas.changes import Change
 from graphdef_ir.schemas.containers import Signature
 from graphdef_ir.schemas.diagnostics import Diagnostic, Rename
 from graphdef_ir.schemas.document import IR_VERSION, Document
-from graphdef_ir.schemas.edits import Edit, EditRequest, Extract
-from graphdef_ir.schemas.frozen import FreezeReport
+from graphdef_ir.schemas.edits import Edit, EditRequest, Extract, SetShape
+from graphdef_ir.schemas.frozen import FreezeReport, Taken
 from graphdef_ir.schemas.options import DEFAULT_LIMITS, Encoding, Kind, Limits
 from graphdef_ir.schemas.simplifying import Unfuse
 
-_SERVE = "serve"
 _KINDS_WITH_SIGNATURE = ("meta_graph", "saved_model")
 
 
@@ -59,6 +60,10 @@ class Frozen:
     """The name of the tensor to fetch, by its key."""
     signature: Signature = field(repr=False)
     """The same inputs and outputs, with their dtypes and shapes."""
+    taken: Taken = field(repr=False)
+    """The version, tags, signature, checkpoint and assets that were chosen and read."""
+    asset_paths: list[Path] = field(repr=False)
+    """The absolute paths of the embedded assets that lie on disk."""
     changes: list[Change] = field(repr=False)
     renames: list[Rename] = field(repr=False)
     diagnostics: list[Diagnostic] = field(repr=False)
@@ -89,14 +94,19 @@ def freeze_model(
 
     `signature` chooses what to keep, or else the edges in `extract` and `inputs` do. Of `edits`,
     `set_value` and `replace_uses` run first, and the others run on the frozen graph. `weights` is
-    the model that a document was imported from, with its detached tensors and its other files.
+    the model that holds a document's detached tensors, and the variables and assets to freeze.
+    `force` writes the graph in spite of errors, and forces each `set_shape`.
     """
     require_choices(kind=kind, encoding=encoding)
     chosen = {"outputs": listed("extract", extract), "inputs": listed("inputs", inputs)}
     ends, rest = _split_edits(chosen | {"signature": signature}, edits, limits)
-    read = _read(model, tags, limits)
+    if force:
+        rest |= {i: replace(e, force=True) for i, e in rest.items() if isinstance(e, SetShape)}
+    read = read_for_serving(model, limits, tags)
+    meta = read.document.meta_graph
+    taken_tags = meta and [*meta.tags]
     origin = None if weights is None else open_model(weights, limits)
-    beside = _Beside(read.model, origin, checkpoint, limits)
+    beside = _Beside(origin or read.model, checkpoint, limits)
     detached = None if origin is None else read_weights(origin, limits)
     rewriter = Rewriter(to_core(read.document, detached), verbose=verbose)
     held, is_tfjs = Weights(beside.checkpoint, MAX_MESSAGE_BYTES), encoding == "tfjs"
@@ -108,6 +118,15 @@ def freeze_model(
         described = _describe(rewriter, freezer.boundary)
         if ends.lift:
             apply_edit(rewriter, Extract(signature=freezer.boundary.key, lift=True))
+    if read.model and origin and (checkpoint is not None or held.used_checkpoint is None):
+        require_same_model(read.model, origin)
+    taken = Taken(
+        version=next((one.version for one in (origin, read.model) if one and one.version), None),
+        tags=taken_tags,
+        signature=freezer._signature,
+        checkpoint=held.used_checkpoint and _as_text(held.used_checkpoint.shown),
+        assets=[*map(_as_text, held.assets)],
+    )
     document = _document(rewriter, keeps_signature=is_tfjs or kind in _KINDS_WITH_SIGNATURE)
     names = {node.id: node.name for node in rewriter.graph().members}
 
@@ -127,6 +146,8 @@ def freeze_model(
         inputs={key: info.value or "" for key, info in described.inputs.items()},
         outputs={key: info.value or "" for key, info in described.outputs.items()},
         signature=described,
+        taken=taken,
+        asset_paths=held.asset_paths,
         changes=rewriter.changes,
         renames=renames,
         diagnostics=findings.diagnostics,
@@ -138,7 +159,11 @@ def freeze_model(
 def report_of(frozen: Frozen, document: Document | None = None) -> FreezeReport:
     """What `--json` prints, and the route gives."""
     return FreezeReport(
-        document=document, inputs=frozen.inputs, outputs=frozen.outputs, changes=frozen.changes
+        document=document,
+        inputs=frozen.inputs,
+        outputs=frozen.outputs,
+        taken=frozen.taken,
+        changes=frozen.changes,
     )
 
 
@@ -180,34 +205,25 @@ def _split_edits(
     return ends[0] if ends else Extract(), rest
 
 
-def _read(model: Either, tags: str | None, limits: Limits) -> Read:
-    """Of several meta graphs, the first may be for training."""
-    read = read_either(model, limits, tags=tags)
-    meta = read.document.meta_graph
-    if tags is None and read.model and meta and meta.others and meta.tags != [_SERVE]:
-        with contextlib.suppress(InvalidError):
-            return read_either(read.model, limits, tags=_SERVE)
-    return read
+def _as_text(path: str) -> str:
+    """A file's name may be any bytes, and JSON holds only text."""
+    return path.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 class _Beside:
     """Finds a model's checkpoint and its asset files."""
 
     def __init__(
-        self,
-        model: OpenModel | None,
-        origin: OpenModel | None,
-        checkpoint: ModelSource | None,
-        limits: Limits,
+        self, model: OpenModel | None, checkpoint: ModelSource | None, limits: Limits
     ) -> None:
-        self._models = [one for one in (model, origin) if one and one.files]
+        self._model = model
         self._source, self._limits = checkpoint, limits
         # At once, so that a mistyped one is noticed even where no variable is needed.
         self._given = None if checkpoint is None else find_checkpoint(checkpoint, limits)
 
     def checkpoint(self) -> Checkpoint:
-        own = map(checkpoint_of, self._models) if self._source is None else ()
-        if found := self._given or next(filter(None, own), None):
+        found = checkpoint_of(self._model) if self._model and self._source is None else self._given
+        if found:
             return found
         cause = (
             "no checkpoint lies with the model. Give a SavedModel's whole folder or an archive of "
@@ -219,12 +235,13 @@ class _Beside:
         raise UnreadableError.of("no-checkpoint", f"The outputs need variables, and {cause}.")
 
     def files(self) -> Files | None:
-        """A `checkpoint` that is a whole SavedModel has the assets too."""
-        if self._source is not None and not any(one.saved_model for one in self._models):
+        """A `checkpoint` that is a whole SavedModel has the vocabularies of its variables."""
+        if self._source is not None:
             with contextlib.suppress(UnreadableError, OSError):
-                if files := open_model(self._source, self._limits).saved_model:
+                files = open_model(self._source, self._limits).saved_model
+                if files and "assets" in files.listing().folders:
                     return files
-        return self._models[0].files if self._models else None
+        return self._model.files if self._model else None
 
 
 def _describe(rewriter: Rewriter, boundary: Boundary) -> Signature:

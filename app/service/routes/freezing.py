@@ -47,7 +47,7 @@ _ANSWER = openapi.answer(
 
 class FreezeParameters(Parameters):
     tags: str | None = None
-    """The comma-separated tag set of a SavedModel's meta graph. Left out, `serve` or the first."""
+    """The comma-separated tag set of a SavedModel's meta graph. Left out, the one for serving."""
     signature: str | None = None
     """The key of the signature to keep. Left out, `serving_default` or the only one."""
     extract: str = ""
@@ -73,9 +73,10 @@ class FreezeParameters(Parameters):
     float16: bool = False
     """With `tfjs`, store the weights as float16."""
     force: bool = False
-    """Write the graph in spite of errors that do not stop it from being written."""
+    """Write the graph in spite of errors that do not stop it from being written, and force
+    each `set_shape`."""
     answer: Literal["model", "report", "document"] = "model"
-    """`report` gives the inputs, the outputs and the changes. `document` adds the frozen graph."""
+    """`report` gives the inputs, outputs, changes and what was taken. `document` adds the graph."""
     # The job has a part of that name too.
     tensors: Weights = Field(default="inline", alias="weights")
     """With `answer=document`, `detach` writes a digest in place of each large tensor."""

@@ -28,7 +28,7 @@ from graphdef_ir.schemas.changes import Change
 from graphdef_ir.schemas.document import IR_VERSION, Document
 from graphdef_ir.schemas.options import DEFAULT_LIMITS, Limits
 
-__all__ = ["Either", "Model", "read", "unfed_inputs"]
+__all__ = ["Either", "Model", "read", "stripped_debug_info", "unfed_inputs"]
 
 
 class Model:
@@ -85,6 +85,10 @@ class Model:
     def to_document(self) -> Document:
         """A copy as a document, which every function of `graphdef_ir` takes."""
         return with_nodes_apart(from_core(self._workspace.module))
+
+
+def stripped_debug_info(model: Model) -> bool:
+    return model._workspace.stripped_debug_info
 
 
 def unfed_inputs(model: Model) -> Iterator[str]:

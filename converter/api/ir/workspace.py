@@ -19,7 +19,7 @@ from graphdef_ir.converter.serde.documents.sharing import share_attrs, with_node
 from graphdef_ir.converter.serde.from_core import from_core
 from graphdef_ir.converter.serde.to_core import to_core
 from graphdef_ir.schemas.changes import Change
-from graphdef_ir.schemas.edits import Edit
+from graphdef_ir.schemas.edits import Edit, StripDebugInfo
 from graphdef_ir.schemas.options import Limits
 
 Part = core.Node | core.Value | Graph
@@ -30,6 +30,8 @@ class Workspace:
     def __init__(self, module: Module, limits: Limits) -> None:
         self.changes, self.limits = Changes(module), limits
         self.graphs = set(module.graphs)
+        self.stripped_debug_info = False
+        """Whether saving must leave out the file in which a SavedModel has more of it."""
         self.handles: WeakValueDictionary[Part, Handle[Any]] = WeakValueDictionary()
 
     @property
@@ -48,6 +50,7 @@ class Workspace:
             handle._part = twin = _successor(twins.get(part, part))
             self.handles.setdefault(twin, handle)
         self.changes, self.graphs = Changes(trial), set(trial.graphs)
+        self.stripped_debug_info |= any(isinstance(edit, StripDebugInfo) for edit in edits)
         return rewriter.changes
 
     def _twins(self, trial: Module) -> dict[Part, Part]:

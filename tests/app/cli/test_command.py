@@ -152,7 +152,7 @@ def test_a_saved_model_folder_is_written_whole(folder):
     run("import old -o old.json")
     run("export old.json --weights old -o exported")
     run("edit old.json --sort --weights old -o sorted")
-    assert "no variables/" in run("export old.json -o bare").stderr
+    assert "`weights`" in run("export old.json -o bare", status=1).stderr
     assert "not empty" in run("edit old --sort -o edited", status=2).stderr
     run("edit old --sort -o old")
     for name in ("edited", "exported", "sorted", "old"):

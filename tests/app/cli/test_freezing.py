@@ -36,7 +36,7 @@ def test_a_saved_model_as_a_folder_or_a_piped_archive():
 def test_json_gives_the_names():
     report = json.loads(run("freeze saved -o frozen.pbtxt --json").stdout)
     assert (report["inputs"], report["outputs"]) == ({"x": "x:0"}, {"y": "y:0"})
-    assert list(report) == ["inputs", "outputs", "changes"]
+    assert list(report) == ["inputs", "outputs", "taken", "changes"]
     assert 'op: "MatMul"' in Path("frozen.pbtxt").read_text()
     run("freeze saved -o frozen.json")
     printed = json.loads(run("freeze saved --json").stdout)

@@ -60,7 +60,7 @@ def folder(template, tmp_path, monkeypatch):
             for command in ("import m.pb --weights detach", "draw link.pb")
             for path in ("m.pb", "link.pb", "hard.pb", "A/../m.pb", "shortcut/../../m.pb")
         ),
-        ("draw m.pb -o missing/../m.pb", "no folder"),
+        ("import m.pb -o missing/../m.pb", "no folder"),
         ("draw m.json -o m.json", "is an input"),
         ("export m.json -o m.json", "is an input"),
         ("edit m.json --sort --encoding binary -o m.json", "ids and metadata"),
