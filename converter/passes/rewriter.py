@@ -12,6 +12,7 @@ from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.ops.edges import without_zero
 from graphdef_ir.converter.ir.values import dtypes
+from graphdef_ir.converter.passes.signature_keys import keyed_values
 from graphdef_ir.schemas.changes import Change
 
 
@@ -84,20 +85,19 @@ class Rewriter:
         hint = f" The function {quote(holder.id)} has one." if holder else ""
         raise Fault("unknown-node", f"No node {quote(key)}.{hint}", near=(key, graph.by_id))
 
-    def inputs(self, key: str) -> list[Node]:
-        """An input of the graph or of the only function, by id, name or key in a signature.
+    def inputs(self, key: str, *, or_constants: bool = False) -> list[Node]:
+        """An input of the graph or of the only function, by key in a signature, id or name.
 
         Keras writes two signatures with the same keys, so a key may stand for several.
         """
         graph = self.body(None)
-        is_known = without_zero(key) in graph.by_id or self.named(graph, key)
-        keyed = [a for a in graph.anchors if a.info and a.path[2:] == ("inputs", key, "value")]
-        nodes = [*dict.fromkeys(anchor.predecessors[0] for anchor in keyed)]
-        if is_known or not nodes:
+        nodes = [*dict.fromkeys(v.producer for v in keyed_values(graph, key, "inputs").values())]
+        if not nodes or any(without_zero(key) in (node.id, node.name) for node in nodes):
             nodes = [self.node(graph, key)]
         first = nodes[0].output()
         for node in nodes:
-            if not (node.traits.input or node.traits.optional_input):
+            traits = node.traits
+            if not (traits.input or traits.optional_input or (or_constants and traits.constant)):
                 message = f"{quote(node.id)} is not an input. The `extract` edit can make it one."
                 raise Fault("invalid-edit", message)
             if (node.output().dtype, node.output().shape) != (first.dtype, first.shape):

@@ -12,7 +12,9 @@ from graphdef_ir.converter.api.ir.workspace import Handle, Workspace, refusing
 from graphdef_ir.converter.errors import Fault, InvalidError
 from graphdef_ir.converter.findings import quote
 from graphdef_ir.converter.ir import graph as core
+from graphdef_ir.converter.ir.ops.edges import with_port
 from graphdef_ir.converter.passes.rewriter import Rewriter
+from graphdef_ir.converter.passes.signature_keys import keyed_on_either_side
 from graphdef_ir.converter.passes.surgery.operations import named
 
 _EDGE_KEYS = ("from", "to", "inputs", "outputs", "node", "nodes")
@@ -62,13 +64,17 @@ def _body(workspace: Workspace, function: Any) -> core.Graph | None:
 
 
 def _spelled(given: Any, graph: core.Graph | None) -> Any:
-    """Text is an edge of `graph`. As in `Graph.node`, a name goes before an id."""
+    """Text is an edge of `graph`. As in `Graph.node`, a name goes before an id.
+
+    A handle whose id is also a signature's key gets its port, so that it is not read as that key.
+    """
     if isinstance(given, list | tuple | set):
         return [_spelled(item, graph) for item in given]
     if isinstance(given, Graph):
         return given._live.id if isinstance(given._live, core.Function) else None
     if isinstance(given, Node | Value):
-        return given.id if isinstance(given, Node) else given._live.edge
+        edge = given.id if isinstance(given, Node) else given._live.edge
+        return with_port(edge) if graph and keyed_on_either_side(graph, edge, "inputs") else edge
     if isinstance(given, str) and graph:
         name, colon, port = given.partition(":")
         found = named(graph, name)

@@ -12,19 +12,28 @@ from graphdef_ir.converter.ir.calls import CallGraph
 from graphdef_ir.converter.ir.graph import Graph
 from graphdef_ir.converter.ir.node import Node
 from graphdef_ir.converter.ir.order import reachable
-from graphdef_ir.converter.ir.shapes import meet
+from graphdef_ir.converter.ir.shapes import compatible, meet
 from graphdef_ir.converter.passes.containers import leave_container
-from graphdef_ir.converter.passes.edits.extract_interface import Endpoint, find_endpoints, lift
+from graphdef_ir.converter.passes.edits.extract_interface import (
+    Endpoint,
+    find_endpoints,
+    lift,
+    name_by_keys,
+)
 from graphdef_ir.converter.passes.edits.extract_slice import backward_slice
 from graphdef_ir.converter.passes.rewriter import Rewriter, needs_ref, require_unambiguous
 from graphdef_ir.schemas.edits import Extract
-from graphdef_ir.schemas.values import AttrValue
+from graphdef_ir.schemas.values import AttrValue, Shape
 
 
 def extract(rewriter: Rewriter, edit: Extract) -> None:
     module = rewriter.module
     inputs, outputs = find_endpoints(rewriter, edit)
+    fillers = _fillers_of_mutable_tables(rewriter.graph())
     keep_between(rewriter, edit, inputs, outputs)
+    _refuse_emptied_tables(fillers)
+    if edit.signature is None and not edit.lift:
+        name_by_keys(rewriter, inputs, outputs)
     _note_what_must_be_supplied(rewriter, inputs, outputs)
     rewriter.outputs = [] if edit.lift else [end.value.producer for end in outputs]
     if edit.lift:
@@ -40,6 +49,8 @@ def keep_between(
 ) -> None:
     """Erases the other nodes and all anchors. An endpoint at a cut gets its Placeholder."""
     module, graph = rewriter.module, rewriter.graph()
+    for end in inputs if edit.signature is not None and not edit.lift else ():
+        keep_as_default(end.value.producer, end.shape)
     cuts = {end.value: end for end in inputs if _is_cut(end.value.producer, edit)}
     returned = {end.result for end in outputs if end.result}
     targets = [end.value.producer for end in (*outputs, *inputs) if end.value not in cuts]
@@ -75,6 +86,14 @@ def keep_between(
     rewriter.note(f"Kept {len(graph.nodes) - len(fed):,} of {counted(len(nodes), 'node')}.")
     for end in (*inputs, *outputs):
         end.value = fed[end.value].output() if end.value in fed else end.value
+
+
+def keep_as_default(node: Node, shape: Shape) -> None:
+    """Turns a Const that a signature lists as an input into an optional input with that value."""
+    if node.traits.constant and (held := node.output().constant):
+        shape = shape if compatible(shape, node.output().shape) else "unknown"
+        default = node.graph.add_constant(held.record, id=f"{node.id}/default", before=node)
+        node.become("PlaceholderWithDefault", [default.output()], {"shape": AttrValue(shape=shape)})
 
 
 def _is_cut(node: Node, edit: Extract) -> bool:
@@ -141,6 +160,34 @@ def _note_losses(
             users = (node for node in table.consumers if node in kept)
             if not any(n.traits.initializes_table or filling & {*calls.callees(n)} for n in users):
                 rewriter.note("This table loses its initialiser, and is empty.", table)
+
+
+def _fillers_of_mutable_tables(graph: Graph) -> dict[Node, list[Node]]:
+    """The nodes that restore or initialise each mutable table, themselves or in a function."""
+    tables = [node for node in graph.nodes if node.traits.table and "Mutable" in node.op]
+    if not tables:
+        return {}
+    calls = graph.module.analysis(CallGraph, graph.module)
+    filling = calls.reaching(lambda node: node.traits.initializes_table)
+    return {
+        table: [
+            node
+            for node in table.consumers
+            if node.traits.initializes_table or not filling.isdisjoint(calls.callees(node))
+        ]
+        for table in tables
+    }
+
+
+def _refuse_emptied_tables(fillers: dict[Node, list[Node]]) -> None:
+    """A static table that is not filled fails when it is read. A mutable one finds no key."""
+    for table, nodes in fillers.items():
+        if nodes and not table.is_erased and all(node.is_erased for node in nodes):
+            message = (
+                f"The table {quote(table.id)} would lose its entries, and every lookup would give "
+                f"the default. Freeze the model, or add {quote(nodes[0].id)} to the outputs."
+            )
+            raise Fault("invalid-edit", message)
 
 
 def _note_what_must_be_supplied(

@@ -11,10 +11,13 @@ from graphdef_ir.converter.ir.attrs import Path
 from graphdef_ir.converter.ir.graph import Graph
 from graphdef_ir.converter.ir.interface import Arg, Result
 from graphdef_ir.converter.ir.node import Node, Value
+from graphdef_ir.converter.ir.ops.edges import without_zero
 from graphdef_ir.converter.ir.shapes import OUTPUT_SHAPES
 from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.passes.edits.sort import forget_positions
 from graphdef_ir.converter.passes.rewriter import Rewriter
+from graphdef_ir.converter.passes.signature_keys import value_of_key
+from graphdef_ir.converter.passes.unlifting import give_name
 from graphdef_ir.converter.serde.to_core import lifted_arg
 from graphdef_ir.schemas import graph as records
 from graphdef_ir.schemas.edits import Extract
@@ -42,15 +45,19 @@ class Endpoint:
         return dtypes.base(dtype)
 
 
-def find_endpoints(rewriter: Rewriter, edit: Extract) -> tuple[list[Endpoint], list[Endpoint]]:
-    """The inputs and the outputs."""
+def find_endpoints(
+    rewriter: Rewriter, edit: Extract, *, takes_keys: bool = True
+) -> tuple[list[Endpoint], list[Endpoint]]:
+    """The inputs and the outputs. If it `takes_keys`, a signature's key goes before a node."""
     graph = rewriter.graph()
     if edit.signature is not None:
         if edit.outputs or edit.inputs:
             raise Fault("invalid-edit", "A `signature` stands for `outputs` and `inputs`.")
         inputs, outputs = ([*_of_signature(rewriter, edit, side)] for side in ("inputs", "outputs"))
     elif edit.outputs:
-        inputs, outputs = ([*_listed(rewriter, edit, side)] for side in ("inputs", "outputs"))
+        inputs, outputs = (
+            [*_listed(rewriter, edit, side, takes_keys)] for side in ("inputs", "outputs")
+        )
     else:
         raise Fault("invalid-edit", "Give `outputs` or a `signature`.")
     for end in inputs:
@@ -61,9 +68,14 @@ def find_endpoints(rewriter: Rewriter, edit: Extract) -> tuple[list[Endpoint], l
     return inputs, outputs
 
 
-def _listed(rewriter: Rewriter, edit: Extract, side: str) -> Iterator[Endpoint]:
+def _listed(rewriter: Rewriter, edit: Extract, side: str, takes_keys: bool) -> Iterator[Endpoint]:
     graph = rewriter.graph()
     for index, edge in enumerate(getattr(edit, side)):
+        with faults_under(side, index):
+            keyed = value_of_key(graph, edge, side) if takes_keys else None
+        if keyed and keyed.edge != without_zero(edge):
+            yield Endpoint(keyed, (side, index), key=(edge,))
+            continue
         result = rewriter.result(graph, edge) if side == "outputs" else None
         edge = result.value.edge if result and result.value else edge
         with faults_under(side, index):
@@ -95,6 +107,17 @@ def _value(rewriter: Rewriter, edge: str, *, may_be_node: bool) -> Value:
     if may_be_node and ":" not in edge:
         return rewriter.node(rewriter.graph(), edge).output()
     return rewriter.value(rewriter.graph(), edge)
+
+
+def name_by_keys(rewriter: Rewriter, inputs: list[Endpoint], outputs: list[Endpoint]) -> None:
+    """Gives each tensor that was asked for by its key that name, to be fed or fetched by."""
+    taken = {end.value.producer for end in (*inputs, *outputs) if not end.key}
+    for end in (end for end in outputs if end.key):
+        end.value = rewriter.graph().add("Identity", [end.value], id="output").output()
+    for end in (end for end in (*inputs, *outputs) if end.key):
+        if (node := end.value.producer) not in taken:
+            give_name(node, end.key[0], taken)
+        rewriter.note(f"Is the tensor with the key {quote(end.key[0])}.", node)
 
 
 def lift(rewriter: Rewriter, inputs: list[Endpoint], outputs: list[Endpoint]) -> None:

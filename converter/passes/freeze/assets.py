@@ -1,7 +1,6 @@
 """Puts what asset files hold into the graph."""
 
 import functools
-import posixpath
 from collections.abc import Callable
 
 from graphdef_ir.converter.errors import Fault
@@ -9,9 +8,11 @@ from graphdef_ir.converter.findings import counted, quote
 from graphdef_ir.converter.ir.calls import CallGraph, call_site
 from graphdef_ir.converter.ir.graph import Function, Graph
 from graphdef_ir.converter.ir.interface import Arg
+from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.tensor import tensor_of
-from graphdef_ir.converter.passes.freeze.handles import behind_identities, refusal
+from graphdef_ir.converter.passes.freeze.asset_files import AssetFiles
+from graphdef_ir.converter.passes.freeze.handles import behind_identities, constant_text, refusal
 from graphdef_ir.converter.passes.freeze.ordering import pivot
 from graphdef_ir.converter.passes.freeze.vocabularies import read_vocabulary
 from graphdef_ir.converter.passes.freeze.weights import Weights
@@ -29,6 +30,8 @@ _FROM_TEXT = {
 
 def mark_assets(graph: Graph) -> None:
     meta = graph.module.shell.meta_graph
+    for marked in (n for body in graph.module.graphs for n in body.nodes if ASSET in n.attrs):
+        marked.update_attrs({ASSET: None})  # Only the meta graph declares assets.
     for id, filename in declared_assets(meta) if meta else ():
         node = graph.by_id.get(id)
         if node and (node.traits.constant or node.traits.input or node.traits.optional_input):
@@ -36,24 +39,42 @@ def mark_assets(graph: Graph) -> None:
             node.become("Const", (), {"value": path, ASSET: AttrValue(strings=[filename, id])})
 
 
+def named_paths(module: Module) -> set[str]:
+    """The paths of the vocabularies that the model reads, and does not declare as assets."""
+    calls = module.analysis(CallGraph, module)
+    readers = (node for graph in module.graphs for node in graph.nodes if node.op in _FROM_TEXT)
+    paths = (_origin(value, calls) for node in readers for value in node.inputs[1:2])
+    return {
+        text for path in paths if ASSET not in path.producer.attrs and (text := constant_text(path))
+    }
+
+
 def embed_assets(
-    rewriter: Rewriter, weights: Weights, find_files: Callable[[], Files | None]
+    rewriter: Rewriter, weights: Weights, find_files: Callable[[], Files | None], paths: set[str]
 ) -> None:
+    """`paths` are the `named_paths` of the whole model, before it was cut down."""
     module = rewriter.module
-    calls, files = CallGraph(module), functools.cache(find_files)
+    calls, paths = CallGraph(module), paths | named_paths(module)
+
+    @functools.cache
+    def assets() -> AssetFiles | None:
+        return AssetFiles(files, paths) if (files := find_files()) else None
+
+    def read(node: Node, path: Value) -> tuple[str, bytes]:
+        files, name = _locate(node, path, assets())
+        return name, weights.read_file(files, name)
+
     for node in (node for graph in module.graphs for node in graph.nodes):
         if node.op == "ReadFile" and node.inputs:
             path = _origin(node.inputs[0], calls)
             if ASSET in path.producer.attrs:
-                name, data = _read(node, path, files(), weights)
+                name, data = read(node, path)
                 node.add_control_inputs(_pivots(node))
                 node.become("Const", (), {"value": AttrValue(tensor=tensor_of(data, "string"))})
                 rewriter.note(f"Holds the contents of {quote(name)}.", node)
         elif node.op in _FROM_TEXT and len(node.inputs) == 2:
             table = _origin(node.inputs[0], calls).producer
-            _embed_vocabulary(
-                rewriter, node, table, _read(node, _origin(node.inputs[1], calls), files(), weights)
-            )
+            _embed_vocabulary(rewriter, node, table, read(node, _origin(node.inputs[1], calls)))
 
 
 def refuse_paths(graph: Graph) -> None:
@@ -90,26 +111,19 @@ def _origin(value: Value, calls: CallGraph) -> Value:
     return value
 
 
-def _read(node: Node, path: Value, files: Files | None, weights: Weights) -> tuple[str, bytes]:
+def _locate(node: Node, path: Value, assets: AssetFiles | None) -> tuple[Files, str]:
     """Only a file that lies with the model is read, whatever the graph names."""
-    held = path.constant
-    if not (held and held.record.dtype == "string" and held.size == 1):
+    if (given := constant_text(path)) is None:
         raise refusal(node, f"{quote(node.id)} reads a file whose name is no constant.")
-    given = held.numpy().item().decode(errors="replace")
-    if ASSET in path.producer.attrs:
-        names = [f"assets/{given}", given]
-    else:
-        base = posixpath.basename(given.replace("\\", "/"))
-        names = [given, f"assets/{base}", base]
-    if files is None:
-        message = (
-            f"{quote(node.id)} reads the file {quote(given)}, and the model came without its "
-            "files. Give its folder, or an archive of that."
-        )
-        raise refusal(node, message, "missing-file")
-    is_asset = ASSET in path.producer.attrs
-    name = next((name for name in names if name in files), names[0 if is_asset else -1])
-    return name, weights.read_file(files, name)
+    try:
+        if assets is None:
+            cause = "and the model came without its files. Give its folder, or an archive of that."
+            raise Fault("missing-file", cause)
+        find = assets.declared if ASSET in path.producer.attrs else assets.named
+        return assets.files, find(given)
+    except Fault as fault:
+        message = f"{quote(node.id)} reads the file {quote(given)}, {fault.message}"
+        raise refusal(node, message, fault.code) from None
 
 
 def _embed_vocabulary(rewriter: Rewriter, node: Node, table: Node, file: tuple[str, bytes]) -> None:

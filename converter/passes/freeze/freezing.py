@@ -8,12 +8,14 @@ from msgspec.structs import replace
 from graphdef_ir.converter.analysis.reachability import unreachable_functions
 from graphdef_ir.converter.findings import Place, counted, quote
 from graphdef_ir.converter.ir.node import Node
+from graphdef_ir.converter.ir.ops.edges import with_port
 from graphdef_ir.converter.ir.order import reachable
 from graphdef_ir.converter.passes.edits.inline import Inliner
 from graphdef_ir.converter.passes.freeze.assets import (
     ASSET,
     embed_assets,
     mark_assets,
+    named_paths,
     refuse_paths,
 )
 from graphdef_ir.converter.passes.freeze.boundary import Boundary, choose_signature, evident_outputs
@@ -69,24 +71,30 @@ class Freezer:
         self._edits, self._ends = dict(request.edits), request.ends
         self._frozen = 0
         self._kept: dict[Node, str] = {}
+        self._paths: set[str] = set()
 
         results = [node.id for node in unlift(self._graph)[1]]
-        self._signature = choose_signature(rewriter, self._ends)
-        if self._signature is None and not self._ends.outputs:
+        self.signature = choose_signature(rewriter, self._ends)
+        """The key of the signature that is frozen, if one is."""
+        self._signature = self.signature
+        if self.signature is None and not self._ends.outputs:
             self._ends = replace(self._ends, outputs=results or evident_outputs(self._graph))
         mark_handles(self._module)
         mark_assets(self._graph)
         self._loading = Loading(self._graph)
-        self.boundary = Boundary(rewriter, self._signature)
+        self.boundary = Boundary(rewriter, self.signature)
         self._remove_functions()
         self._filler = Filler(rewriter, self._loading, request.weights)
 
     def run(self) -> None:
         self._strip_placement()
         self._edit_early()
+        self._paths = named_paths(self._module)
+        if self._loading.decide_guards():
+            apply_edit(self._rewriter, RemoveDeadBranches())
         self._loading.copy_aside()
         others = OtherResources(self._graph)
-        if self._signature is None:
+        if self.signature is None:
             self.boundary.cut_to_edges(self._ends.outputs, self._ends.inputs)
         else:
             self.boundary.cut_to_signature()
@@ -116,11 +124,11 @@ class Freezer:
         for index, edit in list(self._edits.items()):
             if isinstance(edit, SetValue) and (node := self._settable(edit.node)):
                 node.update_attrs({ASSET: None})
-                cuts = [e for e in self._ends.inputs if self._find(e) is not node]
+                cuts = [e for e in self._ends.inputs if self._settable(e) is not node]
                 self._ends = replace(self._ends, inputs=cuts)
-                self._apply(index, replace(edit, node=node.id))
+                self._apply(index, replace(edit, node=with_port(node.id)))
             elif isinstance(edit, ReplaceUses) and edit.function is None:
-                if not (self._find(edit.from_) and self._find(edit.to)):
+                if not all(map(self._is_at_hand, (edit.from_, edit.to))):
                     continue
                 self._apply(index, edit)
             else:
@@ -133,6 +141,14 @@ class Freezer:
         traits = node and node.traits
         is_settable = traits and (traits.input or traits.optional_input or traits.constant)
         return node if is_settable else None
+
+    def _is_at_hand(self, edge: str) -> bool:
+        """Whether the edge names its tensor already. A key does once its node is renamed."""
+        anchor = self.boundary.anchors("inputs").get(edge) or self.boundary.anchors("outputs").get(
+            edge
+        )
+        node = self._find(edge)
+        return node is not None and (anchor is None or node in anchor.predecessors)
 
     def _find(self, edge: str) -> Node | None:
         name = edge.partition(":")[0]
@@ -154,11 +170,11 @@ class Freezer:
                 node.become("StatefulPartitionedCall", node.inputs, attrs)
         self._inline()
         self._edit_early()
-        if self._signature is not None and (self._ends.outputs or self._ends.inputs):
+        if self.signature is not None and (self._ends.outputs or self._ends.inputs):
             self.boundary.cut_to_edges(self._ends.outputs, self._ends.inputs)
             self._edit_early()
         inner = (node for function in self._module.functions for node in function.nodes)
-        for node in (*self.boundary.unlisted_inputs(), *inner):
+        for node in (*self.boundary.settled_inputs(), *inner):
             if node.traits.optional_input and node.inputs:
                 self._take_default(node)
 
@@ -239,11 +255,12 @@ class Freezer:
             self._freeze_variables(flows, [node for node in handles if node.traits.variable])
             for writer in writers:
                 unpack_buckets(writer)
+            self._filler.append_inserts()
         self._module.anchored = set()
         self._remove_functions()
-        embed_assets(self._rewriter, self._request.weights, self._request.find_files)
+        embed_assets(self._rewriter, self._request.weights, self._request.find_files, self._paths)
         self._tidy()
-        if self._signature is not None:
+        if self.signature is not None:
             self.boundary.shorten_outputs()
         self._quietly(Sort())
         size = self._request.weights.size
@@ -259,10 +276,10 @@ class Freezer:
 
     def _list_inputs(self) -> None:
         for node in self.boundary.unlisted_inputs():
-            if self._signature is not None:
+            if self.signature is not None:
                 message = (
                     f"The outputs need the input {quote(node.id)}, which the signature "
-                    f"{quote(self._signature)} lacks. Give it a value with `set_value`."
+                    f"{quote(self.signature)} lacks. Give it a value with `set_value`."
                 )
                 raise refusal(node, message)
             self.boundary.add_input(node)

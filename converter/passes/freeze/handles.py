@@ -90,6 +90,13 @@ def behind_identities(value: Value) -> Value:
     return value
 
 
+def constant_text(value: Value) -> str | None:
+    """The string that a constant holds, such as a path."""
+    held = behind_identities(value).constant
+    is_text = held and held.record.dtype == "string" and held.size == 1
+    return held.numpy().item().decode(errors="replace") if held and is_text else None
+
+
 class Flows:
     """Follows handles through the graph and into the functions that it runs.
 

@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Callable
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from graphdef_ir.converter.errors import Fault, TooLargeError
@@ -39,7 +39,7 @@ class Weights:
         self.size = 0
         """The bytes that have been read."""
         self.assets: list[str] = []
-        """The path of each asset that was embedded, as `Files.show` gives it."""
+        """The path of each asset that was embedded, as `Files.spell` gives it."""
         self.asset_paths: list[Path] = []
         """The embedded assets that lie on disk."""
         self.used_checkpoint: Checkpoint | None = None
@@ -62,6 +62,13 @@ class Weights:
         except (Fault, IndexError, TypeError, UnicodeDecodeError):
             message = f"The keys that {quote(node.id)} restores are no constant texts."
             raise refusal(node, message) from None
+
+    def is_at(self, path: str) -> bool:
+        """Whether the checkpoint is the one at that path, as far as the ends of the two tell."""
+        files, prefix = self.checkpoint.files, self.checkpoint.prefix
+        own = (files.path.resolve().parts if files.path else files.folder)[-1:]
+        named = PurePosixPath(path.replace("\\", "/")).parts
+        return named[-2:] in ((*own, prefix), (prefix,))
 
     def by_name(self, handle: Node, shapes: dict[str, Shape]) -> Slice | None:
         """For a variable that no restore op names. `shapes` are those of all, by their names."""
@@ -98,7 +105,7 @@ class Weights:
         if (size := files.size(name)) > self._max_bytes:
             message = f"{files.show(name)} has {size:,} bytes, {_LIMIT}."
             raise TooLargeError.of("result-too-large", message)
-        if (shown := files.show(name)) not in self.assets:
+        if (shown := files.spell(name)) not in self.assets:
             self.assets.append(shown)
             self.asset_paths += [files.path / name] if files.path else []
         return files.read(name)

@@ -3,10 +3,16 @@
 from collections.abc import Iterator
 
 from graphdef_ir.converter.protos.files import Files
+from graphdef_ir.converter.protos.finding import SAVED_MODELS
 from graphdef_ir.converter.protos.messages import parse_stored
 from graphdef_ir.schemas.containers import MetaGraph
 
-__all__ = ["Files", "declared_assets"]
+__all__ = ["Files", "declared_assets", "is_model_folder"]
+
+
+def is_model_folder(files: Files) -> bool:
+    """Whether it holds a SavedModel or a checkpoint. A lone graph may lie in any folder."""
+    return any(name in SAVED_MODELS or name.endswith(".index") for name in files.listing().files)
 
 
 def declared_assets(meta: MetaGraph) -> Iterator[tuple[str, str]]:
