@@ -48,6 +48,21 @@ def shared_lists(graphs: list[Graph]) -> list[Value]:
     return [value for value in lists if value in written and collides(value)]
 
 
+def list_users(graphs: list[Graph], makers: list[Node]) -> dict[Node, list[Node]]:
+    """Return, for each maker, the list ops that get its list or a later state of that list."""
+    onward = _onward(graphs)
+
+    def later(value: Value) -> list[Value]:
+        written = [n.output() for n in value.consumers if n.op in (*_WRITERS, "TensorListResize")]
+        return [*written, *(target for use in value.uses for target in onward.get(use, ()))]
+
+    def users(maker: Node) -> list[Node]:
+        nodes = {node for value in reachable([maker.output()], later) for node in value.consumers}
+        return sorted((n for n in nodes if n.op.startswith("TensorList")), key=lambda n: n.id)
+
+    return {maker: users(maker) for maker in makers}
+
+
 def is_new_list(value: Value) -> bool:
     """Whether a copy of its node gives a list of its own."""
     node = value.producer

@@ -12,6 +12,7 @@ from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.order import reachable
 from graphdef_ir.converter.passes import tfjs as passes
 from graphdef_ir.converter.passes.tfjs_items import return_list_items
+from graphdef_ir.converter.passes.tfjs_lists import fill_unwritten_items, free_item_shapes
 from graphdef_ir.converter.passes.tfjs_spellings import respell
 from graphdef_ir.converter.protos.messages import thin_class
 from graphdef_ir.converter.protos.reading import Model
@@ -63,16 +64,19 @@ def encode_tfjs(meta_graph: bytes, findings: Findings, *, float16: bool) -> byte
     inputs, outputs, declared = _interface(graph, findings)
     outputs = passes.own_outputs(inputs, outputs)
     ends = [value.producer for value in outputs.values()]
+    functions = _called_by(_joined(*split_initializer(graph, ends)), module)
+    graphs: list[Graph] = [graph, *functions]
+    passes.unshare_lists(graphs)
     nodes = _joined(*split_initializer(graph, ends))
-    functions = _called_by(nodes, module)
     # A model that came from there must run as it did.
     if read is None:
         every = _joined(nodes, *(function.nodes for function in functions))
         warn_of_erfc(every, findings)
+        free_item_shapes(every)
+        fill_unwritten_items(_by_graph(graph, nodes, functions))
         respell(every)
         nodes = _joined(*split_initializer(graph, ends))
-    graphs: list[Graph] = [graph, *functions]
-    written = {graph: nodes} | {function: function.nodes for function in functions}
+    written = _by_graph(graph, nodes, functions)
     check_for_tfjs(module, written, findings, is_native=read is not None)
     return_list_items(module, graphs)
     # A function that two nodes call may have been copied.
@@ -137,6 +141,10 @@ def _entries(
         info = declared.get(key) or TensorInfo(dtype=values[key].dtype, shape=values[key].shape)
         entries[key] = writer.tensor_info(values[key], info.dtype, info.shape)
     return entries
+
+
+def _by_graph(main: Graph, nodes: list[Node], functions: list[Function]) -> dict[Graph, list[Node]]:
+    return {main: nodes} | {function: function.nodes for function in functions}
 
 
 def _joined(*lists: list[Node]) -> list[Node]:

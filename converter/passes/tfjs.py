@@ -41,9 +41,13 @@ def own_outputs(inputs: dict[str, Value], outputs: dict[str, Value]) -> dict[str
     return own
 
 
-def adapt(graphs: list[Graph]) -> None:
+def unshare_lists(graphs: list[Graph]) -> None:
+    """Give each user of a new list its own: TensorFlow.js changes a list in place."""
     for value in filter(is_new_list, shared_lists(graphs)):
         _unshare(value)
+
+
+def adapt(graphs: list[Graph]) -> None:
     for graph in graphs:
         if graph is not graph.module.graph:
             _own_results(graph)

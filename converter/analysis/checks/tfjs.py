@@ -4,11 +4,12 @@ The rules follow the executors in `@tensorflow/tfjs-converter`, which ignore man
 """
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from graphdef_ir.converter.analysis.lists import is_new_list, shared_lists
+from graphdef_ir.converter.analysis.checks.tfjs_lists import unsupported_flow
+from graphdef_ir.converter.analysis.checks.tfjs_narrowing import ARITHMETIC, narrowed_nodes
+from graphdef_ir.converter.analysis.checks.tfjs_strings import misread_text, undecodable_constants
 from graphdef_ir.converter.analysis.shapes.inference import Shapes
 from graphdef_ir.converter.findings import Findings, Place, quote, quote_some
 from graphdef_ir.converter.ir.graph import Graph
@@ -29,6 +30,8 @@ _WRONG = {
     "ShapeN": "whose outputs it gives as floats",
     "BitwiseAnd": "whose inputs it does not find",
     "TensorListConcatV2": "whose element shape it does not find",
+    "TensorListSplit": "whose items it gives a wrong shape",
+    "TensorArraySplitV3": "whose items it gives a wrong shape",
 }
 # The ops whose later outputs it does not give, with how many it gives.
 _OUTPUTS = {
@@ -36,27 +39,29 @@ _OUTPUTS = {
     **dict.fromkeys(("TensorArrayConcatV3", "TensorListConcat", "TensorListConcatV2"), 1),
     "NonMaxSuppressionV5": 2,
 }
-# These can leave the range of their integer type, and then wrap around.
-_ARITHMETIC = {
-    *("Abs", "Add", "AddN", "AddV2", "BatchMatMul", "BatchMatMulV2", "BiasAdd", "Cumprod"),
-    *("Cumsum", "MatMul", "Mul", "Neg", "Pow", "Prod", "Square", "SquaredDifference", "Sub", "Sum"),
-}
 _BYTES = ("int8", "uint8")
 _INTEGERS = (*_BYTES, "int32", "int64")
 _POOLS = ("AvgPool", "AvgPool3D", "MaxPool", "MaxPool3D", "MaxPoolWithArgmax")
 _ACTIVATIONS = {"Relu", "Relu6", "Elu", "Prelu", "LeakyRelu", "Sigmoid", "Linear"}
 _FUSED = ("_FusedConv2D", "_FusedMatMul", "FusedDepthwiseConv2dNative")
-# It reads every string attr in lower case.
-_TEXTS = ("pattern", "rewrite", "separator", "left_pad", "right_pad")
-# Of these parts of RE2's syntax, JavaScript refuses some, and takes the others for plain letters.
-_RE2_ONLY = {
-    "pattern": re.compile(r"\[:\^?[a-z]+:\]|\(\?[imsu-]|\\[apz]|\\x\{"),
-    "rewrite": re.compile(r"\\|\$[$&`'1-9]"),
-}
 _NOT_FOR_STRINGS = {
     *("Add", "AddV2", "BroadcastTo", "Gather", "GatherV2", "Pad", "PadV2", "Reverse", "ReverseV2"),
     *("Select", "SelectV2", "Split", "SplitV", "Transpose", "ZerosLike"),
+    *("OneHot", "TensorScatterUpdate"),
 }
+_NOT_FOR_INTEGERS = {"Conv2D", "Conv2DBackpropInput", "DepthToSpace", "EuclideanNorm"}
+_COMPLEX_ARITHMETIC = ("Add", "AddV2", "Mul", "Sub")
+_FOR_COMPLEX = {
+    *_COMPLEX_ARITHMETIC,
+    *("Cast", "ComplexAbs", "ConcatV2", "EnsureShape", "ExpandDims", "FFT", "IFFT", "IRFFT"),
+    *("Identity", "IdentityN", "Imag", "OnesLike", "Pack", "PlaceholderWithDefault", "Rank"),
+    *("Real", "Reshape", "Shape", "Size", "Snapshot", "Squeeze", "StopGradient", "Transpose"),
+    "ZerosLike",
+}
+_UNDECODABLE = (
+    "TensorFlow.js compares strings as decoded text, so it confuses those that are not UTF-8 or "
+    "start with a byte order mark. Save them as plain UTF-8."
+)
 
 
 def check_for_tfjs(
@@ -67,19 +72,19 @@ def check_for_tfjs(
     `is_native` says that the model came from there. What it computed there is then no error.
     """
     found: dict[tuple[str, str], list[Node]] = defaultdict(list)
-    for node in (node for nodes in written.values() for node in nodes):
+    every = [node for nodes in written.values() for node in nodes]
+    for node in every:
         if node.op not in tfjs_ops():
             found[_OP, _lacking(node)].append(node)
             continue
         for what in _unsupported(node):
             found[_USE, f"TensorFlow.js cannot run {what}."].append(node)
-        if dtype := _narrowed(node):
-            cause = f"TensorFlow.js computes {dtype} as {NARROWED[dtype]}, so results may differ."
-            found[_NARROWED, cause].append(node)
-    for value in shared_lists(list(written)):
-        if not is_new_list(value):
-            cause = "TensorFlow.js changes a tensor list in place, so it cannot have a second user."
-            found[_USE, cause].append(value.producer)
+    for node, cause in narrowed_nodes([node for node in every if node.op in tfjs_ops()]):
+        found[_NARROWED, f"{cause}, so results may differ."].append(node)
+    for node, cause in unsupported_flow(written):
+        found[_USE, cause].append(node)
+    for node in undecodable_constants(every):
+        found[_USE, _UNDECODABLE].append(node)
     for table in _unfilled_tables(written[module.graph] if module.graph else []):
         cause = "No op that TensorFlow.js has fills this table. Freeze the model first."
         found[_USE, cause].append(table)
@@ -127,15 +132,6 @@ def _lacking(node: Node) -> str:
     return f"TensorFlow.js has no op {quote(node.op)}.{cure}"
 
 
-def _narrowed(node: Node) -> str | None:
-    """An int64 that is only an index or a size fits in 32 bits."""
-    dtype = node.output_type(0)
-    is_computed = node.op in _ARITHMETIC or node.traits.input
-    return (
-        dtype if dtype in ("float64", "complex128") or (dtype == "int64" and is_computed) else None
-    )
-
-
 def _unsupported(node: Node) -> Iterator[str]:
     op, dtype = node.op, node.output_type(0)
     types = {value.dtype for value in node.outputs} - {None, "resource", "variant", *NARROWED}
@@ -148,12 +144,16 @@ def _unsupported(node: Node) -> Iterator[str]:
     ):
         yield f"a {op} whose outputs from {_OUTPUTS[op]} on are read"
     is_cast_down = op == "Cast" and node.attr("SrcT") in _INTEGERS and node.attr("SrcT") != dtype
-    if dtype in _BYTES and (op in _ARITHMETIC or is_cast_down):
+    if dtype in _BYTES and (op in ARITHMETIC or is_cast_down):
         yield f"a {op} to {dtype}, which wraps around"
     if dtype in _INTEGERS and op in ("Div", "Mean", "Reciprocal"):
         yield f"a {op} of integers, which rounds towards zero"
     if dtype == "string" and op in _NOT_FOR_STRINGS:
         yield f"a {op} of strings"
+    if dtype in _INTEGERS and op in _NOT_FOR_INTEGERS:
+        yield f"a {op} of integers"
+    if what := _wrong_for_complex(node):
+        yield f"a {op} {what}"
     if op == "Mod":
         yield "Mod, which it runs as a FloorMod"
     if op == "Merge" and node.control_inputs:
@@ -165,16 +165,32 @@ def _unsupported(node: Node) -> Iterator[str]:
         yield f"a {op} {what}"
 
 
+def _wrong_for_complex(node: Node) -> str | None:
+    is_complex = any(str(value.dtype).startswith("complex") for value in node.inputs)
+    if not is_complex or node.traits.call or node.traits.v1_control_flow:
+        return None
+    if node.op not in _FOR_COMPLEX:
+        return "of complex numbers"
+    if node.op in _COMPLEX_ARITHMETIC and len({str(_shape(value)) for value in node.inputs}) > 1:
+        return "that broadcasts complex numbers"
+    return None
+
+
 def _ignored_attrs(node: Node) -> Iterator[str]:
     op, attr = node.op, node.attr
-    if str(layout := attr("data_format")).startswith("NC"):
+    if is_channels_first := str(layout := attr("data_format")).startswith("NC"):
         yield f"data_format {quote(layout)}"
     if attr("is_training"):
         yield "is_training"
     if op in _POOLS and attr("padding") == "EXPLICIT":
         yield "explicit padding"
+    channels = 1 if is_channels_first else -1
     for name in ("ksize", "strides") if op in _POOLS else ():
-        if (sizes := attr(name)) and isinstance(sizes, list) and (sizes[0], sizes[-1]) != (1, 1):
+        if (
+            isinstance(sizes := attr(name), list)
+            and sizes[1:]
+            and {sizes[0], sizes[channels]} != {1}
+        ):
             yield f"{name} across the batch or the channels"
     if op == "Conv2DBackpropInput" and attr("dilations") != [1, 1, 1, 1]:
         yield "dilations"
@@ -193,12 +209,8 @@ def _ignored_attrs(node: Node) -> Iterator[str]:
         yield f"the equation {quote(attr('equation'))}"
     for name in tfjs_ops()[op].attrs:
         value = attr(name)
-        if name in _TEXTS and not (
-            isinstance(value, str) and value.isascii() and value == value.lower()
-        ):
-            yield f"a {name} that is not ASCII in lower case"
-        elif name in _RE2_ONLY and _RE2_ONLY[name].search(value):
-            yield f"the {name} {quote(value)}, which means something else in JavaScript"
+        if what := misread_text(node, name):
+            yield what
         if isinstance(value, float) and math.isinf(value):
             yield f"an infinite {name}"
 
@@ -241,6 +253,12 @@ def _wrong_operands(node: Node) -> str | None:
         boxes, wanted = _size(_shape(inputs[1]), -1), _scalar(inputs[2])
         if boxes and isinstance(wanted, int) and boxes < wanted:
             return "that pads to more than its boxes"
+    if op == "NonMaxSuppressionV5" and _scalar(inputs[5]) != 0:
+        return "whose soft_nms_sigma is not 0, since it still drops overlapping boxes"
+    if op == "ImageProjectiveTransformV3" and _size(_shape(inputs[0]), -4) != 1:
+        return "of more than one image; the edit `set_shape` gives it a batch of 1"
+    if op in ("If", "StatelessIf") and _shape(inputs[0]):
+        return "whose condition is no scalar"
     if op == "IRFFT" and (shape := _shape(inputs[0])) and len(shape) not in (2, 3):
         return "whose rank is neither 2 nor 3"
     if op in ("Conv2D", "_FusedConv2D", "Conv3D"):

@@ -10,6 +10,7 @@ from graphdef_ir.converter.ir.node import Node, OpaqueValue, Value
 from graphdef_ir.converter.ir.order import earliest_first
 from graphdef_ir.converter.passes.folding.kernels.kernel import FLOATS
 from graphdef_ir.converter.passes.rewriter import Rewriter
+from graphdef_ir.converter.passes.tfjs_patterns import to_re2
 from graphdef_ir.schemas.simplifying import Unfuse
 from graphdef_ir.schemas.values import AttrValue
 
@@ -136,6 +137,17 @@ def unfuse(rewriter: Rewriter, _: Unfuse) -> None:
             if not reason:
                 _unfuse(_Builder(node, _dtype(node), has_v1_flow))
             rewriter.note(f"Kept: {reason}." if reason else f"Unfused a {op}.", node)
+        for node in graph.nodes:
+            if node.op == "StaticRegexReplace":
+                _restore_pattern(rewriter, node)
+
+
+def _restore_pattern(rewriter: Rewriter, node: Node) -> None:
+    """Translate back a regular expression that was written for TensorFlow.js."""
+    pattern = node.attr("pattern")
+    if isinstance(pattern, str) and (restored := to_re2(pattern)) != pattern:
+        node.update_attrs({"pattern": AttrValue(string=restored)})
+        rewriter.note("Translated its pattern from JavaScript.", node)
 
 
 def _is_fused(node: Node) -> bool:

@@ -57,13 +57,6 @@ def holds_exactly(quantization: Quantization, dtype: str, array: Array) -> bool:
     )
 
 
-def fits_float16(array: Array) -> bool:
-    """Whether rounding is all that happens: nothing overflows, and not everything underflows."""
-    sizes = np.abs(array[np.isfinite(array)])
-    largest, limits = float(sizes.max(initial=0)), np.finfo(np.float16)
-    return largest == 0 or float(limits.tiny) <= largest <= float(limits.max)
-
-
 def _read_group(group: Group, files: Files | None) -> Iterator[tuple[Weight, Array]]:
     shards = [_read_shard(path, files) for path in group.paths]
     data, sizes = b"".join(shards), [*map(len, shards)]

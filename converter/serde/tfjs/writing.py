@@ -23,6 +23,7 @@ from graphdef_ir.converter.protos.tfjs import (
     Weight,
 )
 from graphdef_ir.converter.serde.tfjs import weights
+from graphdef_ir.converter.serde.tfjs.float16 import may_halve
 from graphdef_ir.converter.serde.tfjs.ops import NARROWED
 from graphdef_ir.converter.serde.tfjs.reading import MAX_BYTES
 from graphdef_ir.converter.serde.tfjs.remainder import Remainder
@@ -71,9 +72,8 @@ class Shards:
             # An edit may have changed the values since.
             if weights.holds_exactly(earlier, dtype, array):
                 return earlier
-        # A lone number is a setting, such as an epsilon, and would save two bytes.
-        is_wanted = self._float16 and dtype == "float32" and len(array) > 1
-        return weights.FLOAT16 if is_wanted and weights.fits_float16(array) else None
+        is_halved = self._float16 and dtype == "float32" and may_halve(node.output(), array)
+        return weights.FLOAT16 if is_halved else None
 
 
 def pack(

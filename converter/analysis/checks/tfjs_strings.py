@@ -1,0 +1,74 @@
+"""Finds the strings and regular expressions that TensorFlow.js would misread."""
+
+import codecs
+import re
+import warnings
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from graphdef_ir.converter.findings import quote
+from graphdef_ir.converter.ir.node import Node
+from graphdef_ir.converter.ir.order import reachable
+from graphdef_ir.converter.serde.tfjs.initializers import FILLERS
+
+# It reads every string attr in lower case.
+_TEXTS = ("pattern", "rewrite", "separator", "left_pad", "right_pad")
+# Of these parts of RE2's syntax, JavaScript refuses some, and takes the others for plain letters.
+_RE2_ONLY = {
+    "pattern": re.compile(r"\[:\^?[a-z]+:\]|\(\?[imsu-]|\\[apz]|\\x\{"),
+    "rewrite": re.compile(r"\\|\$[$&`'1-9]"),
+}
+# The inputs that it decodes to JavaScript strings.
+_DECODED = {
+    **dict.fromkeys((*FILLERS, "Fill", "LookupTableFind", "LookupTableFindV2"), slice(1, 2)),
+    **dict.fromkeys(("Equal", "NotEqual", "StaticRegexReplace"), slice(2)),
+}
+
+
+def misread_text(node: Node, name: str) -> str | None:
+    """Describe the attr `name`, if it is text that means something else in TensorFlow.js."""
+    if name not in _TEXTS:
+        return None
+    value = node.attr(name)
+    if not (isinstance(value, str) and value.isascii() and value == value.lower()):
+        return f"a {name} that is not ASCII in lower case"
+    if name in _RE2_ONLY and _RE2_ONLY[name].search(value):
+        return f"the {name} {quote(value)}, which means something else in JavaScript"
+    is_repeated = name == "pattern" and node.attr("replace_global") and node.attr("rewrite")
+    if is_repeated and _matches_between_characters(value):
+        return "a pattern that matches the empty string, which JavaScript replaces more often"
+    return None
+
+
+def _matches_between_characters(pattern: str) -> bool:
+    if pattern == "$" or (pattern.startswith("^") and "|" not in pattern):
+        return False
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return re.fullmatch(pattern, "") is not None
+    except (re.error, OverflowError, RecursionError):
+        return False
+
+
+def undecodable_constants(nodes: list[Node]) -> Iterator[Node]:
+    """Yield the Consts with a string that changes when TensorFlow.js decodes it to compare it."""
+
+    def strings_read_by(node: Node, inputs: slice = slice(None)) -> list[Node]:
+        return [value.producer for value in node.inputs[inputs] if value.dtype == "string"]
+
+    decoded = [s for n in nodes if n.op in _DECODED for s in strings_read_by(n, _DECODED[n.op])]
+    sources = reachable(decoded, strings_read_by)
+    for node in nodes:
+        held = node.output().constant if node in sources else None
+        if held is None or not held.is_available:
+            continue
+        # A `fill` can stand for more strings than memory holds.
+        single = held._replace(record=replace(held.record, shape=[1]))
+        strings = (held if held.record.fill is None else single).numpy()
+        if not all(map(_survives_decoding, strings.flat)):
+            yield node
+
+
+def _survives_decoding(text: bytes) -> bool:
+    return not text.startswith(codecs.BOM_UTF8) and text.decode(errors="replace").encode() == text
