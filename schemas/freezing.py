@@ -19,9 +19,12 @@ class SetValue(Alteration, tag="set_value", kw_only=True):
     """Gives an input or a constant a value."""
 
     node: str
-    """The id of a Placeholder, an arg or a constant, or an input's key in a signature."""
+    """The id of a Placeholder, an arg or a constant, or an input's key in a signature.
+
+    A constant in a function is `id@function`.
+    """
     text: str | None = None
-    """The value as one types it: `false`, `0.5`, `[[1, 2]]`, or any text for a string."""
+    """The value as one types it: `false`, `0.5`, `[[1, 2]]`, `fill([8, 3], 0)`, or a string."""
     tensor: Tensor | None = None
     """Instead of `text`: the value as a document holds it."""
 

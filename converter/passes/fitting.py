@@ -3,8 +3,6 @@
 The verdict waits until all edits have run, since a later one may mend what an earlier one broke.
 """
 
-from collections.abc import Callable
-
 from graphdef_ir.converter.analysis.shapes.faults import STALE, ShapeFault
 from graphdef_ir.converter.analysis.shapes.inference import Shapes
 from graphdef_ir.converter.errors import Fault
@@ -25,19 +23,19 @@ def is_interchangeable(old: Value, new: Value) -> bool:
     return shape == new.shape and shape != "unknown" and -1 not in shape and not holds_shapes
 
 
-def require_fit(rewriter: Rewriter, consumers: list[Node], hint: Callable[[], str] = str) -> None:
-    """Call this before the shapes that `consumers` read change. `hint` may add to a refusal."""
+def require_fit(rewriter: Rewriter, consumers: list[Node]) -> None:
+    """Call this before the shapes that `consumers` read change."""
     if _Verdict not in rewriter.afterwards:
         rewriter.afterwards[_Verdict] = _Verdict(rewriter)
     verdict = rewriter.afterwards[_Verdict]
     assert isinstance(verdict, _Verdict)
-    verdict.suspects.append((rewriter.place, consumers, hint))
+    verdict.suspects.append((rewriter.place, consumers))
 
 
 class _Verdict:
     def __init__(self, rewriter: Rewriter) -> None:
         self._rewriter, module = rewriter, rewriter.module
-        self.suspects: list[tuple[Place, list[Node], Callable[[], str]]] = []
+        self.suspects: list[tuple[Place, list[Node]]] = []
         self._sound: set[Node] | None = None
         """In a graph that had faults already, the nodes that those cannot have reached."""
         if faulty := [fault.node for fault in _faults(module)]:
@@ -50,13 +48,13 @@ class _Verdict:
         sure = {fault.node: fault for fault in faults if not fault.is_conditional}
         downstream = Downstream(module)
         # The last edit that reaches a fault is blamed for it.
-        for place, consumers, hint in reversed(self.suspects) if sure else ():
+        for place, consumers in reversed(self.suspects) if sure else ():
             reached = downstream.more(filter(None, (node.survivor for node in consumers)))
             fault = next((sure[node] for node in reached if node in sure), None)
             if fault or place is self.suspects[0][0]:
                 fault = fault or next(iter(sure.values()))
                 with refusing_at(place):
-                    raise Fault(fault.code, fault.message + hint())
+                    raise Fault(fault.code, fault.message)
         for fault in faults:
             self._rewriter.note(f"If it ever runs, it fails: {fault.message}", fault.node)
 

@@ -12,7 +12,11 @@ from graphdef_ir.converter.serde.containers.loaders import loaders_still_agree
 from graphdef_ir.converter.serde.from_core import from_core
 from graphdef_ir.converter.serde.to_core import to_core
 from graphdef_ir.schemas.document import Document
-from graphdef_ir.schemas.edits import Edit, Edited
+from graphdef_ir.schemas.edits import Edit, Edited, ReplaceUses, SetShape
+from graphdef_ir.schemas.freezing import SetValue
+
+RESIZING = "resizing"
+"""The key in `Rewriter.afterwards` of what completes the `set_shape` edits so far."""
 
 
 def run_edits(
@@ -43,5 +47,9 @@ def apply_edits(rewriter: Rewriter, edits: Iterable[Edit]) -> None:
 
 def apply_edit(rewriter: Rewriter, edit: Edit) -> None:
     """The edit `x` is the function `x` of `edits/x.py`."""
+    # These may mend a `set_shape`. Any other edit could fold a stale constant away.
+    is_mending = isinstance(edit, SetShape | SetValue | ReplaceUses)
+    if not is_mending and (complete := rewriter.afterwards.get(RESIZING)):
+        complete()
     name = str(edit.__struct_config__.tag)
     getattr(importlib.import_module(f"{__package__}.edits.{name}"), name)(rewriter, edit)

@@ -8,7 +8,7 @@ from graphdef_ir.converter.analysis.contexts import Contexts
 from graphdef_ir.converter.analysis.shapes.dims import Dim, Dims, size_of
 from graphdef_ir.converter.analysis.shapes.faults import STALE, ShapeFault, called_by
 from graphdef_ir.converter.analysis.shapes.propagation import Run
-from graphdef_ir.converter.analysis.shapes.solver import Solver
+from graphdef_ir.converter.analysis.shapes.solver import Adjust, Solver
 from graphdef_ir.converter.analysis.shapes.types import (
     UNKNOWN,
     Type,
@@ -32,6 +32,7 @@ class Shapes:
 
     `inputs` gives input nodes a shape in place of their own. Without `use_recorded`, records such
     as `_output_shapes` are ignored. With `is_closed`, only the calls that the graph makes count.
+    `adjust` lets a pass see what a change would give before it makes the change.
     A value that is made after the analysis is unknown to it.
     """
 
@@ -42,10 +43,11 @@ class Shapes:
         *,
         use_recorded: bool = True,
         is_closed: bool = False,
+        adjust: Adjust | None = None,
     ) -> None:
         given = {node: from_recorded(shape) for node, shape in (inputs or {}).items()}
         self._module = module
-        self._solver = Solver(module, given, use_recorded=use_recorded)
+        self._solver = Solver(module, given, use_recorded=use_recorded, adjust=adjust)
         self._runs: dict[Graph, list[Run]] = defaultdict(list)
         self._callers: dict[Run, Caller] = {}
         self._symbols: dict[tuple[Graph, Dims], Dim] = {}
@@ -70,6 +72,10 @@ class Shapes:
             for dim, (axis, sizes) in zip(joined.shape, columns, strict=True)
         ]
         return joined._replace(shape=tuple(dims))
+
+    def covers(self, graph: Graph) -> bool:
+        """Whether shapes were inferred in `graph`. With `is_closed`, some functions never run."""
+        return graph in self._runs
 
     def shape(self, value: Value) -> Shape:
         return to_recorded(self.type(value).shape)

@@ -123,6 +123,8 @@ class Run:
 
     def _visit(self, node: Node) -> None:
         solver, types = self.solver, self.input_types(node)
+        if solver.adjust:
+            types = solver.adjust(node, types)
         if self.is_suspect or (self.suspect and self._follows_suspect(node)):
             self.suspect.add(node)
         try:

@@ -6,7 +6,7 @@ Each call puts its own sizes in their place. Past a budget, a function is run fo
 
 import functools
 from collections import Counter
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from typing import TypeVar
 
 from graphdef_ir.converter.analysis.shapes.constants import as_numbers
@@ -32,6 +32,8 @@ from graphdef_ir.converter.ir.values.elements import Array
 T = TypeVar("T")
 Steps = Generator[Run, None, T]
 """It yields the runs that it waits for, so that calls may nest deeper than Python's stack."""
+Adjust = Callable[[Node, list[Type]], list[Type]]
+"""Takes a node and the types of its inputs, and returns the types that its rule is to see."""
 
 _MAX_ROUNDS = 12
 _FREE_RUNS = 4
@@ -44,9 +46,14 @@ class Solver:
     """What all the runs over one module share."""
 
     def __init__(
-        self, module: Module, given: Mapping[Node, Dims | None], *, use_recorded: bool
+        self,
+        module: Module,
+        given: Mapping[Node, Dims | None],
+        *,
+        use_recorded: bool,
+        adjust: Adjust | None = None,
     ) -> None:
-        self.given, self.use_recorded = given, use_recorded
+        self.given, self.use_recorded, self.adjust = given, use_recorded, adjust
         self.rules = {op: rule for op, rule in all_rules().items() if op not in module.by_id}
         self.fed: dict[Value, Dims | None] = {
             anchor.inputs[0]: from_recorded(anchor.info.shape)

@@ -7,20 +7,26 @@ from typing import Any
 from graphdef_ir.converter.errors import Fault, faults_under
 from graphdef_ir.converter.findings import quote
 from graphdef_ir.converter.ir.interface import Anchor, Arg
-from graphdef_ir.converter.ir.node import Node
+from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.shapes import compatible
+from graphdef_ir.converter.ir.traits import CALL_KINDS
 from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.ir.values.elements import read_elements, write_elements
 from graphdef_ir.converter.ir.values.numbers import read_int
 from graphdef_ir.converter.ir.values.tensors import given_elements
+from graphdef_ir.converter.passes.resizing.request import resizing_of
 from graphdef_ir.converter.passes.rewriter import Rewriter
-from graphdef_ir.converter.passes.stale_shapes import forget_shapes
+from graphdef_ir.converter.passes.signature_keys import keyed_values
+from graphdef_ir.converter.passes.stale_shapes import Downstream, forget_shapes
 from graphdef_ir.schemas.freezing import SetValue
 from graphdef_ir.schemas.values import AttrValue, Shape, Tensor
 
 # As Python's literals, or as a document spells a float that is no number.
 _WORDS = {"true": "True", "false": "False", "nan": "'NaN'"}
 _INFINITY = re.compile(r"(?:\+|(-))?\binf(?:inity)?\b", re.IGNORECASE)
+_RANGES = ("Range", "RaggedRange")
+_SHAPE_READERS = ("Shape", "ShapeN", "Size", "Rank")
+_FILL = re.compile(r"\s*fill\(\s*(\[[\d,\s]*\])\s*,(.*)\)\s*")
 
 
 def set_value(rewriter: Rewriter, edit: SetValue) -> None:
@@ -31,12 +37,18 @@ def set_value(rewriter: Rewriter, edit: SetValue) -> None:
 
 
 def _find(rewriter: Rewriter, name: str) -> list[Node]:
-    """A signature's key counts where no node has that name."""
-    graph, signatures = rewriter.graph(), rewriter.module.shell.signatures
-    is_key = any(name in signature.inputs for signature in signatures.values())
-    if is_key and not (name in graph.by_id or rewriter.named(graph, name)):
-        return rewriter.inputs(name)
-    return [rewriter.node(graph, name)]
+    """Find a node as `id@function`, by a signature's key, or else by its id."""
+    id, _, function = name.rpartition("@")
+    if id and function in rewriter.module.by_id:
+        node = rewriter.node(rewriter.function(function), id)
+        if not node.traits.constant:
+            raise Fault(
+                "invalid-edit", f"In a function, only a constant can be set, not {quote(id)}."
+            )
+        return [node]
+    if keyed_values(rewriter.graph(), name, "inputs"):
+        return rewriter.inputs(name, or_constants=True)
+    return [rewriter.node(rewriter.graph(), name)]
 
 
 def _set(rewriter: Rewriter, node: Node, edit: SetValue) -> None:
@@ -49,9 +61,11 @@ def _set(rewriter: Rewriter, node: Node, edit: SetValue) -> None:
         tensor = edit.tensor or _parse(edit.text or "", dtype, declared)
         _require_fit(node, tensor, dtype)
 
-    # An integer may be a size or an axis.
-    if was_constant and (tensor.shape != declared or dtype.family == "int"):
-        forget_shapes(rewriter, [node])
+    if was_constant:
+        resizing_of(rewriter).mended.setdefault(node, node.attrs)
+        # An integer may be a size or an axis.
+        is_size = tensor.shape != declared or dtype.family == "int"
+        forget_shapes(rewriter, [node] if is_size else _sized_by(node))
     rewriter.note(f"Is now a constant of {dtype.name} {tensor.shape}.", node)
     if not was_constant:
         _leave_signatures(rewriter, node)
@@ -64,6 +78,23 @@ def _set(rewriter: Rewriter, node: Node, edit: SetValue) -> None:
     attrs = {key: value for key, value in node.attrs.items() if key.startswith("_")}
     attrs["value"] = AttrValue(tensor=tensor)
     node.become(node.op if was_constant else "Const", (), attrs)
+
+
+def _sized_by(constant: Node) -> list[Node]:
+    """Return the nodes at which the value of a constant that is no integer may become a size."""
+
+    def is_integer(value: Value) -> bool:
+        return value.dtype is None or "int" in value.dtype
+
+    def decides_size(node: Node) -> bool:
+        if node.traits.call or node.traits.switch:
+            # A condition chooses between branches, whose shapes may differ.
+            return CALL_KINDS.get(node.op, "") != "call" and constant.output().dtype == "bool"
+        is_converted = any(map(is_integer, node.values.values()))
+        is_converted = is_converted and not all(map(is_integer, node.inputs))
+        return node.op in _RANGES or (is_converted and node.op not in _SHAPE_READERS)
+
+    return [*filter(decides_size, Downstream(constant.graph.module).more([constant]))]
 
 
 def _dtype_of(node: Node) -> dtypes.DType:
@@ -106,6 +137,11 @@ def _leave_signatures(rewriter: Rewriter, node: Node) -> None:
 
 
 def _parse(text: str, dtype: dtypes.DType, declared: Shape) -> Tensor:
+    if dtype.family != "string" and (filled := _FILL.fullmatch(text)):
+        sizes, element = _literal(filled[1]), _parse(filled[2], dtype, [])
+        if element.shape or not element.values:
+            raise Fault("invalid-value", f"{quote(text)} must fill with one element.")
+        return Tensor(dtype=dtype.name, shape=sizes, fill=element.values[0])
     if dtype.family == "string":
         is_list = declared != "unknown" and len(declared) > 0
         level = [_literal(text) if is_list else text]

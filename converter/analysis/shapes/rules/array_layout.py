@@ -1,6 +1,7 @@
 """Ops that ask for a shape, make a tensor of one, or give the same elements another."""
 
 import math
+from collections import Counter
 
 import numpy as np
 
@@ -81,7 +82,14 @@ def reshaped(c: RuleContext) -> Dims | None:
     # Beside a size that may be 0, one that is merely not known could be anything.
     if given[target.index(None)] is None and not isinstance(rest, int):
         return target
+    # If the target has a 0, TensorFlow leaves every 0 out of both products.
+    if isinstance(rest, Symbol) and _maybe_zero(target) != _maybe_zero(c.shape(0) or ()):
+        return target
     return with_dim(target, target.index(None), quotient(count, rest))
+
+
+def _maybe_zero(shape: Dims) -> Counter[Dim]:
+    return Counter(dim for dim in shape if isinstance(dim, Symbol) or dim == 0)
 
 
 def _atoms(dim: Dim) -> object:

@@ -6,7 +6,6 @@ import shutil
 import numpy as np
 import pytest
 import tensorflow as tf
-from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
 from graphdef_ir import edit_document, export_model, import_json, merge_documents
 from tests.support import judge, keras_models, models
@@ -174,15 +173,6 @@ def test_two_inputs_get_a_new_batch_size_one_after_the_other():
     assert refused(edit_document, source, [set_shape("a", 5, 4)]).code == "shape-mismatch"
 
 
-def test_a_size_that_is_opened_in_vain_is_noted():
-    def notes(*shape):
-        nodes = [shaped("x", [2, 3]), ones("state", *shape), node("y", "AddV2", "x", "state")]
-        changes = edit_document(graph(*nodes), [set_shape("x", -1, 3)]).changes
-        return [change.node for change in changes if "With [4, 3] it would" in change.message]
-
-    assert (notes(2, 3), notes(1, 3)) == (["y"], [])
-
-
 def test_a_keras_saved_model_gets_a_free_batch_by_its_inputs_key(tmp_path):
     saved, batch = keras_models.saved("cnn", 1), keras_models.saved("cnn")
     result = edit_document(import_json(saved.folder), [set_shape("x", -1, 12, 12, 3)])
@@ -216,24 +206,3 @@ def test_a_reshape_that_does_not_take_the_batch_stays():
         by_id(edited(source, set_shape("x", -1, 4))["graph"]).keys()
         == by_id(source["graph"]).keys()
     )
-
-
-def test_set_shape_names_the_constants_that_hold_a_frozen_lstms_steps():
-    layer = tf.keras.layers.LSTM(3)
-    layer.build((1, 7, 2))
-    concrete = tf.function(layer).get_concrete_function(tf.TensorSpec([1, 7, 2], name="x"))
-    frozen = convert_variables_to_constants_v2(concrete, lower_control_flow=False)
-    source = import_json(frozen.graph.as_graph_def())
-    changes = edit_document(source, [set_shape("x", 1, 20, 2)]).changes
-    named = [change.message for change in changes if "old size" in change.message]
-    assert named and all("7" in message for message in named)
-    assert len(edit_document(source, [set_shape("x", 1, 7, 2)]).changes) <= 2
-
-
-@pytest.mark.parametrize(("rows", "fails"), [((5, 5), True), ((2, 8), False)])
-def test_an_open_batch_does_not_hide_a_flatten_that_holds_the_old_size(rows, fails):
-    document = traced(lambda x: tf.reshape(x, [-1, 16], name="flat"), None, 4, 4)
-    changes = edit_document(document, [set_shape("x", -1, *rows)]).changes
-    warned = [c.node for c in changes if c.message.startswith("With [1, 5, 5] it would fail")]
-    assert warned == ["flat"] * fails
-    assert sum("fail" in change.message for change in changes) == fails
