@@ -77,7 +77,7 @@ def export(
     rest = {"function": function, "names": names, "retvals": retvals, "force": force}
     rest |= {"shapes": shapes, "float16": float16}
     held = open_weights(weights, guard)
-    write_model(data, guard, kind, encoding, held, fail_on_warnings=fail_on_warnings, **rest)
+    write_model(data, guard, kind, encoding, held, None, fail_on_warnings=fail_on_warnings, **rest)
 
 
 def check(
@@ -142,7 +142,7 @@ def write_model(
     kind: Kind | None,
     encoding: Encoding | None,
     weights: "OpenModel | None",
-    beside: "Companions | None" = None,
+    beside: "Companions | None",
     **rest: Any,
 ) -> None:
     """A SavedModel's folder gets its other files from `beside`, or else from `weights`."""

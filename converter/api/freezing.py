@@ -104,7 +104,7 @@ def freeze_model(
         rest |= {i: replace(e, force=True) for i, e in rest.items() if isinstance(e, SetShape)}
     read = read_for_serving(model, limits, tags)
     meta = read.document.meta_graph
-    taken_tags = meta and [*meta.tags]
+    taken_tags = [*meta.tags] if meta else None
     origin = None if weights is None else open_model(weights, limits)
     beside = _Beside(origin or read.model, checkpoint, limits)
     detached = None if origin is None else read_weights(origin, limits)
@@ -123,8 +123,8 @@ def freeze_model(
     taken = Taken(
         version=next((one.version for one in (origin, read.model) if one and one.version), None),
         tags=taken_tags,
-        signature=freezer._signature,
-        checkpoint=held.used_checkpoint and _as_text(held.used_checkpoint.shown),
+        signature=freezer.signature,
+        checkpoint=_as_text(held.used_checkpoint.shown) if held.used_checkpoint else None,
         assets=[*map(_as_text, held.assets)],
     )
     document = _document(rewriter, keeps_signature=is_tfjs or kind in _KINDS_WITH_SIGNATURE)

@@ -66,6 +66,20 @@ def save_session(folder, session, inputs, outputs, main_op=None):
     builder.save()
 
 
+def save_tag_sets(folder, tag_sets):
+    """The meta graph at index i gives y = x * i."""
+    builder = v1.saved_model.Builder(str(folder))
+    for index, tags in enumerate(tag_sets):
+        with v1_session() as session:
+            x = v1.placeholder(tf.float32, [], "x")
+            signature = v1.saved_model.predict_signature_def({"x": x}, {"y": x * float(index)})
+            if index == 0:
+                builder.add_meta_graph_and_variables(session, tags, {"serving_default": signature})
+            else:
+                builder.add_meta_graph(tags, {"serving_default": signature})
+    builder.save()
+
+
 def text_file(folder, text, name="words.txt"):
     path = folder.with_name(f"{folder.name}-sources") / name
     path.parent.mkdir(exist_ok=True)

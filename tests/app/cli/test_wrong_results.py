@@ -11,7 +11,7 @@ import tensorflow as tf
 from graphdef_ir import InvalidError, freeze_model, import_json, ir
 from tests.support import freezing, saving
 from tests.support.command import files, run
-from tests.support.saving import v1
+from tests.support.saving import save_tag_sets, v1
 
 DEBUG_INFO = "debug/saved_model_debug_info.pb"
 ONE = {"x": np.float32(1)}
@@ -21,20 +21,6 @@ def save_scaling(folder, weights):
     """y = x * sum(w), in TensorFlow 2."""
     w = tf.Variable(weights)
     saving.save_function(folder, lambda x: {"y": x * tf.reduce_sum(w)}, ONE, w)
-
-
-def save_tag_sets(folder, tag_sets):
-    """The meta graph at index i gives y = x * i."""
-    builder = v1.saved_model.Builder(str(folder))
-    for index, tags in enumerate(tag_sets):
-        with saving.v1_session() as session:
-            x = v1.placeholder(tf.float32, [], "x")
-            signature = v1.saved_model.predict_signature_def({"x": x}, {"y": x * float(index)})
-            if index == 0:
-                builder.add_meta_graph_and_variables(session, tags, {"serving_default": signature})
-            else:
-                builder.add_meta_graph(tags, {"serving_default": signature})
-    builder.save()
 
 
 def save_training(folder):

@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 from graphdef_ir import export_model, import_model
 from tests.support.checkpoints import save_training
 from tests.support.pictures import graph_of, node
+from tests.support.saving import save_tag_sets
 
 WEIGHTS = np.arange(400, dtype=np.float32)
 
@@ -79,6 +80,26 @@ def test_a_checkpoints_files_are_frozen_at_a_renamed_output(visit, tmp_path):
     visit.edit('"name": "y"', '"name": "logits"')
     visit.run_job("Freeze")
     assert run(visit.download("binary")[1], "logits:0") == 14
+
+
+def test_freeze_names_the_checkpoint_that_it_took(visit, tmp_path):
+    save_training(tmp_path / "model", 5, 7)
+    (tmp_path / "model-1.meta").unlink()
+    visit.drop(tmp_path)
+    visit.run_job("Freeze", "y")
+    assert f"the checkpoint {tmp_path.name}/model-1" in visit.text("#changes")
+    assert run(visit.download("binary")[1], "y:0") == 14
+
+
+def test_the_training_graph_is_not_frozen_unasked(visit, tmp_path):
+    save_tag_sets(tmp_path / "net", [["train"], ["serve", "gpu"]])
+    visit.drop(tmp_path / "net")
+    visit.run_job("Freeze")
+    assert "'serve,gpu'" in visit.text("#job-outcome")
+    visit.page.fill("#job label:has-text('Tags') input", "serve,gpu")
+    visit.click("#start-job")
+    assert "the tags serve,gpu" in visit.text("#changes")
+    assert run(visit.download("binary")[1], "y:0") == 2
 
 
 def test_a_tensorflow_js_model_opens_from_its_files_and_is_saved_as_one(visit, tmp_path):

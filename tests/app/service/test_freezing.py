@@ -32,6 +32,9 @@ def test_an_archive_gives_what_the_library_does(server):
     assert (report["inputs"], report["outputs"]) == (frozen.inputs, frozen.outputs)
     assert len(report["changes"]) == len(frozen.changes)
     assert "document" not in report
+    taken = report["taken"]
+    assert (taken["version"], taken["signature"]) == ("1", "serving_default")
+    assert {path.rpartition("/")[0] for path in taken["assets"]} == {"model/1/assets"}
     document = server.post("/freeze?answer=document&weights=detach", content=archive).json()[
         "document"
     ]
