@@ -41,6 +41,7 @@ from graphdef_ir.converter.passes.freeze.writes import (
 )
 from graphdef_ir.converter.passes.rewriter import Rewriter, refusing_at
 from graphdef_ir.converter.passes.running import apply_edit
+from graphdef_ir.converter.passes.shared_sequences import rejoining_copies
 from graphdef_ir.converter.passes.unlifting import unlift
 from graphdef_ir.converter.serde.containers.assets import Files
 from graphdef_ir.schemas.edits import Edit, Extract, ReplaceUses, SetName, Sort
@@ -76,7 +77,6 @@ class Freezer:
         results = [node.id for node in unlift(self._graph)[1]]
         self.signature = choose_signature(rewriter, self._ends)
         """The key of the signature that is frozen, if one is."""
-        self._signature = self.signature
         if self.signature is None and not self._ends.outputs:
             self._ends = replace(self._ends, outputs=results or evident_outputs(self._graph))
         mark_handles(self._module)
@@ -101,10 +101,12 @@ class Freezer:
         others.note_losses()
         self._flatten()
         self._remove_branches()
-        self._freeze_flags()
+        with rejoining_copies(self._module):
+            self._freeze_flags()
         self._inline_again()
-        self._judge_writes()
-        self._freeze_all()
+        with rejoining_copies(self._module):
+            self._judge_writes()
+            self._freeze_all()
         others.refuse()
         refuse_python(self._module)
         refuse_paths(self._graph)

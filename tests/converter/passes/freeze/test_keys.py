@@ -28,7 +28,8 @@ def namesakes(tmp_path_factory):
 
 
 def edited(model, *edits):
-    return judge.parse(export_model(edit_document(import_model(model), edits).document).model)
+    document = edit_document(import_model(model), edits).document
+    return judge.parse(export_model(document, kind="graph_def").model)
 
 
 def test_freezing_takes_a_key_before_a_node(namesakes):
