@@ -1,5 +1,6 @@
 """The `graphdef-ir` command. Subcommands import what is heavy only when they run."""
 
+import os
 from typing import Annotated
 
 import typer
@@ -72,6 +73,9 @@ def _describe(
 
     The exit status is 0 for success, 1 for errors in a graph or for differences, and 2 for trouble.
     """
+    # Users set this for old generated code. Protobuf's Python classes are slow, and change the
+    # bits of a NaN. Nothing has imported protobuf yet.
+    os.environ.pop("PROTOCOL_BUFFERS_PYTHON_IMPLEMENTATION", None)
     context.obj = Limits(max_nodes=max_nodes, max_nesting=max_nesting, max_unpacked=max_unpacked)
 
 
