@@ -15,6 +15,8 @@ from graphdef_ir.converter.ir.values.numbers import write_int
 from graphdef_ir.schemas.ops import AttrDef, OpDef
 from graphdef_ir.schemas.values import Attrs, AttrValue
 
+_COLOCATION = AttrDef(name="_class", type="list(string)")
+
 
 class AttrChecker:
     """Checks attrs in the bodies whose own generic attrs are `func_attrs`.
@@ -62,6 +64,8 @@ class AttrChecker:
                 return [*value_faults(defined[name], value)]
         except Fault:
             return []
+        if name == "_class":
+            return colocation_faults(value, self._context)
         if name.startswith("_") or name == "tf_saved_model.index_path":
             return []
         message = f"The op {quote(definition.name)} defines no attr {quote(name)}."
@@ -95,6 +99,14 @@ class MissingAttr(Fault):
         )
         super().__init__("missing-attr", message, "attrs")
         self.attr = attr.name
+
+
+def colocation_faults(value: AttrValue, context: Context) -> list[Fault]:
+    """Of the attr `_class`, which TensorFlow's Python importer reads as a list of strings."""
+    try:
+        return [*value_faults(_COLOCATION, value)] if context.imported else []
+    except Fault:
+        return []  # The writer reports a value that cannot be written.
 
 
 def value_faults(attr: AttrDef, value: AttrValue) -> Iterator[Fault]:

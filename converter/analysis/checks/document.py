@@ -8,7 +8,11 @@ from graphdef_ir.converter.analysis.checks.context import context_of, loads_obje
 from graphdef_ir.converter.analysis.checks.edges import EdgeChecker
 from graphdef_ir.converter.analysis.checks.flow import check_flow
 from graphdef_ir.converter.analysis.checks.generics import check_instances
-from graphdef_ir.converter.analysis.checks.interface import check_interface, check_interface_nodes
+from graphdef_ir.converter.analysis.checks.interface import (
+    check_interface,
+    check_interface_nodes,
+    check_placeholders,
+)
 from graphdef_ir.converter.analysis.checks.nesting import check_nesting
 from graphdef_ir.converter.analysis.checks.nodes import NodeChecker
 from graphdef_ir.converter.analysis.checks.object_graph import check_loadable
@@ -17,7 +21,7 @@ from graphdef_ir.converter.ir.attrs import Role
 from graphdef_ir.converter.ir.ops.table import OpTable
 from graphdef_ir.converter.ir.order import reachable
 from graphdef_ir.converter.ir.shapes import versions_of
-from graphdef_ir.converter.ir.traits import ARG_OPS, RESULT_OPS
+from graphdef_ir.converter.ir.traits import ARG_OPS, PLACEHOLDER_OPS, RESULT_OPS
 from graphdef_ir.converter.serde.index.calls import needed_functions
 from graphdef_ir.converter.serde.index.references import (
     Reference,
@@ -62,6 +66,8 @@ def check(
             references.check_signature_types(document, symbols, findings)
         elif not ops_used.isdisjoint((*ARG_OPS, *RESULT_OPS)):
             check_interface_nodes(symbols, findings)
+        if symbols.as_function and not ops_used.isdisjoint(PLACEHOLDER_OPS):
+            check_placeholders(symbols, findings)
     check_instances(document, tables, context_of(document, in_function=True), findings)
     if loads_object_graph(document):
         check_loadable(document, [symbols for symbols in tables if symbols.as_function], findings)

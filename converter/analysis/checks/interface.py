@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from graphdef_ir.converter.analysis.checks.attrs import is_tensor_type
+from graphdef_ir.converter.analysis.checks.attrs import colocation_faults, is_tensor_type
 from graphdef_ir.converter.analysis.checks.contents import handle_faults
 from graphdef_ir.converter.analysis.checks.context import Context
 from graphdef_ir.converter.analysis.checks.devices import device_fault, is_colocated
@@ -12,11 +12,12 @@ from graphdef_ir.converter.analysis.checks.shapes import shape_faults, shape_fla
 from graphdef_ir.converter.errors import Fault
 from graphdef_ir.converter.findings import Findings, counted, quote
 from graphdef_ir.converter.ir.ops.ports import Span, span_of, tensor_count
-from graphdef_ir.converter.ir.traits import ARG_OPS, RESULT_OPS
+from graphdef_ir.converter.ir.order import reachable
+from graphdef_ir.converter.ir.traits import ARG_OPS, PLACEHOLDER_OPS, RESULT_OPS
 from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.serde.index.symbol_table import SymbolTable
 from graphdef_ir.converter.serde.interface import PREFIX
-from graphdef_ir.schemas.graph import Arg, Function, Result
+from graphdef_ir.schemas.graph import Arg, Function, Node, Result
 
 _GENERIC_KEYS = {"type_attr": "type", "number_attr": "int", "type_list_attr": "list(type)"}
 
@@ -76,6 +77,8 @@ def _node_faults(member: Arg | Result, context: Context) -> Iterator[Fault]:
         message = "Handle data needs at least one entry. Leave the key out for none."
         yield Fault("invalid-handle-data", message, "tfg.handle_data")
     yield from handle_faults(member.attrs, PREFIX)
+    if (key := f"{PREFIX}_class") in member.attrs:
+        yield from (f.under("attrs", key) for f in colocation_faults(member.attrs[key], context))
     if fault := device_fault(member.device, context, colocated=is_colocated(member)):
         yield fault.under("tf.device")
 
@@ -120,6 +123,31 @@ def check_interface_nodes(symbols: SymbolTable, findings: Findings) -> None:
         message = f"A function has no {node.op} among its nodes. Move this one into `{key}`."
         add = findings.warning if tolerated else findings.error
         add("interface-node", symbols.place_of(node), message)
+
+
+def check_placeholders(symbols: SymbolTable, findings: Findings) -> None:
+    """Nothing can feed a Placeholder in a function, so it fails if a result needs it."""
+    body = symbols.body
+
+    def sources(id: str) -> list[str]:
+        member = symbols.members.get(id)
+        return _sources(member) if isinstance(member, Node) else []
+
+    ends = [id for result in body.results for id in _sources(result)]
+    if isinstance(body, Function):
+        ends += [control.node for control in body.control_results if control.node]
+    needed = reachable(ends, sources)
+    for node in (n for n in body.nodes if n.op in PLACEHOLDER_OPS and n.id in needed):
+        message = (
+            f"Nothing can feed a {node.op} inside a function. Move {quote(node.id)} into `args`, "
+            "or make it a Const."
+        )
+        findings.error("interface-node", symbols.place_of(node), message)
+
+
+def _sources(member: Node | Result) -> list[str]:
+    edges = member.inputs if isinstance(member, Node) else [member.value or ""]
+    return [*(edge.partition(":")[0] for edge in edges), *member.control_inputs]
 
 
 def _check_indices(symbols: SymbolTable, findings: Findings) -> None:

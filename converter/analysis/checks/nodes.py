@@ -1,6 +1,6 @@
 """Each node against its op: attrs, device, and the number and dtypes of its inputs."""
 
-from graphdef_ir.converter.analysis.checks.attrs import AttrChecker
+from graphdef_ir.converter.analysis.checks.attrs import AttrChecker, colocation_faults
 from graphdef_ir.converter.analysis.checks.calls import call_faults, check_surplus_is_unread
 from graphdef_ir.converter.analysis.checks.contents import content_faults
 from graphdef_ir.converter.analysis.checks.context import Context
@@ -92,9 +92,12 @@ class NodeChecker:
             f"{quote(node.op)} is neither a bundled op nor a function's id, so this node is not "
             "checked. Define a custom op in `op_defs`."
         )
+        colocation = node.attrs.get("_class")
+        faults = colocation_faults(colocation, self._context) if colocation else []
         return [
             Fault("unknown-op", message, "op", near=(node.op, symbols.ops.names())),
             *attr_nesting_faults(node.attrs, self._context.node_depth),
+            *(fault.under("attrs", "_class") for fault in faults),
         ]
 
 

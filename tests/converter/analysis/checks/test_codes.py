@@ -95,6 +95,12 @@ ERRORS = [
     ("unknown-input", f"{IN_F}/nodes/0/inputs/0", called(node("n", "Neg", "z", attrs=T))),
     ("unknown-output", f"{IN_F}/results/0/value", called(node("n", "Neg", "x"), returns="n:z:0")),
     ("missing-value", f"{IN_F}/results/0", called(returns="")),
+    ("interface-node", f"{IN_F}/nodes/0", called(placeholder("p"), node("n", "Mul", "x", "p"))),
+    ("interface-node", f"{IN_F}/nodes/0", called(placeholder("p"), returns="p")),
+    *(
+        ("attr-kind", f"{Y}/attrs/_class", ending_in("Neg", "x", attrs={"_class": value}))
+        for value in ({"string": "loc:@x"}, {"int": 1}, {"ints": [1]})
+    ),
     (
         "unknown-placeholder",
         f"{IN_F}/nodes/0/attrs/T",
@@ -107,6 +113,18 @@ ERRORS = [
 def test_an_error_is_something_that_tensorflow_refuses(code, pointer, document):
     assert (code, pointer) in found(document)
     assert judge.refusal(exported(document, force=True).model, ["y:0"])
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        called(placeholder("unread"), node("n", "Neg", "x")),
+        called(node("n", "Neg", "x", attrs={"_class": {"int": 1}})),
+        ending_in("Neg", "x", attrs={"_class": {"strings": []}}),
+    ],
+)
+def test_what_is_close_to_an_error_and_runs_is_none(document):
+    assert judge.refusal(exported(document).model, ["y:0"]) is None
 
 
 def variable(id):
