@@ -78,7 +78,7 @@ def export_document(document: Document, options: ExportOptions, weights: Weights
 
     restored = Restored(set(), [])
     if options.retvals == "restore_names":
-        target, restored = _restore_names(document, target, findings)
+        target, restored = _restore_names(document, target)
     renames = restored.renames + _give_names(document, target, restored, options.names, findings)
 
     # Writing goes on after errors, since only it finds the values that cannot be written.
@@ -108,14 +108,12 @@ def _check_shapes(document: Document, target: Target, findings: Findings, as_err
     report_shape_faults(Shapes(module), places, findings, as_errors=as_errors)
 
 
-def _restore_names(
-    document: Document, target: Target, findings: Findings
-) -> tuple[Target, Restored]:
+def _restore_names(document: Document, target: Target) -> tuple[Target, Restored]:
     old = target.main
     if old is None or old.as_function:
         message = "retvals=restore_names is for a graph; a function keeps its results."
         raise InvalidError.of("invalid-option", message)
-    restored = restore_names(document, old, findings)
+    restored = restore_names(document, old)
     main = SymbolTable(old.body, old.ops, old.place)
     return Target(main, target.library, [main, *target.every[1:]]), restored
 

@@ -1,4 +1,4 @@
-"""Warns of the keys of args and results that the kind of body being written cannot hold."""
+"""Reports the keys of args and results that the kind of body being written cannot hold."""
 
 from graphdef_ir.converter.findings import Findings
 from graphdef_ir.converter.ir.ops.signatures import ARG_FIELDS
@@ -22,9 +22,12 @@ def warn_of_missing_slots(symbols: SymbolTable, findings: Findings) -> None:
         for field in _WITHOUT_SLOT[cls, symbols.as_function]:
             for index, member in enumerate(getattr(symbols.body, key)):
                 value = getattr(member, field)
-                if value or type(value) is int:
-                    findings.warning(
-                        "no-slot",
-                        symbols.place.member(key, index, member).at(keys[field]),
-                        f"{holder} has no slot for `{keys[field]}` in its {key}. It is left out.",
-                    )
+                if not value and type(value) is not int:
+                    continue
+                place = symbols.place.member(key, index, member).at(keys[field])
+                cause = f"{holder} has no slot for `{keys[field]}` in its {key}."
+                if field == "control_inputs":
+                    cure = "Pass the tensor through an Identity that has them."
+                    findings.error("no-slot", place, f"{cause} {cure}")
+                else:
+                    findings.warning("no-slot", place, f"{cause} It is left out.")

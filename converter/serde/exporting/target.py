@@ -11,7 +11,7 @@ from graphdef_ir.converter.serde.documents.sharing import unshared
 from graphdef_ir.converter.serde.index.references import function_references
 from graphdef_ir.converter.serde.index.symbol_table import SymbolTable, members_of, symbol_tables
 from graphdef_ir.schemas.document import Document
-from graphdef_ir.schemas.graph import Function, Graph
+from graphdef_ir.schemas.graph import ControlResult, Function, Graph
 from graphdef_ir.schemas.options import Kind
 
 
@@ -117,6 +117,13 @@ def _function(document: Document, ops: OpTable, index: int | None, findings: Fin
 
 def _graph_as_function(graph: Graph, ops: OpTable, findings: Findings) -> SymbolTable:
     function = Function(name=graph.name, args=graph.args, nodes=graph.nodes, results=graph.results)
+    # A function has its own way to say what must run before it returns.
+    awaited = dict.fromkeys(id for result in graph.results for id in result.control_inputs)
+    function.control_results = [
+        ControlResult(name=f"control_{index}", node=id) for index, id in enumerate(awaited)
+    ]
+    for result in function.results:
+        result.control_inputs = []
     symbols = SymbolTable(function, ops, Place("/graph"))
     _forget_spellings(symbols)
     for node, ports in zip(function.nodes, symbols.node_ports, strict=True):
@@ -138,7 +145,7 @@ def _function_as_graph(document: Document, ops: OpTable, index: int, findings: F
     if function.func_attrs:
         message = "A generic function cannot be a graph: nothing would give its attrs values."
         findings.fatal(place, Fault("not-a-graph", message, "tfg.func_attrs"))
-    for key in ("description", "attrs", "control_results"):
+    for key in ("description", "attrs", *(() if function.results else ["control_results"])):
         if getattr(function, key):
             findings.warning(
                 "no-slot", place.at(key), f"A graph has no slot for a function's `{key}`."
@@ -147,6 +154,9 @@ def _function_as_graph(document: Document, ops: OpTable, index: int, findings: F
     document.graph = unshared(
         Graph(args=function.args, nodes=function.nodes, results=function.results)
     )
+    awaited = [control.node for control in function.control_results if control.node]
+    for result in document.graph.results:
+        result.control_inputs = [*dict.fromkeys([*result.control_inputs, *awaited])]
     main = SymbolTable(document.graph, ops, place)
     _forget_spellings(main)
     _drop_lost_colocations(main, findings)

@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
-from graphdef_ir.converter.findings import Findings, quote
 from graphdef_ir.converter.ir.names import NameMaker
 from graphdef_ir.converter.ir.ops.edges import producer
 from graphdef_ir.converter.ir.traits import ARG_OPS, INPUT_OPS, RESULT_OPS
@@ -24,7 +23,7 @@ class Restored(NamedTuple):
     renames: list[Rename]
 
 
-def restore_names(document: Document, symbols: SymbolTable, findings: Findings) -> Restored:
+def restore_names(document: Document, symbols: SymbolTable) -> Restored:
     body = symbols.body
     irregular = [node for node in body.nodes if node.op in RESULT_OPS and node.inputs]
     results = body.results + [lift_result(node) for node in irregular]
@@ -34,11 +33,13 @@ def restore_names(document: Document, symbols: SymbolTable, findings: Findings) 
     added: list[Node] = []
     for name, group in _by_restored_name(results).items():
         node = _sole_producer(symbols, group)
-        if node is None or node.id in restored.ids:
+        # TensorFlow would drop the control inputs here, and with them an effect.
+        waits = any(result.control_inputs for result in group)
+        if node is None or node.id in restored.ids or waits:
             node = _identity(symbols, maker.fresh("result"), name, group)
             added.append(node)
         else:
-            _rename(symbols, node, name, group, restored, findings)
+            _rename(symbols, node, name, restored)
         restored.ids.add(node.id)
         successors |= {result.id: node.id for result in group if result.id}
 
@@ -74,25 +75,11 @@ def _sole_producer(symbols: SymbolTable, group: list[Result]) -> Node | None:
     return member if isinstance(member, Node) and member.op not in (*INPUT_OPS, *ARG_OPS) else None
 
 
-def _rename(
-    symbols: SymbolTable,
-    node: Node,
-    name: str,
-    group: list[Result],
-    restored: Restored,
-    findings: Findings,
-) -> None:
+def _rename(symbols: SymbolTable, node: Node, name: str, restored: Restored) -> None:
     if node.name != name:
         function = symbols.place.function
         restored.renames.append(Rename(function=function, id=node.id, from_=node.name, to=name))
     node.name = name
-    if any(result.control_inputs for result in group):
-        findings.warning(
-            "no-slot",
-            symbols.place_of(node),
-            f"The result {quote(name)} has control inputs. They are left out, as TensorFlow leaves "
-            "them out when it restores names. To keep them, return an Identity that has them.",
-        )
 
 
 def _identity(symbols: SymbolTable, id: str, name: str, group: list[Result]) -> Node:
