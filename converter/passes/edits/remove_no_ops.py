@@ -73,6 +73,8 @@ class _Remover:
                 node.become("Identity", [value], private)
         while node.op == "Reshape" and (inner := rules.inner_node(node, *rules.RESHAPES)):
             source = inner.inputs[0]
+            if inner.op == "Reshape" and rules.depends_on_input_shape(node, self._shapes()):
+                break
             if source.producer in self._mutable or not self._stop_reading(node, node.inputs[:1]):
                 break
             node.set_input(0, source)

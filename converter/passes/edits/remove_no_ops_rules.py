@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from graphdef_ir.converter.analysis.shapes.dims import known
 from graphdef_ir.converter.analysis.shapes.inference import Shapes
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.shapes import is_supertype_of
@@ -24,6 +25,17 @@ def is_well_formed(node: Node) -> bool:
     types = node.ports.input_types if node.ports else None
     is_complete = bool(types) and len(types or ()) == len(node.inputs)
     return is_complete and node.has_plain_edges
+
+
+def depends_on_input_shape(reshape: Node, shapes: Shapes) -> bool:
+    """Whether its target may hold both 0 and -1. The input's other sizes then decide the -1."""
+    given, target = shapes.type(reshape.inputs[0]).shape, shapes.type(reshape.inputs[1])
+    if given is not None and all(map(known, given)):
+        return False
+    if target.elements is None:
+        return target.shape != (1,)
+    doubtful = [size for size in target.elements if not (isinstance(size, int) and size > 0)]
+    return len(doubtful) > 1 and any(size in (None, -1) for size in doubtful)
 
 
 def _single(node: Node, _: Callable[[], Shapes]) -> Value | None:

@@ -38,8 +38,9 @@ class Channels(NamedTuple):
         return array.reshape(-1).astype(np.float64)
 
     def require_format(self, node: Node) -> None:
+        """The node must work along the channels. In a matrix, both formats mean the last axis."""
         require(
-            self.data_format == ("NCHW" if is_channels_first(node) else "NHWC") or self.rank == 2
+            self.data_format == ("NCHW" if is_channels_first(node) and self.rank != 2 else "NHWC")
         )
 
 

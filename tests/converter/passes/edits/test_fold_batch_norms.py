@@ -279,3 +279,11 @@ def test_a_fold_that_would_lose_the_digits_is_left(dtype, x, weight, mean, scale
         dtype=tf.as_dtype(dtype),
     )
     checked_after(model, EDIT, feeds={"x0:0": np.full([1, 2], x, dtype)})
+
+
+def test_a_bias_along_the_rows_of_a_square_product_is_no_bias_of_the_channels():
+    def build(x):
+        product = tf.transpose(x @ np.float32([[1, 2], [3, 4], [5, 6]]))
+        return tf.transpose(tf.nn.bias_add(product, [10.0, 20.0])) * [1.0, 2.0]
+
+    checked_after(built(build, [2, 3]), "fold_batch_norms")

@@ -121,3 +121,16 @@ def test_a_symbolic_gradient_still_stops():
     assert "StopGradient" not in ops(after(model, EDIT))
     model.node.add(name="dx", op="SymbolicGradient", input=["x0", "x0"], attr=attrs)
     assert "StopGradient" in ops(checked_after(model, EDIT, fetches=["dx:0"]))
+
+
+@pytest.mark.parametrize(
+    ("build", "shape", "fed"),
+    [
+        (lambda x: tf.reshape(x, [tf.shape(x)[0], -1, 2]), [None, None, 2], (0, 0, 2)),
+        (lambda x: tf.reshape(x, [tf.shape(x)[0] * 3, -1]), [None, 3, 2], (0, 3, 2)),
+        (lambda x: tf.reshape(tf.reshape(x, [-1, 2]), [tf.shape(x)[0], -1]), [None, 6], (0, 6)),
+    ],
+    ids=["same_rank", "multiple", "two_reshapes"],
+)
+def test_a_reshape_of_an_empty_tensor_keeps_its_shape(build, shape, fed):
+    checked_after(built(build, shape), "simplify", feeds={"x0:0": np.zeros(fed, np.float32)})
