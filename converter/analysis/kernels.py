@@ -29,7 +29,7 @@ class Kernels:
         if not device.type or type(node) is not Node:
             return True
         if not node.traits.call:
-            return _has_kernel(node, device.type)
+            return has_kernel(node, device.type)
         callees = self._calls.callees(node)
         for answer in (False, None):
             if not self._functions_with(device.type, answer).isdisjoint(callees):
@@ -39,7 +39,7 @@ class Kernels:
     def _functions_with(self, kind: str, answer: bool | None) -> set[Graph]:
         def holds(function: Function) -> bool:
             unplaced = (n for n in function.nodes if not (n.device or n.traits.call))
-            return any(_has_kernel(node, kind) is answer for node in unplaced)
+            return any(has_kernel(node, kind) is answer for node in unplaced)
 
         if (kind, answer) not in self._holding:
             holders = filter(holds, self._module.functions)
@@ -47,7 +47,8 @@ class Kernels:
         return self._holding[kind, answer]
 
 
-def _has_kernel(node: Node, kind: str) -> bool | None:
+def has_kernel(node: Node, kind: str) -> bool | None:
+    """Whether this type of device can run the op with the node's dtypes. None if not known."""
     kernels = _table().get(node.op, {})
 
     def fits(*kinds: str) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from graphdef_ir.converter.analysis.deadness import conditional_nodes
 from graphdef_ir.converter.analysis.effects import Effect, Effects, written_in_place
+from graphdef_ir.converter.analysis.seeds import sharing_a_sequence
 from graphdef_ir.converter.ir.calls import CallGraph
 from graphdef_ir.converter.ir.graph import Function
 from graphdef_ir.converter.ir.module import Module
@@ -26,6 +27,9 @@ class Ordering:
         starts += [node for node in effects if is_check(node)]
         starts += [node for graph in graphs for node in graph.missing.values()]
         starts += written_in_place(module)
+        # Their order decides which call gets which numbers.
+        if sharing := sharing_a_sequence(module):
+            starts += [node for node in effects if sharing.intersection(self._callees(node))]
 
         self.local = reachable(starts, lambda node: node.successors)
         """What comes after an effect of its own graph, or lies in a v1 branch or loop."""

@@ -23,6 +23,10 @@ from graphdef_ir.schemas.values import AttrValue, FuncValue
 # Grappler may call any function of one interface in place of another, as for an LSTM on a GPU.
 INTERFACE = "api_implements"
 LOWERED = "_lower_using_switch_merge"
+# TensorFlow inlines such a call itself. It lowers the branches of an If or a Case to these.
+CALL_LOWERED = "_lower_as_multi_device_function"
+# For a while, it marks the copies of a function that are to become one function again.
+ORIGINAL = "_frozen_original"
 _FUNCTION_ATTRS = {
     "call": ("f",),
     "if": ("then_branch", "else_branch"),
@@ -203,7 +207,7 @@ class CallGraph:
         """
         sites, pending, seen = {site.node: site}, list(site.callees), set(site.callees)
         while pending:
-            if self._is_pinned(function := pending.pop()):
+            if self._is_pinned(function := pending.pop()) or ORIGINAL in function.attrs:
                 return None
             for node in self._live_users(function):
                 other = sites.get(node) or call_site(node)

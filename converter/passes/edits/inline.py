@@ -2,9 +2,11 @@
 
 import contextlib
 import graphlib
+from collections import defaultdict
 from functools import cached_property
 
 from graphdef_ir.converter.analysis.effects import Effects, written_in_place
+from graphdef_ir.converter.analysis.pruning import Pruning, is_lowered
 from graphdef_ir.converter.analysis.reachability import unreachable_functions
 from graphdef_ir.converter.errors import Fault, TooLargeError, faults_under
 from graphdef_ir.converter.findings import counted, quote
@@ -17,13 +19,13 @@ from graphdef_ir.converter.ir.traits import CALL_KINDS
 from graphdef_ir.converter.passes.freeze.bodies import Body
 from graphdef_ir.converter.passes.freeze.inlining import Splicer
 from graphdef_ir.converter.passes.freeze.leftovers import removing_orphans
-from graphdef_ir.converter.passes.freeze.marked_calls import MarkedCalls
+from graphdef_ir.converter.passes.freeze.marked_calls import COMPILED, MarkedCalls, is_compiled
 from graphdef_ir.converter.passes.rewriter import Rewriter
 from graphdef_ir.schemas.freezing import Inline
 
 MAX_COPIED_NODES = 1_000_000
 # Each asks TensorFlow to keep the function whole.
-_MARKS = ("_noinline", "_XlaMustCompile", INTERFACE)
+_MARKS = ("_noinline", COMPILED, INTERFACE)
 _CLUSTERS = ("_tpu_replicate", "_xla_compile_id", "_replication_info")
 
 
@@ -80,10 +82,11 @@ class Inliner:
     def __init__(self, module: Module, *, noinline: bool, is_careful: bool = False) -> None:
         """If it `is_careful`, `noinline` spares the calls that would then run differently."""
         self._module, self._noinline = module, noinline
-        self._marked = MarkedCalls(module) if is_careful else None
+        self._marked, self._is_careful = MarkedCalls(module), is_careful or not noinline
         self._calls, self._effects = CallGraph(module), Effects(module)
+        self._pruning = Pruning(module, self._effects)
         self._written = written_in_place(module)
-        self._bodies: dict[Function, Body] = {}
+        self._bodies: dict[Function, dict[bool, Body]] = defaultdict(dict)
         self._copied = 0
         self.inlined: set[Node] = set()
         self.caveats: set[str] = set()
@@ -110,9 +113,10 @@ class Inliner:
             elif reason := self._reason_to_stay(call, site.callees[0], splicer):
                 self.kept[call] = reason
             else:
-                if self._marked and (caveat := self._marked.caveat(call, site.callees[0])):
-                    self.caveats.add(caveat)
-                copies = splicer.splice(site, self._body(site.callees[0]))
+                if is_compiled(call, site.callees[0]):
+                    self.caveats.add("Inlined what XLA was to compile. Last digits may differ.")
+                is_lazy = is_lowered(call) and bool(self._pruning.prunes(call))
+                copies = splicer.splice(site, self._body(call, site.callees[0]), is_lazy=is_lazy)
                 pending += filter(is_call, copies if chosen is None else ())
                 self.inlined.add(call)
         if isinstance(graph, Function):
@@ -124,11 +128,13 @@ class Inliner:
             return "it leads to a function that calls itself"
         if mark := self._mark(call, function):
             return f"it is marked `{mark}`. The option `noinline` inlines it all the same"
-        if any(key in call.attrs for key in _CLUSTERS) or self._needs_xla(call, function):
+        if any(key in call.attrs for key in _CLUSTERS) or self._marked.needs_xla(call, function):
             return "only XLA can run its function"
-        if self._marked and (reason := self._marked.reason_to_stay(call, function)):
+        if self._is_careful and (reason := self._marked.reason_to_stay(call, function)):
             return reason
-        body = self._body(function)
+        if not self._pruning.can_inline(call, function):
+            return "a branch in its function has an effect that would start or cease to run"
+        body = self._body(call, function)
         if body.obstacle:
             return body.obstacle
         if not (body.has_plain_edges or isinstance(call.graph, Function)):
@@ -146,26 +152,16 @@ class Inliner:
                 return key
         return None
 
-    def _needs_xla(self, call: Node, function: Function) -> bool:
-        is_compiled = "_XlaMustCompile" in call.attrs or "_XlaMustCompile" in function.attrs
-        return is_compiled and function in self._with_xla_ops
-
-    @cached_property
-    def _with_xla_ops(self) -> set[Graph]:
-        """XlaCallModule compiles itself."""
-        return CallGraph(self._module).reaching(
-            lambda node: node.op.startswith("Xla") and node.op != "XlaCallModule"
-        )
-
     @cached_property
     def _sharing_written_constants(self) -> set[Graph]:
         holders = {node.graph for node in self._written if node.traits.constant}
         return {g for g in holders if isinstance(g, Function) and len(self._calls.callers(g)) > 1}
 
-    def _body(self, function: Function) -> Body:
-        if function not in self._bodies:
-            self._bodies[function] = Body(function, self._effects)
-        return self._bodies[function]
+    def _body(self, call: Node, function: Function) -> Body:
+        bodies, is_pruned = self._bodies[function], bool(self._pruning.prunes(call))
+        if is_pruned not in bodies:
+            bodies[is_pruned] = Body(function, self._effects, is_pruned=is_pruned)
+        return bodies[is_pruned]
 
     def _callees_in(self, graph: Graph) -> list[Function]:
         """That of each call which is not marked to stay."""

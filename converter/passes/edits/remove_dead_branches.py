@@ -1,9 +1,9 @@
 """The edit `remove_dead_branches`."""
 
 from graphdef_ir.converter.analysis.effects import Effects
-from graphdef_ir.converter.ir.calls import CallSite, call_site
-from graphdef_ir.converter.ir.graph import Graph
-from graphdef_ir.converter.ir.node import Node
+from graphdef_ir.converter.ir.calls import CALL_LOWERED, LOWERED, CallSite, call_site
+from graphdef_ir.converter.ir.graph import Function, Graph
+from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.traits import CALL_KINDS
 from graphdef_ir.converter.ir.values.elements import Array
 from graphdef_ir.converter.passes.edits.inline import Inliner
@@ -73,13 +73,25 @@ def _call_branch(rewriter: Rewriter, site: CallSite, known: Known, effects: Effe
     condition, branch = node.inputs[0], site.callees[index]
     if not known.is_free:
         node.add_control_inputs([pivot(condition, node)])
-    attrs = {"f": AttrValue(func=FuncValue(function=branch.id)), "Tout": node.attrs.get("Tout")}
-    op = "PartitionedCall" if node.op.startswith("Stateless") else "StatefulPartitionedCall"
-    node.become(op, site.operands, {key: value for key, value in attrs.items() if value})
+    _become_call(node, branch, site.operands)
     sweep([condition.producer], effects)
     name = f"branch {index}" if site.kind == "case" else f"the {('then', 'else')[index]} branch"
     rewriter.note(f"Kept only {name}, since the condition is constant.", node)
     return True
+
+
+def _become_call(node: Node, branch: Function, operands: list[Value]) -> None:
+    """Chooses the kind of call that runs the same effects of the branch as the node did."""
+    if not node.attr(LOWERED):
+        node.become(branch.id, operands)
+        return
+    attrs = {
+        "f": AttrValue(func=FuncValue(function=branch.id)),
+        "Tout": node.attrs.get("Tout"),
+        CALL_LOWERED: AttrValue(bool=True),
+    }
+    op = "PartitionedCall" if node.op.startswith("Stateless") else "StatefulPartitionedCall"
+    node.become(op, operands, {key: value for key, value in attrs.items() if value})
 
 
 def _branch_taken(site: CallSite, condition: Array) -> int | None:

@@ -89,7 +89,8 @@ def _needed_by_callers(
         for value in site.node.outputs
         if value.uses or site.node in sweeper.outputs
     }
-    if is_loop or any(site.node.control_outputs for site in sites):
+    # A PartitionedCall runs an effect that a result needs, even if nothing reads that result.
+    if is_loop or any(site.node.control_outputs or site.kind == "call" for site in sites):
         for callee in returning:
             returned = enumerate(result.inputs[0].producer for result in callee.results)
             results.update(index for index, source in returned if source in ordering)

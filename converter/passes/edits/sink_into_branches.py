@@ -5,6 +5,7 @@ from collections import defaultdict
 from graphdef_ir.converter.analysis.effects import Effect, Effects, written_in_place
 from graphdef_ir.converter.analysis.kernels import Kernels
 from graphdef_ir.converter.analysis.ordering import is_check
+from graphdef_ir.converter.analysis.seeds import sharing_a_sequence
 from graphdef_ir.converter.findings import counted, quote
 from graphdef_ir.converter.ir.calls import (
     LOWERED,
@@ -43,6 +44,7 @@ class _Sinker:
         }
         """What is colocated."""
         self._written = written_in_place(module)
+        self._sharing = sharing_a_sequence(module)
         self._finite = dict.fromkeys(leaves_first(module.functions, self._callees))
         """The functions that lead to no recursion."""
 
@@ -57,8 +59,14 @@ class _Sinker:
             for site in filter(None, map(call_site, graph.nodes)):
                 # Into a function that calls itself, nodes would sink for ever.
                 is_finite = all(callee in self._finite for callee in site.callees)
-                if site.kind in _BRANCHING and is_finite and (plan := self._plan(site)):
+                can_sink = site.kind in _BRANCHING and is_finite and not self._would_part(site)
+                if can_sink and (plan := self._plan(site)):
                     pending += self._sink(site, plan)
+
+    def _would_part(self, site: CallSite) -> bool:
+        """Whether a branch would be copied, and so no longer share its random numbers."""
+        shared = self._sharing.intersection(site.callees)
+        return any(self._calls.has_other_users(branch, [site.node]) for branch in shared)
 
     def _callees(self, function: Function) -> list[Function]:
         return [callee for node in function.nodes for callee in self._calls.callees(node)]

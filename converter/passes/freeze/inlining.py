@@ -4,8 +4,6 @@ A call starts when all its inputs are there, and gives its outputs when all its 
 Control edges say so only where an effect, or a v1 branch or loop, could tell.
 """
 
-from collections.abc import Iterable
-
 from graphdef_ir.converter.analysis.contexts import Contexts
 from graphdef_ir.converter.analysis.effects import Effect, Effects
 from graphdef_ir.converter.ir.calls import CallSite
@@ -36,8 +34,11 @@ class Splicer:
         self._frames = NameMaker(node.attr("frame_name") for node in nodes if node.traits.enter)
         self._fetched = {node for node in nodes if node.traits.call and _may_be_fetched(node)}
 
-    def splice(self, site: CallSite, body: Body) -> list[Node]:
-        """Returns the new nodes, each after those that it depends on."""
+    def splice(self, site: CallSite, body: Body, *, is_lazy: bool) -> list[Node]:
+        """Returns the new nodes, each after those that it depends on.
+
+        The outputs of a call that `is_lazy` wait only for what they read, as in a lowered branch.
+        """
         call, old_inputs = site.node, site.node.predecessors
         stays = call in self._fetched
         wanted = [value for value in call.outputs if value.uses or stays]
@@ -46,7 +47,12 @@ class Splicer:
             for arg, value in zip(body.function.args, site.operands, strict=True)
         }
         returned = {value: _behind_identities(body.returned[value.port]) for value in wanted}
-        copies = self._copy(call, body, returned.values(), values)
+        # Whoever fetches the call itself gets all its effects.
+        is_lazy = is_lazy and not (stays and (call.is_anchored or not call.is_read))
+        is_awaited = bool(call.control_outputs) or not wanted
+        effects = body.last if is_awaited or not is_lazy else []
+        ends = [*effects, *(value.producer for value in returned.values())]
+        copies = self._copy(call, body, ends, values)
 
         gate = self._gate(call, body)
         gated = body.sources if call in self.enclosed else body.first
@@ -55,9 +61,11 @@ class Splicer:
         self._note_copies(call, body, copies)
 
         for output, value in returned.items():
-            waits = self._unfinished(call, body, copies, gate, value)
+            before = body.before(value)
+            waits = [] if is_lazy else [copies[node] for node in body.last if node not in before]
+            waits += self._skipped(call, body, gate, value, is_lazy=is_lazy)
             values[output] = self._after(call, values[value], waits)
-        done = self._done(call, body, copies, gate) if call.control_outputs or not wanted else []
+        done = self._done(call, body, copies, gate) if is_awaited else []
         if stays:
             _stand_in(call, [values[output] for output in wanted], done)
         else:
@@ -73,9 +81,8 @@ class Splicer:
         return value
 
     def _copy(
-        self, call: Node, body: Body, returned: Iterable[Value], values: dict[Value, Value]
+        self, call: Node, body: Body, ends: list[Node], values: dict[Value, Value]
     ) -> dict[Node, Node]:
-        ends = [*body.last, *(value.producer for value in returned)]
         needed = reachable(ends, lambda node: node.predecessors)
         nodes = [node for node in body.order.members if node in needed and type(node) is Node]
         prefix = f"{call.id if len(call.id) < _MAX_PREFIX else call.id.rpartition('/')[2]}/"
@@ -106,20 +113,19 @@ class Splicer:
             self._inherit(node, call)
         return gate
 
-    def _unfinished(
-        self, call: Node, body: Body, copies: dict[Node, Node], gate: list[Node], value: Value
+    def _skipped(
+        self, call: Node, body: Body, gate: list[Node], value: Value, *, is_lazy: bool
     ) -> list[Node]:
-        """What came before the call's output, and might not come before the returned `value`."""
-        before = body.before(value)
-        waits = [copies[node] for node in body.last if node not in before]
+        """What came before the call, and might not come before the returned `value`."""
         if call in self.enclosed:
-            return waits + gate if isinstance(value.producer, Arg) else waits
+            return gate if isinstance(value.producer, Arg) else []
+        before = body.before(value)
         passed = zip(body.function.args, call.inputs, strict=True)
         skipped = [operand.producer for arg, operand in passed if arg not in before]
         earlier = [*filter(self._level, call.control_inputs)]
         earlier += [node for node in skipped if self._level(node) >= Effect.REPORTS]
-        # The gate has brought the others before the effects.
-        return waits + [node for node in earlier if not conflict(self._level(node), body.effect)]
+        # The gate has brought the others before the effects, for which a lazy call may not wait.
+        return [n for n in earlier if is_lazy or not conflict(self._level(n), body.effect)]
 
     def _done(
         self, call: Node, body: Body, copies: dict[Node, Node], gate: list[Node]

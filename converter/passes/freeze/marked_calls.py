@@ -1,61 +1,77 @@
-"""The calls that TensorFlow keeps whole, and that would not run the same once inlined."""
+"""Finds the calls that would compute something else, or fail, once they are inlined."""
 
 from functools import cached_property
 
+from graphdef_ir.converter.analysis.kernels import has_kernel
+from graphdef_ir.converter.analysis.seeds import sharing_a_sequence
 from graphdef_ir.converter.ir.calls import CallGraph
 from graphdef_ir.converter.ir.graph import Function, Graph
 from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.node import Node
 
+COMPILED = "_XlaMustCompile"
 _SEEDED = ("Random", "Truncated", "Multinomial", "Shuffle", "SampleDistorted")
-_WINDOWED = ("Conv", "DepthwiseConv", "MaxPool", "AvgPool", "DepthToSpace", "SpaceToDepth")
+_IGNORED_BY_XLA = ("Assert", "CheckNumerics")
+# The input that TensorFlow's kernel refuses if it is out of range. XLA computes something from it.
+_INDEX_INPUTS = {
+    **dict.fromkeys(("Gather", "GatherV2", "GatherNd", "ResourceGather", "ResourceGatherNd"), 1),
+    **dict.fromkeys((f"TensorScatter{op}" for op in ("Update", "Add", "Sub", "Min", "Max")), 1),
+    **dict.fromkeys((f"UnsortedSegment{op}" for op in ("Sum", "Prod", "Min", "Max")), 1),
+    **dict.fromkeys(("Slice", "SparseSoftmaxCrossEntropyWithLogits"), 1),
+    "ScatterNd": 0,
+}
+_DIVISIONS = ("Div", "FloorDiv", "TruncateDiv", "Mod", "FloorMod", "TruncateMod")
 
 
 class MarkedCalls:
     def __init__(self, module: Module) -> None:
         self._module = module
 
+    def needs_xla(self, call: Node, function: Function) -> bool:
+        return is_compiled(call, function) and function in self._with_xla_ops
+
     def reason_to_stay(self, call: Node, function: Function) -> str | None:
-        if _is_compiled(call, function):
+        """Why the call would run differently once it is inlined, or None."""
+        if is_compiled(call, function):
             if function in self._drawing:
                 return "XLA draws other random numbers than TensorFlow's own kernels"
             if function in self._beyond_the_cpu:
-                return "without XLA, a CPU may have no kernel for its convolution or pooling"
+                return "without XLA, a CPU may have no kernel for one of its ops"
+            if function in self._stricter:
+                return "without XLA, an assertion, an index or a divisor in it could make it fail"
+        if function in self._sharing:
+            return "it shares a seeded random op with another call, and copies would draw alike"
         return None
 
-    def caveat(self, call: Node, function: Function) -> str | None:
-        """What may change if it is inlined. It names no node, so it is told once."""
-        if _is_compiled(call, function):
-            return (
-                "Inlined what XLA was to compile. Last digits may differ, and an index out of "
-                "range fails where XLA clamped it."
-            )
-        # Whether its calls share a sequence is up to the runtime, so keeping them does not help.
-        if _is_marked(call, function, "_noinline") and function in self._with_a_sequence:
-            return "Inlined a `_noinline` function with a random seed. It may draw other numbers."
-        return None
+    @cached_property
+    def _calls(self) -> CallGraph:
+        return CallGraph(self._module)
+
+    @cached_property
+    def _with_xla_ops(self) -> set[Graph]:
+        """XlaCallModule compiles itself."""
+        return self._calls.reaching(lambda n: n.op.startswith("Xla") and n.op != "XlaCallModule")
 
     @cached_property
     def _drawing(self) -> set[Graph]:
-        return CallGraph(self._module).reaching(_draws)
-
-    @cached_property
-    def _with_a_sequence(self) -> set[Graph]:
-        return CallGraph(self._module).reaching(
-            lambda node: node.traits.random and bool(node.attr("seed") or node.attr("seed2"))
-        )
+        return self._calls.reaching(_draws)
 
     @cached_property
     def _beyond_the_cpu(self) -> set[Graph]:
-        return CallGraph(self._module).reaching(_may_lack_a_kernel)
+        return self._calls.reaching(_may_lack_a_kernel)
+
+    @cached_property
+    def _stricter(self) -> set[Graph]:
+        return self._calls.reaching(_may_fail_without_xla)
+
+    @cached_property
+    def _sharing(self) -> set[Function]:
+        return sharing_a_sequence(self._module)
 
 
-def _is_compiled(call: Node, function: Function) -> bool:
-    return _is_marked(call, function, "_XlaMustCompile")
-
-
-def _is_marked(call: Node, function: Function, key: str) -> bool:
-    return any(value and value.bool for value in (call.attrs.get(key), function.attrs.get(key)))
+def is_compiled(call: Node, function: Function) -> bool:
+    marks = (call.attrs.get(COMPILED), function.attrs.get(COMPILED))
+    return any(mark and mark.bool for mark in marks)
 
 
 def _draws(node: Node) -> bool:
@@ -63,12 +79,19 @@ def _draws(node: Node) -> bool:
     return node.traits.random or is_seeded
 
 
+def _may_fail_without_xla(node: Node) -> bool:
+    position = _INDEX_INPUTS.get(node.op)
+    if node.op in _DIVISIONS and "int" in (node.output().dtype or ""):
+        position = 1
+    if position is None:
+        return node.op in _IGNORED_BY_XLA
+    return not all(value.constant for value in node.inputs[position : position + 1])
+
+
 def _may_lack_a_kernel(node: Node) -> bool:
-    if not node.op.startswith(_WINDOWED):
-        return False
-    if str(node.attr("data_format")).startswith("NC"):
+    if not (node.traits.call or has_kernel(node, "CPU")):
         return True
-    if "Conv" not in node.op or node.op == "Conv2D":
+    if not node.op.startswith(("Conv", "DepthwiseConv")) or node.op == "Conv2D":
         return False
     is_dilated = any(step != 1 for step in node.attr("dilations") or ())
     return is_dilated or (node.op.startswith("Conv") and _has_groups(node))

@@ -4,6 +4,8 @@ import pytest
 import tensorflow as tf
 
 from graphdef_ir import freeze_model
+from tests.support import judge
+from tests.support.documents import edited, function, graph, node, placeholder
 from tests.support.freezing import assert_close, assert_flat, run, run_saved
 from tests.support.saving import numbers
 
@@ -67,11 +69,70 @@ def test_the_edit_inlines_a_call_that_would_stay(tmp_path):
     assert_flat(frozen_alike(tmp_path, build, (2, 3), edits=edits))
 
 
-def test_a_seeded_sequence_that_calls_may_share_is_told(tmp_path):
-    noisy = tf.function(
-        lambda x: x + tf.random.uniform([3], seed=3),
-        experimental_attributes={"_noinline": True},
-        autograph=False,
+def test_a_compiled_op_without_a_kernel_for_its_dtype_stays_a_call(tmp_path):
+    def pool(dtype):
+        return compiled(
+            lambda x, _: tf.cast(tf.nn.avg_pool3d(tf.cast(x, dtype), 1, 1, "SAME"), tf.float32)
+        )
+
+    assert told(frozen_alike(tmp_path / "half", pool(tf.float16), VOLUME), "no kernel") == 1
+    assert_flat(frozen_alike(tmp_path / "single", pool(tf.float32), VOLUME))
+
+
+def asserting(x, _):
+    with tf.control_dependencies([tf.raw_ops.Assert(condition=x[0, 0] > 99, data=[x])]):
+        return x * 2
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda x, m: tf.gather(m.w, tf.cast(x, tf.int32) + 99),
+        lambda x, _: 7 // tf.cast(x * 0, tf.int32),
+        asserting,
+    ],
+)
+def test_what_fails_only_without_xla_stays_a_call(tmp_path, build):
+    assert told(frozen_alike(tmp_path, compiled(build), (2, 3), [3]), "could make it fail") == 1
+
+
+def test_a_constant_index_keeps_no_call(tmp_path):
+    assert_flat(frozen_alike(tmp_path, compiled(lambda x, m: x * tf.gather(m.w, 1)), (2, 3), [3]))
+
+
+def test_a_compile_mark_that_is_false_is_no_mark():
+    f = function("f", node("n", "XlaOptimizationBarrier", "x"), returns="n")
+    for is_marked in (False, True):
+        call = node("y", "f", "x", attrs={"_XlaMustCompile": {"bool": is_marked}})
+        document = graph(placeholder("x"), call, functions=[f])
+        assert (
+            bool(edited(document, {"edit": "inline", "noinline": True})["functions"]) == is_marked
+        )
+
+
+def noisy(model, **options):
+    return tf.function(
+        lambda x: x * model.w + tf.random.uniform([3], seed=3), autograph=False, **options
     )
-    frozen = frozen_alike(tmp_path, lambda x, _: x + 0 * (noisy(x) - noisy(-x)), (2, 3))
-    assert told(frozen, "It may draw other numbers") == 1
+
+
+@pytest.mark.parametrize("edits", [[], [{"edit": "simplify"}]])
+@pytest.mark.parametrize("has_variable", [False, True])
+def test_two_calls_of_a_seeded_function_draw_what_they_did(tmp_path, has_variable, edits):
+    model = tf.Module()
+    model.w = tf.Variable(2.0) if has_variable else 2.0
+    # The mark keeps Grappler from inlining the function, which gives both calls the same numbers.
+    draw = noisy(model, experimental_attributes={"_noinline": True})
+    serve = tf.function(
+        lambda x: {"y": tf.stack([draw(x), draw(x)])}, [tf.TensorSpec([3])], autograph=False
+    )
+    tf.saved_model.save(model, str(tmp_path), signatures=serve)
+    frozen, x = freeze_model(tmp_path, edits=edits), numbers(3)
+    wanted = run_saved(tmp_path, {"x": x})["y"]
+    assert (wanted[0] != wanted[1]).all()
+    assert_close({"y": judge.run(frozen.model, "y:0", {"x:0": x})}, {"y": wanted})
+    assert b"_frozen" not in frozen.model
+
+
+def test_one_call_of_a_seeded_function_is_inlined(tmp_path):
+    assert_flat(frozen_alike(tmp_path, lambda x, m: x + 0 * noisy(m)(x), (2, 3)))
