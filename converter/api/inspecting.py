@@ -14,7 +14,7 @@ from graphdef_ir.converter.serde.documents.loading import (
 from graphdef_ir.converter.serde.documents.requests import load_request
 from graphdef_ir.converter.serde.documents.sharing import unshared
 from graphdef_ir.converter.views.diff.documents import diff
-from graphdef_ir.converter.views.diff.state import Side, has_variables
+from graphdef_ir.converter.views.diff.state import Side
 from graphdef_ir.converter.views.inspect.summary import inspect
 from graphdef_ir.schemas.document import Document
 from graphdef_ir.schemas.edits import (
@@ -76,11 +76,5 @@ def _side(document: Document, model: OpenModel | None) -> Side:
         checkpoint = checkpoint_of(model)
     except UnreadableError as error:
         return Side(document, error, assets_of(model))
-    if checkpoint is None and model.files and model.was_found and has_variables(document):
-        missing = UnreadableError.of(
-            "no-checkpoint",
-            f"{model.files.show(model.name)} has variables, and their checkpoint is missing. "
-            "To compare only the graphs, give that file itself.",
-        )
-        return Side(document, missing, assets_of(model))
-    return Side(document, checkpoint, assets_of(model))
+    found_at = model.files.show(model.name) if model.files and model.was_found else None
+    return Side(document, checkpoint, assets_of(model), found_at)

@@ -28,6 +28,8 @@ from graphdef_ir.schemas.options import Kind, Limits
 _SAMPLE = 4
 _DEPTH = 4
 _MAX_FILLER = 10_000
+# As the native parser and the Python one say it.
+_TOO_DEEP = re.compile("MaxDepth|too many levels of nesting")
 # A misread message scores 0 at best. Past this, copying the weights again could change nothing.
 _CERTAIN = 12
 # What a message looks like when it is misread as a name: a field key, and then a small length.
@@ -57,7 +59,7 @@ def wrong_kind(found: Kind, asked: Kind) -> UnreadableError:
 
 def damaged(error: DecodeError, kind: Kind, data: bytes | None) -> GraphDefError:
     """`data` is the binary that the caller gave, if it gave any."""
-    if "MaxDepth" in str(error):
+    if _TOO_DEEP.search(str(error)):
         return too_deep()
     if data is None:
         return UnreadableError.of("syntax-error", f"The model is damaged. {error}.")
@@ -119,7 +121,7 @@ def _detect(data: bytes, limits: Limits) -> _Reading:
         try:
             reading = _read_as(data, kind, limits)
         except DecodeError as error:
-            if "MaxDepth" in str(error):
+            if _TOO_DEEP.search(str(error)):
                 raise too_deep() from None
             broken.append(name)
             continue

@@ -5,6 +5,7 @@ fields after it count as unknown. Real graphs repeat most attrs, so import conve
 entry once, keyed by its bytes.
 """
 
+import functools
 from collections.abc import Iterable, Iterator
 from importlib import resources
 from typing import Any
@@ -14,6 +15,7 @@ from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from graphdef_ir.converter.errors import Fault
+from graphdef_ir.converter.protos.pure_python import adapt_classes
 from graphdef_ir.schemas.options import Kind
 
 # The classes are made at run time, so no static type describes them.
@@ -29,15 +31,20 @@ MESSAGE_NAMES: dict[Kind, str] = {
 DESCRIPTOR_SET = resources.files(__package__) / "descriptors.pb"
 
 
+def _described_files() -> Iterable[descriptor_pb2.FileDescriptorProto]:
+    return descriptor_pb2.FileDescriptorSet.FromString(DESCRIPTOR_SET.read_bytes()).file
+
+
 def _build_pool(*, thin: bool) -> tuple[descriptor_pool.DescriptorPool, dict[str, Proto]]:
     """The pool, and all its classes: protobuf before 4.25 crashes once one has been collected."""
     pool = descriptor_pool.DescriptorPool()
     classes: dict[str, Proto] = {}
-    for file in descriptor_pb2.FileDescriptorSet.FromString(DESCRIPTOR_SET.read_bytes()).file:
+    for file in _described_files():
         if thin and file.name.endswith("/node_def.proto"):
             _thin_out(file.message_type[0])
-        pool.AddSerializedFile(file.SerializeToString())
+        pool.Add(file)
         classes.update(_classes(pool.FindFileByName(file.name).message_types_by_name.values()))
+    adapt_classes(classes)
     return pool, classes
 
 
@@ -72,6 +79,19 @@ def enum_numbers(name: str) -> dict[str, int]:
     return {
         value.name: value.number for value in POOL.FindEnumTypeByName(f"tensorflow.{name}").values
     }
+
+
+@functools.cache
+def reserved_names() -> dict[str, frozenset[str]]:
+    """The fields that TensorFlow has dropped, by the full name of their message."""
+    found = {}
+    pending = [(file.package, held) for file in _described_files() for held in file.message_type]
+    while pending:
+        scope, message = pending.pop()
+        name = f"{scope}.{message.name}"
+        found[name] = frozenset(message.reserved_name)
+        pending += [(name, nested) for nested in message.nested_type]
+    return found
 
 
 def is_repeated(field: Proto) -> bool:

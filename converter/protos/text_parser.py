@@ -10,12 +10,12 @@ import math
 import re
 from collections.abc import Iterator
 
-from google.protobuf import descriptor_pb2, message_factory, text_format
+from google.protobuf import message_factory, text_format
 from google.protobuf.descriptor import FieldDescriptor
 
 from graphdef_ir.converter.findings import quote
 from graphdef_ir.converter.protos.counting import too_many_nodes
-from graphdef_ir.converter.protos.messages import POOL, Proto, is_repeated
+from graphdef_ir.converter.protos.messages import POOL, Proto, is_repeated, reserved_names
 from graphdef_ir.converter.protos.text_tokens import QUOTES, Tokens
 from graphdef_ir.schemas.options import Limits
 
@@ -53,7 +53,7 @@ class _Parser:
         while tokens.token != closer:
             if not tokens.token:
                 raise tokens.expected(f'"{closer}"')
-            if message is None or tokens.token in _reserved_names(message.DESCRIPTOR):
+            if message is None or tokens.token in reserved_names()[message.DESCRIPTOR.full_name]:
                 self._skip_field()
             elif tokens.token == "[" and message.DESCRIPTOR.full_name == "google.protobuf.Any":
                 self._any(message)
@@ -178,14 +178,6 @@ class _Parser:
                 self._tokens.string()
             else:
                 self._word()
-
-
-@functools.cache
-def _reserved_names(descriptor: Proto) -> frozenset[str]:
-    """Those of fields that TensorFlow has dropped."""
-    described = descriptor_pb2.DescriptorProto()
-    descriptor.CopyToProto(described)
-    return frozenset(described.reserved_name)
 
 
 @functools.cache

@@ -26,21 +26,36 @@ class Side(NamedTuple):
     checkpoint: Checkpoint | UnreadableError | None = None
     """An error counts only if the other side has a checkpoint to compare with."""
     assets: Assets | None = None
+    found_at: str | None = None
+    """The graph's file, quoted, if a folder or an archive was given. That stands for it all."""
 
 
 def compare_state(before: Side, after: Side) -> tuple[list[Change], list[str]]:
     """The changes, and a sentence for what a graph came without. What is unreadable is refused."""
     messages, not_compared = list[str](), list[str]()
-    old, new = before.checkpoint, after.checkpoint
+    old, new = _checkpoint(before, after), _checkpoint(after, before)
     if old and new:
         messages += _variable_changes(_opened(old), _opened(new))
-    elif has_variables(before.document) or has_variables(after.document):
+    elif _has_variables(before.document) or _has_variables(after.document):
         not_compared.append(_lacking("variables", old, new))
     if before.assets and after.assets:
         messages += _asset_changes(before.assets, after.assets)
     elif _has_assets(before.document) or _has_assets(after.document):
         not_compared.append(_lacking("assets", before.assets, after.assets))
     return [Change(message=message) for message in messages], not_compared
+
+
+def _checkpoint(side: Side, other: Side) -> Checkpoint | UnreadableError | None:
+    """With an error in place of one that a folder lacks."""
+    if side.checkpoint or side.found_at is None:
+        return side.checkpoint
+    if not _has_variables(side.document, even_without_saver=other.checkpoint is not None):
+        return None
+    return UnreadableError.of(
+        "no-checkpoint",
+        f"{side.found_at} has variables, and their checkpoint is missing. "
+        "To compare only the graphs, give that file itself.",
+    )
 
 
 def _opened(checkpoint: Checkpoint | UnreadableError) -> Checkpoint:
@@ -54,9 +69,9 @@ def _lacking(what: str, old: object, new: object) -> str:
     return f"The {what} were not compared: {who} without them. Give a model's folder or archive."
 
 
-def has_variables(document: Document) -> bool:
+def _has_variables(document: Document, *, even_without_saver: bool = False) -> bool:
     is_saved = document.meta_graph is not None and document.meta_graph.saver is not None
-    nodes = document.graph.nodes if document.graph and is_saved else []
+    nodes = document.graph.nodes if document.graph and (is_saved or even_without_saver) else []
     return any(node.op in VARIABLE_OPS or node.op.startswith(_SAVED_TABLES) for node in nodes)
 
 
