@@ -13,7 +13,6 @@ from graphdef_ir.converter.ir.calls import CallSite, call_site
 from graphdef_ir.converter.ir.graph import Graph
 from graphdef_ir.converter.ir.interface import Arg
 from graphdef_ir.converter.ir.node import Node, Value
-from graphdef_ir.converter.passes.folding.evaluation import is_well_formed
 
 SEE_LENGTH = ("TensorListLength", "TensorListStack")
 
@@ -38,7 +37,7 @@ class _LoopVariable(NamedTuple):
 def reserved_lists(written: dict[Graph, list[Node]]) -> list[Reserved]:
     """Return the lists that are reserved with a size other than 0."""
     nodes = [node for nodes in written.values() for node in nodes]
-    made = [node for node in nodes if node.op == "TensorListReserve" and is_well_formed(node)]
+    made = [node for node in nodes if node.op == "TensorListReserve" and _has_its_inputs(node)]
     if not made:
         return []
     module, is_written = made[0].graph.module, set(nodes).__contains__
@@ -47,13 +46,17 @@ def reserved_lists(written: dict[Graph, list[Node]]) -> list[Reserved]:
     for node, reached in list_users([*written], made).items():
         if _number(shapes, node.inputs[1]) == 0:
             continue
-        users = [user for user in reached if is_written(user) and is_well_formed(user)]
+        users = [user for user in reached if is_written(user) and _has_its_inputs(user)]
         item_shape = _item_shape(shapes, node, users)
         is_local = all(user.graph is node.graph for user in users if user.op in SEE_LENGTH)
         # A loop that counts down may stop before index 0, so zeros are better where possible.
         is_ordered = order.is_ascending(users) or (item_shape is None and order.counts_down(users))
         found.append(Reserved(node, users, is_local and is_ordered, item_shape))
     return found
+
+
+def _has_its_inputs(node: Node) -> bool:
+    return node.ports is not None and len(node.inputs) == node.ports.input_count
 
 
 def _item_shape(shapes: Shapes, reserve: Node, users: list[Node]) -> list[int] | None:

@@ -53,6 +53,8 @@ def adapt(graphs: list[Graph]) -> None:
             _own_results(graph)
             _drop_idle_waits(graph)
         has_v1_flow = any(node.traits.v1_control_flow for node in graph.nodes)
+        for switch in (node for node in graph.nodes if node.op == "Switch"):
+            _wait_for_inputs_instead(switch)
         for node in graph.nodes:
             if node.op == "EnsureShape":
                 # It looks for the shape among the inputs.
@@ -106,6 +108,17 @@ def _drop_idle_waits(function: Graph) -> None:
     for node in earliest_first([node for node in function.nodes if node.op == "NoOp"]):
         if not (node.control_inputs or node.consumers or node.is_anchored):
             function.erase([node])
+
+
+def _wait_for_inputs_instead(switch: Node) -> None:
+    """Move the control edges off a Switch: TensorFlow.js takes them for reads of its output 0."""
+    if waiting := list(switch.control_outputs):
+        sources = [_identity(value, switch).producer for value in switch.inputs]
+        for source in sources:
+            source.add_control_inputs(switch.control_inputs)
+        for node in waiting:
+            node.remove_control_inputs([switch])
+            node.add_control_inputs(sources)
 
 
 def _gate_constants(node: Node) -> None:

@@ -13,7 +13,7 @@ from graphdef_ir.converter.ir.node import Value
 from graphdef_ir.converter.passes.tfjs_site import Site, Spellings, may_be_empty
 
 _OF_NO_FLOATS = {"Max": -math.inf, "Min": math.inf, "Mean": math.nan}
-_STORED_INTEGERS = {"int8": np.int8, "uint8": np.uint8, "int32": np.int32, "int64": np.int32}
+_STORED_INTEGERS = {"int8": "int8", "uint8": "uint8", "int32": "int32", "int64": "int32"}
 
 
 def _reduction(site: Site, x: Value, _: Value) -> None:

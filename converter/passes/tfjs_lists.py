@@ -5,6 +5,7 @@ from graphdef_ir.converter.analysis.tfjs_unwritten import SEE_LENGTH, reserved_l
 from graphdef_ir.converter.ir.graph import Graph
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.order import reachable
+from graphdef_ir.converter.passes.folding.evaluation import is_well_formed
 from graphdef_ir.converter.passes.tfjs_site import Site, Spellings, sites_of
 from graphdef_ir.schemas.values import AttrValue
 
@@ -19,7 +20,7 @@ def fill_unwritten_items(written: dict[Graph, list[Node]]) -> None:
         if held.is_sequential and user.op in SEE_LENGTH
     }
     shapes = {held.node: held.item_shape for held in lists if not held.is_sequential}
-    for site in sites_of([*sizes, *shapes]):
+    for site in sites_of(filter(is_well_formed, [*sizes, *shapes])):
         node = site.node
         if node.op == "TensorListLength":
             node.become("Maximum", [site.copy(), sizes[node]])

@@ -124,7 +124,10 @@ def _lacking(node: Node) -> str:
     if "Variable" in node.op or node.op == "VarHandleOp":
         cure = " Freeze the model first."
     elif node.op in node.graph.module.by_id or node.op.endswith("PartitionedCall"):
-        cure = " It calls no functions: use the edit `inline`."
+        cure = (
+            " It calls no functions: use the edit `inline`. For a call that stays, add its option "
+            "`noinline`, or `--inline-noinline`."
+        )
     elif node.op == "Assert":
         cure = " The edit `strip_asserts` removes it."
     elif node.op == "CheckNumerics":

@@ -2,7 +2,6 @@
 
 import codecs
 import re
-import warnings
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -19,6 +18,10 @@ _RE2_ONLY = {
     "pattern": re.compile(r"\[:\^?[a-z]+:\]|\(\?[imsu-]|\\[apz]|\\x\{"),
     "rewrite": re.compile(r"\\|\$[$&`'1-9]"),
 }
+# A part of a pattern, and the quantifier after it if that allows no match at all.
+_PART = re.compile(
+    r"(\(\?:|\\.|\[(?:\\.|[^\]\\])*+\]|.)(?:([*?]|\{0[,\d]*\})|\+|\{[,\d]+\})?\??", re.DOTALL
+)
 # The inputs that it decodes to JavaScript strings.
 _DECODED = {
     **dict.fromkeys((*FILLERS, "Fill", "LookupTableFind", "LookupTableFindV2"), slice(1, 2)),
@@ -42,13 +45,20 @@ def misread_text(node: Node, name: str) -> str | None:
 
 
 def _matches_between_characters(pattern: str) -> bool:
+    """Return whether the pattern can match the empty string, other than at one end of the text."""
     if pattern == "$" or (pattern.startswith("^") and "|" not in pattern):
         return False
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return re.fullmatch(pattern, "") is not None
-    except (re.error, OverflowError, RecursionError):
-        return False
+    # For each open group and each of its alternatives, whether that can be empty so far.
+    groups = [[True]]
+    for part, optional in _PART.findall(pattern):
+        if part in ("(", "(?:"):
+            groups.append([True])
+        elif part == "|":
+            groups[-1].append(True)
+        else:
+            is_empty = any(groups.pop()) if part == ")" and groups[1:] else part in ("^", "$")
+            groups[-1][-1] &= is_empty or bool(optional)
+    return any(groups[0])
 
 
 def undecodable_constants(nodes: list[Node]) -> Iterator[Node]:

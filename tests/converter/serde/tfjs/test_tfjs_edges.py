@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 import tensorflow as tf
+from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
 import graphdef_ir
 from tests.converter.serde.tfjs.test_tfjs_ops import SCALAR, X, ints, model_of, run, square
@@ -198,6 +199,31 @@ def test_only_v1_loops_cannot_be_nested(tmp_path):
     assert_refused(nested, "v1 loop inside another", tmp_path / "v1", is_v1=True)
     assert_runs(nested, tmp_path / "v2")
     assert_runs(lambda x: twice(tf.tanh, twice(tf.tanh, x)), tmp_path / "in_turn", is_v1=True)
+
+
+def test_a_lowered_while_runs(tmp_path):
+    @tf.function(input_signature=[tf.TensorSpec([None, 2], name="x")], autograph=False)
+    def serve(x):
+        return tf.scan(lambda total, row: total + row * scale, x)
+
+    scale = tf.Variable(2.0)
+    graph = convert_variables_to_constants_v2(serve.get_concrete_function()).graph.as_graph_def()
+    assert any(edge.startswith("^") and "switch" in edge for n in graph.node for edge in n.input)
+    folder = tfjs.unpacked(graphdef_ir.freeze_model(graph, encoding="tfjs").model, tmp_path)
+    rows = X.reshape(-1, 2)
+    tfjs.assert_close(tfjs.run(folder, {"x": rows}, runs=2), {"Identity": serve(rows)})
+
+
+@pytest.mark.parametrize(
+    ("pattern", "is_refused"),
+    [
+        *((pattern, True) for pattern in ("", "a|", "(a*b?)+", "[^a]{0,2}", "(?:a|b*)")),
+        *((pattern, False) for pattern in ("a*b", "(a|b)+?", "[*]", r"\*", "^a*", "$", "a{2}")),
+    ],
+)
+def test_only_a_pattern_that_can_be_empty_is_refused(pattern, is_refused):
+    document, _ = model_of(lambda _: tf.strings.regex_replace(["ab"], pattern, "-"))
+    assert graphdef_ir.check_document(document, encoding="tfjs").errors == is_refused
 
 
 def test_a_translated_pattern_comes_back_to_tensorflow():
