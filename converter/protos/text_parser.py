@@ -25,6 +25,7 @@ FLOAT_LIMIT = 3.4028235677973366e38
 
 _CLOSERS = {"{": "}", "<": ">"}
 _WORD = re.compile(r"[\w.+-]+")
+_URL_PART = re.compile(r"[\w.~!$&()*+,;=%/-]+", re.ASCII)
 _HEX_OR_OCTAL = re.compile(r"-?0(?:([xX])[0-9a-fA-F]{1,16}|[0-7]{1,22})")
 _SUFFIXED = re.compile(r"-?[0-9.][0-9.eE+-]*[fF]")
 # Whether each is signed, and whether it has 64 bits.
@@ -137,7 +138,7 @@ class _Parser:
         tokens, url = self._tokens, []
         tokens.expect("[")
         start = tokens.start
-        while tokens.token not in ("]", ""):
+        while _URL_PART.fullmatch(tokens.token):
             url.append(tokens.take())
         tokens.expect("]")
         tokens.accept(":")
