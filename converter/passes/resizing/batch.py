@@ -1,4 +1,4 @@
-"""Makes Reshapes, transposed convolutions and tensor lists follow a new batch size.
+"""Makes Reshapes, transposed convolutions, additions and recurrent layers follow a new batch size.
 
 What takes the place of a constant gives the same numbers for the old size.
 """
@@ -17,6 +17,7 @@ from graphdef_ir.converter.passes.resizing.constants import (
     constant_beside,
     constants_behind,
     erase_if_unused,
+    is_loop_invariant,
     small_integers,
     uniform_element,
 )
@@ -181,6 +182,28 @@ def _free_convolution(rewriter: Rewriter, node: Node, sizes: list[int]) -> None:
     rewriter.note(f"Takes the first size of {sizes} from its input, so it follows the batch.", node)
 
 
+def free_additions(rewriter: Rewriter, nodes: Collection[Node], old: Shapes) -> None:
+    """Turn `BiasAdd(x, Squeeze(y))` back into `x + y`, where `y` is among the outputs of `nodes`.
+
+    Keras writes an addition in that way if all sizes of `y` but the channels are 1.
+    """
+    for node in [n for n in nodes if n.op == "BiasAdd" and len(n.inputs) == 2]:
+        squeeze = node.inputs[1].producer
+        if squeeze.op != "Squeeze" or squeeze not in nodes or len(squeeze.inputs) != 1:
+            continue
+        x, y = node.inputs[0], squeeze.inputs[0]
+        shape, bias, target = map(old.shape, (y, squeeze.output(), x))
+        if "unknown" in (shape, target) or len(shape) > len(target) or squeeze.control_inputs:
+            continue
+        # Counted from the end, as broadcasting aligns the axes.
+        axis = 1 - len(target) if node.attr("data_format") == "NCHW" else -1
+        if -axis <= len(shape) and [shape[axis]] == bias:
+            kept = {key: value for key, value in node.attrs.items() if key != "data_format"}
+            node.become("AddV2", [x, y], kept)
+            erase_if_unused(squeeze)
+            rewriter.note("Is now an AddV2, whose second operand may have any size.", node)
+
+
 def free_recurrences(
     rewriter: Rewriter,
     nodes: Iterable[Node],
@@ -201,7 +224,8 @@ def free_recurrences(
         if sum(_free_list(node, rows) for node in around):
             rewriter.note("Its lists take any batch size.", loop)
         for index, value in enumerate(loop.inputs):
-            if row := _one_row(old, value, rows - {1}):
+            is_state = not is_loop_invariant(site.callees[1], index)
+            if is_state and (row := _one_row(old, value, rows - {1})):
                 states[loop, index] = value
                 loop.set_input(index, constant_beside(value, row, loop))
     # One row is enough for a first state that the loop's arithmetic broadcasts to the batch.

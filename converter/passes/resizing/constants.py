@@ -57,7 +57,7 @@ def is_from_constants(value: Value, calls: CallGraph) -> bool:
     nodes = [value.producer]
     for node in nodes:
         inputs = node.inputs
-        if isinstance(node, Arg) and _is_handed_on(node, calls):
+        if isinstance(node, Arg) and _is_invariant(node, calls):
             inputs = operands_of(node, calls)
         elif not (node.traits.pure or node.traits.enter):
             return False
@@ -67,18 +67,20 @@ def is_from_constants(value: Value, calls: CallGraph) -> bool:
     return True
 
 
-def _is_handed_on(arg: Arg, calls: CallGraph) -> bool:
+def _is_invariant(arg: Arg, calls: CallGraph) -> bool:
     """Whether every loop that has `arg` as a variable leaves it unchanged."""
     function = arg.graph
     sites = map(call_site, calls.callers(function)) if isinstance(function, Function) else ()
-    for body in (site.callees[1] for site in sites if site and site.kind == "while"):
-        index = function.args.index(arg)
-        node = body.results[index].inputs[0].producer
-        while node.op == "Identity" and node.inputs:
-            node = node.inputs[0].producer
-        if node is not body.args[index]:
-            return False
-    return True
+    bodies = (site.callees[1] for site in sites if site and site.kind == "while")
+    return all(is_loop_invariant(body, function.args.index(arg)) for body in bodies)
+
+
+def is_loop_invariant(body: Function, index: int) -> bool:
+    """Whether the body of a loop returns its arg at `index` unchanged."""
+    node = body.results[index].inputs[0].producer
+    while node.op == "Identity" and node.inputs:
+        node = node.inputs[0].producer
+    return node is body.args[index]
 
 
 def erase_if_unused(node: Node) -> None:

@@ -12,6 +12,8 @@ from graphdef_ir.converter.passes.resizing.constants import operands_of
 
 _LIST_READS = ("TensorListGetItem", "TensorArrayReadV2", "TensorArrayReadV3")
 _LIST_WRITES = ("TensorListSetItem", "TensorArrayWriteV2", "TensorArrayWriteV3")
+_SCATTERS = ("TensorArrayScatterV2", "TensorArrayScatterV3")
+_GATHERS = ("TensorListGather", "TensorArrayGatherV2", "TensorArrayGatherV3")
 _SLICES = ("StridedSlice", "Slice", "Gather", "GatherV2")
 _NEW_LISTS = {"TensorListReserve": 1, "TensorArrayV2": 0, "TensorArrayV3": 0}
 """With the input that holds the length."""
@@ -20,7 +22,7 @@ _UNBOUNDED = {-1, 2**31 - 1, 2**63 - 1}
 
 
 def constant_bounds(changes: SizeChanges) -> Iterator[Suspect]:
-    """Find the bounds of those loops, and the lengths of the lists that they fill."""
+    """Find the bounds of those loops, and the constant lengths and indices of their lists."""
     loops: dict[Node, Node] = {}
     for node in changes.nodes:
         if _steps(changes, node):
@@ -30,14 +32,20 @@ def constant_bounds(changes: SizeChanges) -> Iterator[Suspect]:
             for bound in test.inputs:
                 if changes.is_constant(bound) and not _UNBOUNDED & {*changes.fixed(bound)}:
                     yield Suspect(reader, bound)
-    for node in changes.nodes if loops else ():
-        is_filled = node.op in _LIST_WRITES and len(node.inputs) > 1
-        if is_filled and not loops.keys().isdisjoint(_conditions(changes, node.inputs[1])):
-            for made in _made_by(changes, node.inputs[0]):
-                # A list of one item keeps only the last step.
-                length = made.inputs[_NEW_LISTS[made.op]]
-                if changes.is_constant(length) and changes.fixed(length) != [1]:
-                    yield Suspect(made, length)
+    for node in (node for node in changes.nodes if len(node.inputs) > 2):
+        if node.op in (*_LIST_READS, *_GATHERS) and changes.has_new_length(node.inputs[0]):
+            index = node.inputs[1]
+            if changes.is_constant(index) and changes.fixed(index) != [0]:
+                yield Suspect(node, index)
+        if node.op in _LIST_WRITES:
+            is_stale = not loops.keys().isdisjoint(_conditions(changes, node.inputs[1]))
+        else:
+            is_stale = node.op in _SCATTERS and 0 in changes.axes(node.inputs[2])
+        for made in _made_by(changes, node.inputs[0]) if is_stale else ():
+            length = made.inputs[_NEW_LISTS[made.op]]
+            # A list of one item keeps only the last step.
+            if changes.is_constant(length) and changes.fixed(length) not in ([0], [1]):
+                yield Suspect(made, length)
 
 
 def _steps(changes: SizeChanges, node: Node) -> bool:

@@ -18,7 +18,7 @@ from graphdef_ir.converter.ir.node import Node
 from graphdef_ir.converter.ir.shapes import INPUT_SHAPES, OUTPUT_SHAPES
 from graphdef_ir.converter.passes.fitting import require_fit
 from graphdef_ir.converter.passes.recording import record_input_shapes, record_shapes
-from graphdef_ir.converter.passes.resizing.batch import BatchPlan, free_recurrences
+from graphdef_ir.converter.passes.resizing.batch import BatchPlan, free_additions, free_recurrences
 from graphdef_ir.converter.passes.resizing.changes import SizeChanges, Suspect
 from graphdef_ir.converter.passes.resizing.cures import (
     LAST_RESORT,
@@ -103,9 +103,10 @@ class Resizing:
         open_batch = {n: _replaced(shape, lost[n] & {0}, -1) for n, shape in traced.items()}
         batched = {n: s[0] for n, s in traced.items() if 0 in lost[n] and s != "unknown"}
 
+        reached = dict.fromkeys(Downstream(self._module).more(n for n in lost if lost[n]))
+        free_additions(rewriter, reached, old)
         plan, middle = BatchPlan(old, batched.values()), old
         if batched:
-            reached = Downstream(self._module).more(batched)
 
             def infer_open() -> Shapes:
                 return self._infer(open_batch, BatchPlan(old, batched.values()).discover)
@@ -206,7 +207,7 @@ class Resizing:
         trial = {n: _with_numbers(self._traced[n], new[n]) for n in new if lost[n]}
         if any(shape != new[node] for node, shape in trial.items()):
             # An input that keeps its shape may be opened by a later request.
-            tried = self._infer(dict.fromkeys(new, "unknown") | trial)
+            tried = self._infer({node: trial.get(node, "unknown") for node in new})
             known = {fault.node for fault in (*changes.old.faults, *changes.new_faults)}
             start = f"With {' and '.join(map(str, trial.values()))} it would still fail: "
             messages += [(f.node, start + f.message) for f in tried.faults if f.node not in known]
