@@ -87,8 +87,12 @@ def _prepare(document: Document, prefix: str, versions: Versions, changes: list[
         add_prefix(rewriter, prefix)
     leave_container(rewriter)
     if document.meta_graph and (count := sum(node.traits.variable for node in nodes)):
-        lost = counted(count, "variable")
-        rewriter.note(f"The result holds no values for its {lost}: they are in its checkpoint.")
+        raise Fault(
+            "invalid-edit",
+            f"Its checkpoint holds the values of {counted(count, 'variable')}, which the result "
+            "would lose. Freeze this part first. To merge the variables without their values, "
+            "export the part as a graph_def.",
+        )
     if document.debug_info is not None:
         rewriter.note("Left the stack traces behind.")
     for node in nodes if module.producer < SCALAR_PLACEHOLDERS <= versions.producer else ():

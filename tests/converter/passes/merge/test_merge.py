@@ -205,10 +205,12 @@ def test_names_in_attrs_get_the_prefix():
     assert [attrs[key].string for key in clusters] == ["b/c", "b/c"]
 
 
-def test_merge_says_when_variables_lose_their_values(tmp_path):
+def test_merge_refuses_to_lose_the_values_of_variables(tmp_path):
     models.save_tf1_model(tmp_path)
-    changes = merge_documents(parts(import_json(tmp_path), graph(placeholder("x")))).changes
-    assert [c.message[:8] for c in changes if "holds no values" in c.message] == ["Part 'a'"]
+    saved, other = import_json(tmp_path), graph(placeholder("x"))
+    fault = refused(merge_documents, parts(saved, other))
+    assert (fault.pointer, "Freeze this part" in fault.message) == ("/parts/0", True)
+    assert merge_documents(parts(import_json(export_model(saved, kind="graph_def").model), other))
 
 
 def test_a_part_may_use_what_another_one_defines():
