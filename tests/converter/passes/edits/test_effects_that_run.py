@@ -30,7 +30,10 @@ def call(kind, callee):
 
 
 def model(kinds, *, is_control_result, is_awaited):
-    """Calls, each inside the one before, of a function with an assertion that always fails."""
+    """Calls, each inside the one before, of a function with an assertion that always fails.
+
+    If the innermost call `is_awaited`, a control edge or a control result names it.
+    """
     controls = [{"name": "check", "node": "check"}] if is_control_result else []
     failing = node("never", "Less", "x", "x"), node("check", "Assert", "never", "x")
     negated = node("n", "Neg", "x")
@@ -43,7 +46,7 @@ def model(kinds, *, is_control_result, is_awaited):
         awaited = [{"name": "done", "node": "c"}] if is_awaited else []
         keys = {"is_stateful": True, "control_results": awaited}
         functions.append(function(f"to_{callee}", *call(kind, callee), returns="c", **keys))
-    y = node("y", "Abs", "c", control_inputs=["c"] if is_awaited else [])
+    y = node("y", "Abs", "c", control_inputs=["c"] if is_awaited and len(kinds) == 1 else [])
     nodes = placeholder("x"), *call(kinds[0], functions[-1]["id"]), y
     return judge.parse(exported(graph(*nodes, functions=functions)).model)
 
