@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from graphdef_ir.converter.analysis.effects import Effect, Effects
+from graphdef_ir.converter.ir.calls import CALL_LOWERED
 from graphdef_ir.converter.ir.graph import Graph
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.order import reachable
@@ -44,8 +45,8 @@ def awaited(node: Node) -> list[Node]:
 
 
 def _is_taken_apart(node: Node) -> bool:
-    """Each part of a lowered If, Case or While waits only for what it reads."""
-    return CALL_KINDS.get(node.op, "call") != "call"
+    """Each part of a lowered If, Case, While or call waits only for what it reads."""
+    return CALL_KINDS.get(node.op, "call") != "call" or CALL_LOWERED in node.attrs
 
 
 def pivot(value: Value, before: Node) -> Node:
