@@ -10,7 +10,6 @@ import graphdef_ir
 from graphdef_ir.app.cli import losses, reading, suffixes, writing
 from graphdef_ir.app.cli.guard import Guard, Loss
 from graphdef_ir.app.cli.terminal import Trouble
-from graphdef_ir.converter.api.companions import Companions, require_same_model
 from graphdef_ir.converter.api.files import ModelSource, OpenModel, open_model
 from graphdef_ir.converter.api.ir.model import (
     Either,
@@ -19,6 +18,7 @@ from graphdef_ir.converter.api.ir.model import (
     stripped_debug_info,
     unfed_inputs,
 )
+from graphdef_ir.converter.targets.tensorflow.companions import Companions, require_same_model
 from graphdef_ir.schemas.options import DEFAULT_LIMITS, Encoding, Kind, Limits
 
 

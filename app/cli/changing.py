@@ -60,7 +60,7 @@ def edit(
             and held
             and not (held.saved_model and _takes_variables(edited, context.params))
         ):
-            from graphdef_ir.converter.api.companions import require_same_model
+            from graphdef_ir.converter.targets.tensorflow.companions import require_same_model
 
             require_same_model(read.model, held)
     strips = any(_is_edit(one, "strip_debug_info") for one in listed)
@@ -112,8 +112,8 @@ def deliver(
     *,
     strips_debug_info: bool = False,
 ) -> None:
-    from graphdef_ir.converter.api.companions import Companions
     from graphdef_ir.converter.api.text import dump_json
+    from graphdef_ir.converter.targets.tensorflow.companions import Companions
 
     flags = context.params
     output, kind, encoding = flags["output"], flags["kind"], flags["encoding"]

@@ -14,8 +14,8 @@ from graphdef_ir.schemas.options import ControlFlow, Encoding, Kind, Weights
 
 if TYPE_CHECKING:
     from graphdef_ir import Document
-    from graphdef_ir.converter.api.companions import Companions
     from graphdef_ir.converter.api.files import OpenModel
+    from graphdef_ir.converter.targets.tensorflow.companions import Companions
 
 
 def import_(
@@ -146,7 +146,7 @@ def write_model(
     **rest: Any,
 ) -> None:
     """A SavedModel's folder gets its other files from `beside`, or else from `weights`."""
-    from graphdef_ir.converter.api.companions import Companions
+    from graphdef_ir.converter.targets.tensorflow.companions import Companions
 
     kind, encoding = writing.form_of(guard.output, kind, encoding)
     with working("Exporting"):

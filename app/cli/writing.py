@@ -16,8 +16,8 @@ from graphdef_ir.schemas.options import Encoding, Kind
 
 if TYPE_CHECKING:
     from graphdef_ir import Export
-    from graphdef_ir.converter.api.companions import Companions
     from graphdef_ir.converter.api.files import Files
+    from graphdef_ir.converter.targets.tensorflow.companions import Companions
 
 _LOSSES = ("no-slot", "lossy-encoding")
 _CHUNK = 2**24
@@ -173,7 +173,7 @@ def _copy(source: "Files", folders: list[str], files: list[str], target: Path) -
 def _replace_model(
     guard: Guard, file: Path, model: bytes, beside: "Companions", lacks: str | None
 ) -> None:
-    from graphdef_ir.converter.api.companions import DEBUG_INFO, FINGERPRINT
+    from graphdef_ir.converter.targets.tensorflow.companions import DEBUG_INFO, FINGERPRINT
 
     folder, old = file.parent, layout.model_in(file.parent)
     if old is not None and old != file and old.name == MODEL_NAMES["binary"]:

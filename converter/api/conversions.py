@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Any, get_args
 
-from graphdef_ir.converter.api.export import ExportOptions, Outcome, export_document
 from graphdef_ir.converter.errors import GraphDefError, InvalidError
 from graphdef_ir.converter.findings import MAX_LISTED, Findings, quote, suggest
 from graphdef_ir.converter.ir.ops.definitions import bundled_definition, bundled_ops
@@ -19,6 +18,7 @@ from graphdef_ir.converter.serde.documents.sharing import unshared
 from graphdef_ir.converter.serde.importing.document import import_document, read_weights
 from graphdef_ir.converter.serde.regions.origins import Origins
 from graphdef_ir.converter.serde.regions.raising import raise_regions
+from graphdef_ir.converter.targets.tensorflow.target import ExportOptions, Outcome, export_document
 from graphdef_ir.schemas.diagnostics import Diagnostic, Rename, Report
 from graphdef_ir.schemas.document import Document
 from graphdef_ir.schemas.ops import OpDef

@@ -5,8 +5,8 @@ from typing import Any
 
 from graphdef_ir.converter.findings import Place
 from graphdef_ir.converter.ir.values.tensors import Weights
-from graphdef_ir.converter.passes.merge.parts import merge
-from graphdef_ir.converter.passes.running import run_edits
+from graphdef_ir.converter.pipelines.edits import run_edits
+from graphdef_ir.converter.pipelines.merge.parts import merge
 from graphdef_ir.converter.protos.arguments import listed
 from graphdef_ir.converter.protos.reading import ModelSource
 from graphdef_ir.converter.serde.documents.dumping import dump_json

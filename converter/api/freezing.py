@@ -10,31 +10,35 @@ from typing import Any
 from msgspec.structs import replace
 
 from graphdef_ir.converter.analysis.shapes.inference import Shapes
-from graphdef_ir.converter.api.companions import require_same_model
 from graphdef_ir.converter.api.conversions import import_shared, require_choices
-from graphdef_ir.converter.api.export import MAX_MESSAGE_BYTES, ExportOptions, export_document
 from graphdef_ir.converter.api.shapes import parse_shape
 from graphdef_ir.converter.api.sources import Either, read_for_serving
 from graphdef_ir.converter.errors import InvalidError, UnreadableError
 from graphdef_ir.converter.findings import Place, quote
 from graphdef_ir.converter.ir.ops.edges import with_port
 from graphdef_ir.converter.ir.values import dtypes
-from graphdef_ir.converter.passes.containers import leave_container
-from graphdef_ir.converter.passes.freeze.boundary import Boundary
-from graphdef_ir.converter.passes.freeze.freezing import Freezer, Request
-from graphdef_ir.converter.passes.freeze.weights import Weights
-from graphdef_ir.converter.passes.rewriter import Rewriter, refusing_at
-from graphdef_ir.converter.passes.running import apply_edit
+from graphdef_ir.converter.passes.interface.containers import leave_container
+from graphdef_ir.converter.pipelines.edits import apply_edit
+from graphdef_ir.converter.pipelines.freeze.boundary import Boundary
+from graphdef_ir.converter.pipelines.freeze.pipeline import Freezer, Request
+from graphdef_ir.converter.pipelines.freeze.weights import Weights
 from graphdef_ir.converter.protos.arguments import listed
 from graphdef_ir.converter.protos.files import Files
 from graphdef_ir.converter.protos.reading import ModelSource
 from graphdef_ir.converter.protos.sources import OpenModel, open_model
+from graphdef_ir.converter.rewrite.rewriter import Rewriter, refusing_at
 from graphdef_ir.converter.serde.checkpoints.opening import checkpoint_of, find_checkpoint
 from graphdef_ir.converter.serde.checkpoints.reader import Checkpoint
 from graphdef_ir.converter.serde.documents.loading import load
 from graphdef_ir.converter.serde.from_core import from_core
 from graphdef_ir.converter.serde.importing.document import read_weights
 from graphdef_ir.converter.serde.to_core import to_core
+from graphdef_ir.converter.targets.tensorflow.companions import require_same_model
+from graphdef_ir.converter.targets.tensorflow.target import (
+    MAX_MESSAGE_BYTES,
+    ExportOptions,
+    export_document,
+)
 from graphdef_ir.schemas import options
 from graphdef_ir.schemas.changes import Change
 from graphdef_ir.schemas.containers import Signature

@@ -7,7 +7,7 @@ from graphdef_ir.converter.api.sources import Either, read_either
 from graphdef_ir.converter.errors import InvalidError
 from graphdef_ir.converter.findings import Place, quote
 from graphdef_ir.converter.ir.node import Node
-from graphdef_ir.converter.passes.rewriter import Rewriter, refusing_at
+from graphdef_ir.converter.rewrite.rewriter import Rewriter, refusing_at
 from graphdef_ir.converter.serde.regions.origins import Origins
 from graphdef_ir.converter.serde.to_core import to_core
 from graphdef_ir.converter.views.shapes import shape_report

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 from graphdef_ir.converter.api.conversions import require_choices
 from graphdef_ir.converter.errors import InvalidError
 from graphdef_ir.converter.findings import Place, quote
-from graphdef_ir.converter.passes.rewriter import refusing_at
 from graphdef_ir.converter.protos.messages import Proto, message_class, parse_stored
 from graphdef_ir.converter.protos.reading import ModelSource, read_model
 from graphdef_ir.converter.protos.sources import OpenModel, open_model
+from graphdef_ir.converter.rewrite.rewriter import refusing_at
 from graphdef_ir.converter.serde.containers.meta_graphs import choose_meta_graph
 from graphdef_ir.converter.serde.documents.detecting import is_document
 from graphdef_ir.converter.serde.documents.loading import DocumentSource, load_private

@@ -1,1 +1,1 @@
-"""What changes a graph: edits and merge."""
+"""The passes, each of which does one thing to a model."""

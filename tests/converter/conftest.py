@@ -1,7 +1,7 @@
 import pytest
 
-from graphdef_ir.converter.passes import running
-from graphdef_ir.converter.passes.merge import parts
+from graphdef_ir.converter.pipelines import edits as running
+from graphdef_ir.converter.pipelines.merge import parts
 from tests.support.verifier import verify
 
 

@@ -12,9 +12,9 @@ from graphdef_ir.converter.findings import quote, suggest
 from graphdef_ir.converter.ir import node as core
 from graphdef_ir.converter.ir.graph import Function, Graph
 from graphdef_ir.converter.ir.module import Module
-from graphdef_ir.converter.passes.rewriter import Rewriter
-from graphdef_ir.converter.passes.running import apply_edits
 from graphdef_ir.converter.passes.surgery.changing import Changes
+from graphdef_ir.converter.pipelines.edits import apply_edits
+from graphdef_ir.converter.rewrite.rewriter import Rewriter
 from graphdef_ir.converter.serde.documents.sharing import share_attrs, with_nodes_apart
 from graphdef_ir.converter.serde.from_core import from_core
 from graphdef_ir.converter.serde.to_core import to_core

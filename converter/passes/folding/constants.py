@@ -1,6 +1,12 @@
 """Which values are constant on every run, and what they hold."""
 
 from graphdef_ir.converter.analysis.effects import written_in_place
+from graphdef_ir.converter.analysis.evaluation.evaluator import (
+    KERNELS,
+    MAX_ELEMENTS,
+    is_well_formed,
+)
+from graphdef_ir.converter.analysis.evaluation.kernel import TooLarge, TooSlow, Unsure, require
 from graphdef_ir.converter.errors import Fault
 from graphdef_ir.converter.ir.calls import CallGraph, CallSite, call_site
 from graphdef_ir.converter.ir.graph import Function
@@ -10,8 +16,6 @@ from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.tensor import LazyTensor
 from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.ir.values.elements import Array
-from graphdef_ir.converter.passes.folding.evaluation import KERNELS, MAX_ELEMENTS, is_well_formed
-from graphdef_ir.converter.passes.folding.kernels.kernel import TooLarge, TooSlow, Unsure, require
 
 # The notes on what was left alone. They name no node, so they can be counted.
 KEPT_DETACHED = "Kept: it needs a detached tensor. Give the model as `weights`."

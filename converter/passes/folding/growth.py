@@ -1,11 +1,11 @@
 """How much larger folding may make a model."""
 
+from graphdef_ir.converter.analysis.evaluation.kernel import TooLarge
 from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.tensor import LazyTensor, tensor_of
 from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.ir.values.elements import Array
 from graphdef_ir.converter.ir.values.tensors import without_repeats
-from graphdef_ir.converter.passes.folding.kernels.kernel import TooLarge
 from graphdef_ir.schemas.values import Tensor
 
 # Any fold may add this many bytes.

@@ -1,18 +1,18 @@
 """How much computing one pass may do."""
 
+from graphdef_ir.converter.analysis.evaluation.evaluator import evaluate
+from graphdef_ir.converter.analysis.evaluation.kernel import TooLarge, TooSlow
 from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.node import Node
 from graphdef_ir.converter.ir.tensor import LazyTensor
 from graphdef_ir.converter.ir.values.elements import Array
 from graphdef_ir.converter.passes.folding.constants import array_of
-from graphdef_ir.converter.passes.folding.evaluation import evaluate
 from graphdef_ir.converter.passes.folding.growth import (
     FREE_BYTES,
     bytes_in,
     constant_sizes,
     stored_bytes,
 )
-from graphdef_ir.converter.passes.folding.kernels.kernel import TooLarge, TooSlow
 
 # It may go through this many bytes, and so many more for each byte of the model's constants.
 _BYTES, _PER_STORED_BYTE = 2**28, 32

@@ -16,15 +16,15 @@ from graphdef_ir.converter.ir.interface import Anchor
 from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.shapes import OUTPUT_SHAPES, compatible
-from graphdef_ir.converter.passes.recording import record_shapes
-from graphdef_ir.converter.passes.rewriter import members_by_name
-from graphdef_ir.converter.passes.stale_shapes import Downstream, forget
 from graphdef_ir.converter.passes.surgery.live_shapes import LiveShapes, is_local
 from graphdef_ir.converter.passes.surgery.soundness import (
     node_faults,
     read_types,
     require_read_types,
 )
+from graphdef_ir.converter.rewrite.recorded_shapes import record_shapes
+from graphdef_ir.converter.rewrite.rewriter import members_by_name
+from graphdef_ir.converter.rewrite.stale_shapes import Downstream, forget
 
 
 class Changes:

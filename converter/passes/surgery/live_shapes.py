@@ -11,7 +11,7 @@ from graphdef_ir.converter.analysis.shapes.types import Type
 from graphdef_ir.converter.errors import Fault
 from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.node import Node, Value
-from graphdef_ir.converter.passes.fitting import HOLDING_SHAPES
+from graphdef_ir.converter.rewrite.shape_fit import HOLDING_SHAPES
 
 
 class LiveShapes:

@@ -17,17 +17,17 @@ from graphdef_ir.converter.ir.order import ancestors_among
 from graphdef_ir.converter.ir.shapes import OUTPUT_SHAPES
 from graphdef_ir.converter.ir.traits import CALL_KINDS, PLACEHOLDER_OPS
 from graphdef_ir.converter.ir.values.canonical import canonical_key
-from graphdef_ir.converter.passes.rewiring import (
+from graphdef_ir.converter.passes.surgery.changing import Changes
+from graphdef_ir.converter.passes.surgery.flow import clash, require_back_edges, require_same_flow
+from graphdef_ir.converter.passes.surgery.soundness import definition_of
+from graphdef_ir.converter.passes.surgery.state import mark_state
+from graphdef_ir.converter.rewrite.rewriter import members_by_name, require_same_dtype
+from graphdef_ir.converter.rewrite.uses import (
     require_refs,
     require_same_context,
     require_same_frame,
     uses_to_move,
 )
-from graphdef_ir.converter.passes.rewriter import members_by_name, require_same_dtype
-from graphdef_ir.converter.passes.surgery.changing import Changes
-from graphdef_ir.converter.passes.surgery.flow import clash, require_back_edges, require_same_flow
-from graphdef_ir.converter.passes.surgery.soundness import definition_of
-from graphdef_ir.converter.passes.surgery.state import mark_state
 from graphdef_ir.converter.serde.naming.unique import legal_name
 from graphdef_ir.schemas.values import AttrValue, Tensor
 

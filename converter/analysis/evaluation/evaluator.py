@@ -1,0 +1,90 @@
+"""Runs one node on arrays, as TensorFlow's CPU kernel would."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from graphdef_ir.converter.analysis.evaluation import arrays, elementwise, reductions
+from graphdef_ir.converter.analysis.evaluation.kernel import (
+    MAX_RANK,
+    WIDE_FLOATS,
+    Call,
+    Kernel,
+    Unsure,
+    is_float,
+    require,
+)
+from graphdef_ir.converter.ir.node import Node
+from graphdef_ir.converter.ir.values.dtypes import float_info
+from graphdef_ir.converter.ir.values.elements import Array
+
+KERNELS = arrays.KERNELS | elementwise.KERNELS | reductions.KERNELS
+# An array may have this many elements, or as many as the model stores for the inputs.
+MAX_ELEMENTS = 2**18
+
+
+def is_well_formed(node: Node) -> bool:
+    """Whether its inputs and attrs are those of its op, which is TensorFlow's own."""
+    ports = node.ports
+    if ports is None or node.traits.call or not node.has_plain_edges or "_kernel" in node.attrs:
+        return False
+    declared = {attr.name for attr in ports.definition.attrs}
+    is_declared = all(key in declared or key.startswith("_") for key in node.attrs)
+    return is_declared and ports.input_types == tuple(value.dtype for value in node.inputs)
+
+
+def evaluate(node: Node, inputs: Sequence[Array]) -> list[Array]:
+    """The outputs of a well-formed node whose op has a kernel, or else `Unsure`."""
+    kernel = KERNELS[node.op]
+    require(inputs and _dtype_name(inputs[kernel.typed_input]) in kernel.dtypes)
+    require(all(array.ndim <= MAX_RANK for array in inputs))
+    stored = {value: array.size for value, array in zip(node.inputs, inputs, strict=True)}
+    call = Call(node, max(MAX_ELEMENTS, sum(stored.values())))
+    call.reserve([node.output_count or 0])
+    try:
+        with np.errstate(all="ignore"):
+            outputs = (_run if kernel.copies else _run_arithmetic)(kernel, call, inputs)
+    # This is how numpy refuses shapes, axes and attrs that do not fit.
+    except (ValueError, IndexError, TypeError, OverflowError) as error:
+        raise Unsure from error
+    require([*map(_dtype_name, outputs)] == [value.dtype for value in node.outputs])
+    return outputs
+
+
+def _dtype_name(array: Array) -> str:
+    return "string" if array.dtype == object else array.dtype.name
+
+
+def _run(kernel: Kernel, call: Call, inputs: Sequence[Array]) -> list[Array]:
+    result = kernel.compute(call, *inputs)
+    outputs = result if isinstance(result, list) else [result]
+    return [np.asarray(out, object if isinstance(out, bytes) else None) for out in outputs]
+
+
+def _run_arithmetic(kernel: Kernel, call: Call, inputs: Sequence[Array]) -> list[Array]:
+    """TensorFlow has the processor treat denormals as zero, which numpy does not."""
+    flushed = [*map(_flush, inputs)]
+    [result] = _run(kernel, call, flushed)
+    # The sign and the payload of a NaN depend on the processor.
+    require(not (is_float(result) and np.isnan(result).any()))
+    if kernel.flushes and result.dtype.name in WIDE_FLOATS:
+        # Processors differ on a result that only rounding made normal.
+        require(not (np.abs(result) == np.finfo(result.dtype).tiny).any())
+        return [_flush(result)]
+    # Any other kernel may or may not pass through an instruction that flushes.
+    require(_flush(result) is result)
+    if any(one is not other for one, other in zip(flushed, inputs, strict=True)):
+        require(_run(kernel, call, inputs)[0].tobytes() == result.tobytes())
+    return [result]
+
+
+def _flush(array: Array) -> Array:
+    """With zeros for denormals; itself if it has none. A float16 is computed as a float32."""
+    if not is_float(array) or array.dtype == np.float16:
+        return array
+    is_denormal = (np.abs(array) < float_info(array.dtype).tiny) & (array != 0)
+    return (
+        np.where(is_denormal, array * np.zeros((), array.dtype), array)
+        if is_denormal.any()
+        else array
+    )

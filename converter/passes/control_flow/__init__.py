@@ -1,0 +1,1 @@
+"""Passes that inline calls and remove dead branches."""

@@ -1,1 +1,0 @@
-"""Changes to a document, one edit to a module. No protobuf."""

@@ -1,0 +1,155 @@
+"""The edit `fold_constants`."""
+
+from graphdef_ir.converter.analysis.evaluation.evaluator import KERNELS, is_well_formed
+from graphdef_ir.converter.analysis.evaluation.kernel import INDEXES, MAX_RANK, Unsure, require
+from graphdef_ir.converter.ir.graph import Function, Graph
+from graphdef_ir.converter.ir.node import Node, Value
+from graphdef_ir.converter.ir.order import reachable, topological_order
+from graphdef_ir.converter.ir.tensor import LazyTensor
+from graphdef_ir.converter.passes.folding.constants import Constants, note_for
+from graphdef_ir.converter.passes.folding.growth import FREE_BYTES, Growth, stored_bytes
+from graphdef_ir.converter.passes.folding.inferred import SHAPE_READERS, Inferred
+from graphdef_ir.converter.passes.folding.ties import Ties, become_bare_no_op
+from graphdef_ir.converter.passes.folding.work import Work
+from graphdef_ir.converter.rewrite.rewriter import Rewriter
+from graphdef_ir.schemas.simplifying import FoldConstants
+from graphdef_ir.schemas.values import AttrValue, Tensor
+
+_MAX_SHARERS = 16
+
+
+def fold_constants(rewriter: Rewriter, _: FoldConstants) -> None:
+    module, version, work = rewriter.module, None, Work(rewriter.module)
+    # A folded value may tell a shape, or reach a function that has had its turn.
+    while version != module.version:
+        version, folder = module.version, _Folder(rewriter, work)
+        for graph in module.graphs:
+            folder.fold(graph)
+    for node, message in folder.kept.items():
+        rewriter.note(message, node)
+
+
+class _Folder:
+    """One round over a module."""
+
+    def __init__(self, rewriter: Rewriter, work: Work) -> None:
+        module = rewriter.module
+        self._rewriter, self._work = rewriter, work
+        self._constants = Constants(module)
+        self._ties = Ties(module, self._constants.written)
+        self._inferred = Inferred(module, self._constants.written)
+        self._growth = Growth(module)
+        self._static: set[Node] = set()
+        """The nodes that are computed from constants and shapes alone."""
+        self._delicate: set[Node] = set()
+        """Those of them whose last digit may decide a rounding or a comparison."""
+        self.kept: dict[Node, str] = {}
+
+    def fold(self, graph: Graph) -> None:
+        order = topological_order(graph)
+        if order.cyclic or (isinstance(graph, Function) and graph.is_generic):
+            return
+        static = self._find_static(order.members)
+        for node in order.members:
+            if node in static and not node.is_erased:
+                self._fold_node(node)
+            elif node.op == "Reshape" and not node.is_erased:
+                self._fold_target(node)
+
+    def _find_static(self, nodes: list[Node]) -> set[Node]:
+        static, constants = set[Node](), self._constants
+        for node in nodes:
+            if node.op in SHAPE_READERS:
+                is_static = constants.is_steady(node) and is_well_formed(node)
+            else:
+                known = (v.producer in static or constants.held(v) for v in node.inputs)
+                is_static = node.op in KERNELS and all(known) and constants.can_compute(node)
+            if is_static:
+                static.add(node)
+        steps = [node for node in static if _steps(node)]
+        self._delicate = reachable(
+            (value.producer for node in steps for value in node.inputs),
+            lambda n: (v.producer for v in n.inputs if n in static and n.op not in SHAPE_READERS),
+        )
+        self._static = static
+        return static
+
+    def _fold_node(self, node: Node) -> None:
+        try:
+            records = self._computed(node)
+        except Unsure as reason:
+            if message := note_for(reason):
+                self.kept[node] = message
+            records = {}
+        if records:
+            self._replace(node, records)
+        if not (node.is_erased or node.traits.constant):
+            self._ties.look_through(node)
+
+    def _computed(self, node: Node) -> dict[Value, Tensor]:
+        tensors = [tensor for value in node.inputs if (tensor := self._constants.held(value))]
+        if len(tensors) < len(node.inputs) or node.op in SHAPE_READERS:
+            require(node.output_count == 1 or not node.is_anchored)
+            return self._inferred.outputs(node)
+        freed = sum(
+            self._freed(v, t) for v, t in dict(zip(node.inputs, tensors, strict=True)).items()
+        )
+        if node.traits.pass_through:
+            # The bytes are not needed for this, and are not worth a copy.
+            require(stored_bytes(tensors[0]) <= freed + FREE_BYTES)
+            return {node.output(): tensors[0].record}
+        if node.output_count != 1:
+            # An output that nothing reads may be one that users fetch, unless it is a size.
+            is_read = isinstance(node.graph, Function) or all(v.uses for v in node.outputs)
+            is_shape = tensors[0].size <= MAX_RANK and node.inputs[0].dtype in INDEXES
+            require((is_read or (is_shape and node.consumers)) and not node.is_anchored)
+        arrays = self._work.evaluate(node, [*map(self._work.read, tensors)])
+        is_approximate = KERNELS[node.op].approximate and arrays[0].dtype.kind != "i"
+        require(not (is_approximate and node in self._delicate))
+        return dict(zip(node.outputs, self._growth.records(arrays, freed), strict=True))
+
+    def _fold_target(self, node: Node) -> None:
+        """For a Reshape to a shape that is computed from other shapes."""
+        old = node.inputs[-1] if is_well_formed(node) else None
+        if old is None or old.constant or old.producer not in self._static:
+            return
+        if record := self._inferred.reshape_target(node):
+            new = node.graph.add_constant(record, id=f"{node.id}/shape", before=node)
+            new.device = node.device
+            self._ties.bind(new, self._ties.of_value(old))
+            node.set_input(1, new.output())
+            self._ties.sweep([old.producer])
+            self._rewriter.note("Folded its shape.", node)
+
+    def _freed(self, value: Value, tensor: LazyTensor) -> int:
+        """One reader's share of the bytes that go once all readers are folded."""
+        size = stored_bytes(tensor)
+        if not value.constant or value.producer.is_anchored or len(value.uses) > _MAX_SHARERS:
+            return 0
+        readers = value.consumers
+        return size // len(readers) if self._static.issuperset(readers) else 0
+
+    def _replace(self, node: Node, records: dict[Value, Tensor]) -> None:
+        ties, before = self._ties.of_inputs(node), node.predecessors
+        self._rewriter.note("Folded.", node)
+        if node.output_count == 1:
+            private = {key: value for key, value in node.attrs.items() if key.startswith("_")}
+            node.become("Const", (), {**private, "value": AttrValue(tensor=records[node.output()])})
+            self._ties.bind(node, ties)
+            self._ties.sweep(before)
+            return
+        for value, record in records.items():
+            if value.uses:
+                new = node.graph.add_constant(record, id=f"{node.id}/{value.port}", before=node)
+                new.device = node.device
+                self._ties.bind(new, ties)
+                value.replace_all_uses_with(new.output())
+        if node.control_outputs and not node.consumers:
+            become_bare_no_op(node)
+            self._ties.bind(node, ties)
+        self._ties.sweep([*before, node])
+
+
+def _steps(node: Node) -> bool:
+    is_between_floats = node.op == "Cast" and "float" in (node.output().dtype or "")
+    return node.op in KERNELS and KERNELS[node.op].steps and not is_between_floats

@@ -1,0 +1,167 @@
+"""The inputs and outputs of an `extract`, and how they become args and results."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from graphdef_ir.converter.errors import Fault, faults_under
+from graphdef_ir.converter.findings import counted, quote, quote_some
+from graphdef_ir.converter.ir.attrs import Path
+from graphdef_ir.converter.ir.graph import Graph
+from graphdef_ir.converter.ir.interface import Arg, Result
+from graphdef_ir.converter.ir.node import Node, Value
+from graphdef_ir.converter.ir.ops.edges import without_zero
+from graphdef_ir.converter.ir.shapes import OUTPUT_SHAPES
+from graphdef_ir.converter.ir.values import dtypes
+from graphdef_ir.converter.passes.cleanup.sort import forget_positions
+from graphdef_ir.converter.passes.interface.unlift import give_name
+from graphdef_ir.converter.rewrite.rewriter import Rewriter
+from graphdef_ir.converter.rewrite.signature_keys import value_of_key
+from graphdef_ir.converter.serde.to_core import lifted_arg
+from graphdef_ir.schemas import graph as records
+from graphdef_ir.schemas.edits import Extract
+from graphdef_ir.schemas.values import AttrValue, Shape
+
+
+@dataclass
+class Endpoint:
+    value: Value
+    path: Path
+    """Where the edit names it."""
+    shape: Shape = "unknown"
+    dtype: str | None = None
+    key: tuple[str, ...] = ()
+    """Where it lies in the signature."""
+    result: Result | None = None
+    """The result that returns it already."""
+
+    def known_dtype(self) -> str:
+        dtype = self.value.dtype or dtypes.canonical(self.dtype)
+        if dtype is None:
+            edge = quote(self.value.edge)
+            message = f"The dtype of {edge} is not known. Define its op in `op_defs`."
+            raise Fault("invalid-edit", message, *self.path)
+        return dtypes.base(dtype)
+
+
+def find_endpoints(
+    rewriter: Rewriter, edit: Extract, *, takes_keys: bool = True
+) -> tuple[list[Endpoint], list[Endpoint]]:
+    """The inputs and the outputs. If it `takes_keys`, a signature's key goes before a node."""
+    graph = rewriter.graph()
+    if edit.signature is not None:
+        if edit.outputs or edit.inputs:
+            raise Fault("invalid-edit", "A `signature` stands for `outputs` and `inputs`.")
+        inputs, outputs = ([*_of_signature(rewriter, edit, side)] for side in ("inputs", "outputs"))
+    elif edit.outputs:
+        inputs, outputs = (
+            [*_listed(rewriter, edit, side, takes_keys)] for side in ("inputs", "outputs")
+        )
+    else:
+        raise Fault("invalid-edit", "Give `outputs` or a `signature`.")
+    for end in inputs:
+        end.shape = end.shape if end.value.shape == "unknown" else end.value.shape
+    returning = {result.value: result for result in reversed(graph.results)}
+    for end in outputs:
+        end.result = end.result or returning.get(end.value)
+    return inputs, outputs
+
+
+def _listed(rewriter: Rewriter, edit: Extract, side: str, takes_keys: bool) -> Iterator[Endpoint]:
+    graph = rewriter.graph()
+    for index, edge in enumerate(getattr(edit, side)):
+        with faults_under(side, index):
+            keyed = value_of_key(graph, edge, side) if takes_keys else None
+        if keyed and keyed.edge != without_zero(edge):
+            yield Endpoint(keyed, (side, index), key=(edge,))
+            continue
+        result = rewriter.result(graph, edge) if side == "outputs" else None
+        edge = result.value.edge if result and result.value else edge
+        with faults_under(side, index):
+            value = _value(rewriter, edge, may_be_node=side == "outputs" and not edit.lift)
+        yield Endpoint(value, (side, index), result=result)
+
+
+def _of_signature(rewriter: Rewriter, edit: Extract, side: str) -> Iterator[Endpoint]:
+    signatures, key = rewriter.module.shell.signatures, edit.signature or ""
+    if key not in signatures:
+        known = quote_some(list(signatures), 5) or "none"
+        message = f"No signature {quote(key)}. The document has {known}."
+        raise Fault("unknown-signature", message, "signature", near=(key, signatures))
+    anchors = [a for a in rewriter.graph().anchors if a.path[:3] == ("signatures", key, side)]
+    for anchor in sorted(anchors, key=lambda anchor: str(anchor.path[3])):
+        edge = anchor.inputs[0].edge if anchor.inputs else anchor.predecessors[0].id
+        with faults_under("signature"):
+            value = _value(rewriter, edge, may_be_node=side == "outputs" and not edit.lift)
+        part = [str(step) for step in anchor.path[4:] if step != "value"]
+        end = Endpoint(value, ("signature",), key=(str(anchor.path[3]), *part))
+        if anchor.info and not part:
+            end.dtype = anchor.info.dtype
+            end.shape = "unknown" if anchor.info.shape is None else anchor.info.shape
+        yield end
+
+
+def _value(rewriter: Rewriter, edge: str, *, may_be_node: bool) -> Value:
+    """A node that has no output can be what is wanted, as `init` is."""
+    if may_be_node and ":" not in edge:
+        return rewriter.node(rewriter.graph(), edge).output()
+    return rewriter.value(rewriter.graph(), edge)
+
+
+def name_by_keys(rewriter: Rewriter, inputs: list[Endpoint], outputs: list[Endpoint]) -> None:
+    """Gives each tensor that was asked for by its key that name, to be fed or fetched by."""
+    taken = {end.value.producer for end in (*inputs, *outputs) if not end.key}
+    for end in (end for end in outputs if end.key):
+        end.value = rewriter.graph().add("Identity", [end.value], id="output").output()
+    for end in (end for end in (*inputs, *outputs) if end.key):
+        if (node := end.value.producer) not in taken:
+            give_name(node, end.key[0], taken)
+        rewriter.note(f"Is the tensor with the key {quote(end.key[0])}.", node)
+
+
+def lift(rewriter: Rewriter, inputs: list[Endpoint], outputs: list[Endpoint]) -> None:
+    graph = rewriter.graph()
+    results: dict[Result, None] = {}
+    for end in outputs:
+        results[_as_result(graph, end, is_taken=end.result in results)] = None
+    graph.set_signature(graph.args, list(results))
+
+    lifted = {node: _as_arg(node) for node in graph.nodes if node.traits.input}
+    unlisted: dict[Node, Arg] = {**{arg: arg for arg in graph.args}, **lifted}
+    args = []
+    for end in inputs:
+        if arg := unlisted.pop(end.value.producer, None):
+            arg.spec.index_path = list(end.key) or arg.spec.index_path
+            args.append(arg)
+    graph.set_signature([*args, *unlisted.values()], graph.results)
+    graph.replace(lifted, with_ids=True)
+    forget_positions(graph)
+    have = counted(len(graph.args), "arg"), counted(len(graph.results), "result")
+    rewriter.note(f"The graph has {have[0]} and {have[1]}.")
+
+
+def _as_arg(node: Node) -> Arg:
+    value, attrs = node.output(), node.attrs.updated({"dtype": None, "shape": None})
+    if value.dtype is not None:
+        attrs = attrs.updated({"T": AttrValue(type=value.dtype)})
+    if value.shape != "unknown":
+        attrs = attrs.updated({OUTPUT_SHAPES: AttrValue(shapes=[value.shape])})
+    arg = lifted_arg(node.graph, records.Node(id="", op=node.op, attrs=attrs))
+    arg.copy_fields(node)
+    arg.add_control_inputs(node.control_inputs)
+    return arg
+
+
+def _as_result(graph: Graph, end: Endpoint, *, is_taken: bool) -> Result:
+    value, result = end.value, end.result
+    if result is None:
+        name = value.producer.name + value.edge[len(value.producer.id) :].replace(":", "_", 1)
+        result = Result(
+            graph, records.Result(name="_".join(end.key) or name, type=end.known_dtype())
+        )
+    elif is_taken:
+        result = Result(graph, replace(result.spec, id="", name=result.name), result.attrs)
+    result.set_inputs([value])
+    result.spec.index_path = list(end.key) or result.spec.index_path
+    return result

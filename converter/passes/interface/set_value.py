@@ -1,0 +1,178 @@
+"""The edit `set_value`."""
+
+import ast
+import re
+from typing import Any
+
+from graphdef_ir.converter.errors import Fault, faults_under
+from graphdef_ir.converter.findings import quote
+from graphdef_ir.converter.ir.interface import Anchor, Arg
+from graphdef_ir.converter.ir.node import Node, Value
+from graphdef_ir.converter.ir.shapes import compatible
+from graphdef_ir.converter.ir.traits import CALL_KINDS
+from graphdef_ir.converter.ir.values import dtypes
+from graphdef_ir.converter.ir.values.elements import read_elements, write_elements
+from graphdef_ir.converter.ir.values.numbers import read_int
+from graphdef_ir.converter.ir.values.tensors import given_elements
+from graphdef_ir.converter.passes.shapes.request import resizing_of
+from graphdef_ir.converter.rewrite.rewriter import Rewriter
+from graphdef_ir.converter.rewrite.signature_keys import keyed_values
+from graphdef_ir.converter.rewrite.stale_shapes import Downstream, forget_shapes
+from graphdef_ir.schemas.freezing import SetValue
+from graphdef_ir.schemas.values import AttrValue, Shape, Tensor
+
+# As Python's literals, or as a document spells a float that is no number.
+_WORDS = {"true": "True", "false": "False", "nan": "'NaN'"}
+_INFINITY = re.compile(r"(?:\+|(-))?\binf(?:inity)?\b", re.IGNORECASE)
+_RANGES = ("Range", "RaggedRange")
+_SHAPE_READERS = ("Shape", "ShapeN", "Size", "Rank")
+_FILL = re.compile(r"\s*fill\(\s*(\[[\d,\s]*\])\s*,(.*)\)\s*")
+
+
+def set_value(rewriter: Rewriter, edit: SetValue) -> None:
+    with faults_under("node"):
+        nodes = _find(rewriter, edit.node)
+    for node in nodes:
+        _set(rewriter, node, edit)
+
+
+def _find(rewriter: Rewriter, name: str) -> list[Node]:
+    """Find a node as `id@function`, by a signature's key, or else by its id."""
+    id, _, function = name.rpartition("@")
+    if id and function in rewriter.module.by_id:
+        node = rewriter.node(rewriter.function(function), id)
+        if not node.traits.constant:
+            raise Fault(
+                "invalid-edit", f"In a function, only a constant can be set, not {quote(id)}."
+            )
+        return [node]
+    if keyed_values(rewriter.graph(), name, "inputs"):
+        return rewriter.inputs(name, or_constants=True)
+    return [rewriter.node(rewriter.graph(), name)]
+
+
+def _set(rewriter: Rewriter, node: Node, edit: SetValue) -> None:
+    with faults_under("node"):
+        dtype = _dtype_of(node)
+    if (edit.text is None) == (edit.tensor is None):
+        raise Fault("invalid-edit", "Give either `text` or `tensor`.")
+    declared, was_constant = node.output().shape, node.traits.constant
+    with faults_under("text" if edit.tensor is None else "tensor"):
+        tensor = edit.tensor or _parse(edit.text or "", dtype, declared)
+        _require_fit(node, tensor, dtype)
+
+    if was_constant:
+        resizing_of(rewriter).mended.setdefault(node, node.attrs)
+        # An integer may be a size or an axis.
+        is_size = tensor.shape != declared or dtype.family == "int"
+        forget_shapes(rewriter, [node] if is_size else _sized_by(node))
+    rewriter.note(f"Is now a constant of {dtype.name} {tensor.shape}.", node)
+    if not was_constant:
+        _leave_signatures(rewriter, node)
+    if isinstance(node, Arg):
+        rewriter.note("Removed this arg. Those after it move up.", node)
+        constant = node.graph.add_constant(tensor, before=node)
+        constant.device = node.device
+        node.graph.replace({node: constant}, with_ids=True)
+        return
+    attrs = {key: value for key, value in node.attrs.items() if key.startswith("_")}
+    attrs["value"] = AttrValue(tensor=tensor)
+    node.become(node.op if was_constant else "Const", (), attrs)
+
+
+def _sized_by(constant: Node) -> list[Node]:
+    """Return the nodes at which the value of a constant that is no integer may become a size."""
+
+    def is_integer(value: Value) -> bool:
+        return value.dtype is None or "int" in value.dtype
+
+    def decides_size(node: Node) -> bool:
+        if node.traits.call or node.traits.switch:
+            # A condition chooses between branches, whose shapes may differ.
+            return CALL_KINDS.get(node.op, "") != "call" and constant.output().dtype == "bool"
+        is_converted = any(map(is_integer, node.values.values()))
+        is_converted = is_converted and not all(map(is_integer, node.inputs))
+        return node.op in _RANGES or (is_converted and node.op not in _SHAPE_READERS)
+
+    return [*filter(decides_size, Downstream(constant.graph.module).more([constant]))]
+
+
+def _dtype_of(node: Node) -> dtypes.DType:
+    if not (node.traits.input or node.traits.optional_input or node.traits.constant):
+        raise Fault(
+            "invalid-edit",
+            f"{quote(node.id)} is neither an input nor a constant, but has the op "
+            f"{quote(node.op)}. The `extract` edit can make it an input.",
+        )
+    dtype = dtypes.BY_NAME.get(node.output().dtype or "")
+    if dtype is None or dtype.family == "opaque":
+        raise Fault("invalid-edit", f"No constant can have the dtype of {quote(node.id)}.")
+    return dtype
+
+
+def _require_fit(node: Node, tensor: Tensor, dtype: dtypes.DType) -> None:
+    if dtypes.canonical(tensor.dtype) != dtype.name:
+        message = f"{quote(node.id)} is {dtype.name}, and the value is {quote(tensor.dtype)}."
+        raise Fault("dtype-mismatch", message, "dtype")
+    if tensor.detached is None:
+        given_elements(tensor, {})
+    shape = node.output().shape
+    if not node.traits.constant and not compatible(shape, tensor.shape):
+        message = f"{quote(node.id)} has the shape {shape}, and the value has {tensor.shape}."
+        raise Fault("shape-mismatch", message)
+
+
+def _leave_signatures(rewriter: Rewriter, node: Node) -> None:
+    anchors = [user for user in node.consumers if isinstance(user, Anchor) and user.info]
+    for anchor in (anchor for anchor in anchors if anchor.path[2] == "inputs"):
+        _, key, _, name, *part = map(str, anchor.path)
+        if part != ["value"]:
+            message = f"{quote(node.id)} is only a part of the input {quote(name)}."
+            raise Fault("invalid-edit", message, "node")
+        signature = rewriter.module.shell.signatures[key]
+        del signature.inputs[name]
+        signature.defaults.pop(name, None)
+        node.graph.erase([anchor])
+        rewriter.note(f"The signature {quote(key)} no longer takes {quote(name)}.")
+
+
+def _parse(text: str, dtype: dtypes.DType, declared: Shape) -> Tensor:
+    if dtype.family != "string" and (filled := _FILL.fullmatch(text)):
+        sizes, element = _literal(filled[1]), _parse(filled[2], dtype, [])
+        if element.shape or not element.values:
+            raise Fault("invalid-value", f"{quote(text)} must fill with one element.")
+        return Tensor(dtype=dtype.name, shape=sizes, fill=element.values[0])
+    if dtype.family == "string":
+        is_list = declared != "unknown" and len(declared) > 0
+        level = [_literal(text) if is_list else text]
+    else:
+        spelled = re.sub(r"(?i)\b(true|false|nan)\b", lambda word: _WORDS[word[0].lower()], text)
+        level = [_literal(_INFINITY.sub(r"'\1Infinity'", spelled), text)]
+    shape = []
+    while level and all(isinstance(item, list | tuple) for item in level):
+        if len(set(map(len, level))) > 1:
+            raise Fault("invalid-value", f"The rows of {quote(text)} differ in length.")
+        shape.append(len(level[0]))
+        level = [item for row in level for item in row]
+    try:
+        array = write_elements(dtype, [_element(item, dtype) for item in level])
+    except Fault as fault:
+        raise Fault(fault.code, f"The value must be {dtype.name}. {fault.message}") from None
+    return Tensor(dtype=dtype.name, shape=shape, values=read_elements(dtype, array))
+
+
+def _literal(source: str, typed: str | None = None) -> Any:
+    try:
+        return ast.literal_eval(source.strip())
+    except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
+        message = f'{quote(typed or source)} is not a value such as false, 0.5, [1, 2] or ["a"].'
+        raise Fault("invalid-value", message) from None
+
+
+def _element(item: Any, dtype: dtypes.DType) -> Any:
+    """As a document spells it."""
+    if dtype.family == "complex" and type(item) in (int, float, complex):
+        return [item.real, item.imag]
+    if type(item) is int and dtype.family == "bool" and item in (0, 1):
+        return bool(item)
+    return read_int(item) if type(item) is int and dtype.family == "int" else item

@@ -1,0 +1,1 @@
+"""Passes that set, record and strip shapes."""

@@ -1,0 +1,1 @@
+"""Sequences of passes: edit, simplify, freeze and merge."""

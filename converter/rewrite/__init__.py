@@ -1,0 +1,1 @@
+"""The primitives that passes change a graph with."""

@@ -1,0 +1,1 @@
+"""Puts the bodies of functions in place of their calls."""

@@ -1,0 +1,1 @@
+"""Writes TensorFlow's own messages and SavedModel folders."""

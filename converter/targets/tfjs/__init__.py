@@ -1,0 +1,1 @@
+"""Writes TensorFlow.js graph models."""

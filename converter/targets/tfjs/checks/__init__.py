@@ -1,0 +1,1 @@
+"""Finds what TensorFlow.js cannot compute as TensorFlow does."""

@@ -1,0 +1,1 @@
+"""Respells what TensorFlow.js lacks or computes differently."""
