@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-TARGET = ROOT / "converter" / "serde" / "tfjs" / "ops.txt"
+TARGET = ROOT / "converter" / "targets" / "tfjs" / "ops.txt"
 
 
 def listing(folder: Path) -> str:

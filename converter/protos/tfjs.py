@@ -19,6 +19,8 @@ MODEL_JSON = "model.json"
 FORMAT = "graph-model"
 WRITER = "graphdef-ir"
 SHARD_NAME = re.compile(r"group[0-9]+-shard[0-9]+of[0-9]+(\.bin)?")
+PAIR_OR_NONE_OF = r"(?:[\ud800-\udbff][\udc00-\udfff]|[^\ud800-\udfff"
+"""Opens a negated class in a JavaScript pattern, where a character beyond U+FFFF is two units."""
 
 _OBJECT = re.compile(r"\s*\{")
 _KERAS_KEYS = {"model_config", "class_name"}
@@ -28,7 +30,7 @@ WeightType = Literal["float32", "int32", "bool", "string", "complex64"]
 
 
 class Quantization(Struct, omit_defaults=True):
-    """An integer stands for `min` plus so many times `scale`."""
+    """A stored integer n stands for `min + n * scale`."""
 
     dtype: Literal["uint8", "uint16", "float16"]
     min: float | None = None
@@ -82,7 +84,7 @@ class GraphModel(NamedTuple):
 
 
 def may_be_model_json(data: bytes) -> bool:
-    """Quick, and true of every one."""
+    """Return whether `data` may be a model.json, without parsing it."""
     if not is_text(data):
         return False
     if (encoding := json.detect_encoding(data)).startswith("utf-8"):
@@ -91,7 +93,7 @@ def may_be_model_json(data: bytes) -> bool:
 
 
 def read_model_json(data: bytes, files: Files | None, limits: Limits) -> GraphModel | None:
-    """None if `data` is something else."""
+    """Parse a model.json. Return None if `data` is something else."""
     if not may_be_model_json(data) or not _OBJECT.match(text := decode_text(data)):
         return None
     limit_json_nodes(text, limits)

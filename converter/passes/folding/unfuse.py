@@ -9,8 +9,8 @@ from graphdef_ir.converter.findings import quote
 from graphdef_ir.converter.ir.attrs import NO_ATTRS
 from graphdef_ir.converter.ir.node import Node, OpaqueValue, Value
 from graphdef_ir.converter.ir.order import earliest_first
+from graphdef_ir.converter.protos.tfjs import PAIR_OR_NONE_OF
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
-from graphdef_ir.converter.targets.tfjs.legalize.patterns import to_re2
 from graphdef_ir.schemas.simplifying import Unfuse
 from graphdef_ir.schemas.values import AttrValue
 
@@ -145,8 +145,8 @@ def unfuse(rewriter: Rewriter, _: Unfuse) -> None:
 def _restore_pattern(rewriter: Rewriter, node: Node) -> None:
     """Translate back a regular expression that was written for TensorFlow.js."""
     pattern = node.attr("pattern")
-    if isinstance(pattern, str) and (restored := to_re2(pattern)) != pattern:
-        node.update_attrs({"pattern": AttrValue(string=restored)})
+    if isinstance(pattern, str) and PAIR_OR_NONE_OF in pattern:
+        node.update_attrs({"pattern": AttrValue(string=pattern.replace(PAIR_OR_NONE_OF, "(?:[^"))})
         rewriter.note("Translated its pattern from JavaScript.", node)
 
 

@@ -18,7 +18,7 @@ from graphdef_ir.converter.protos.binary import too_deep
 from graphdef_ir.converter.protos.messages import Proto, message_class, thin_class
 from graphdef_ir.converter.protos.proto_json import lacks_values, read_json
 from graphdef_ir.converter.protos.tfjs import GraphModel, Json, Signature, Weight, malformed
-from graphdef_ir.converter.serde.tfjs import remainder
+from graphdef_ir.converter.serde.tfjs import metadata as remainder
 from graphdef_ir.converter.serde.tfjs.initializers import drop_idle_functions, join_initializer
 from graphdef_ir.converter.serde.tfjs.weights import QUANTIZATION, read_weights
 from graphdef_ir.schemas.options import Limits

@@ -13,18 +13,18 @@ from graphdef_ir.converter.protos.messages import thin_class
 from graphdef_ir.converter.protos.reading import Model
 from graphdef_ir.converter.protos.tfjs import Json
 from graphdef_ir.converter.serde.importing.document import import_document
-from graphdef_ir.converter.serde.tfjs import remainder
-from graphdef_ir.converter.serde.tfjs.graphs import GraphWriter
+from graphdef_ir.converter.serde.tfjs import metadata as remainder
 from graphdef_ir.converter.serde.tfjs.initializers import split_initializer
-from graphdef_ir.converter.serde.tfjs.ops import tfjs_ops
 from graphdef_ir.converter.serde.tfjs.reading import SIGNATURE
-from graphdef_ir.converter.serde.tfjs.writing import Shards, pack
 from graphdef_ir.converter.serde.to_core import to_core
 from graphdef_ir.converter.targets.tfjs.checks.ops import check_for_tfjs, place_of, warn_of_erfc
 from graphdef_ir.converter.targets.tfjs.legalize import executor as passes
 from graphdef_ir.converter.targets.tfjs.legalize.list_items import return_list_items
 from graphdef_ir.converter.targets.tfjs.legalize.lists import fill_unwritten_items, free_item_shapes
 from graphdef_ir.converter.targets.tfjs.legalize.spellings import respell
+from graphdef_ir.converter.targets.tfjs.ops import tfjs_ops
+from graphdef_ir.converter.targets.tfjs.shards import Shards, pack
+from graphdef_ir.converter.targets.tfjs.topology import GraphWriter
 from graphdef_ir.schemas.containers import OPERATION_SIGNATURES, Signature, TensorInfo
 from graphdef_ir.schemas.options import Kind, Limits
 

@@ -7,7 +7,7 @@ import numpy as np
 from graphdef_ir.converter.analysis.shapes.inference import Shapes
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.order import reachable
-from graphdef_ir.converter.serde.tfjs.ops import NARROWED
+from graphdef_ir.converter.targets.tfjs.ops import NARROWED
 
 EXACT_IN_FLOAT32 = 2**24
 FLOATS = ("float16", "float32", "float64")

@@ -15,10 +15,10 @@ from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.order import reachable
 from graphdef_ir.converter.ir.values.elements import Array
 from graphdef_ir.converter.serde.tfjs.initializers import FILLERS, TABLES
-from graphdef_ir.converter.serde.tfjs.ops import NARROWED, tfjs_ops
 from graphdef_ir.converter.targets.tfjs.checks.lists import unsupported_flow
 from graphdef_ir.converter.targets.tfjs.checks.narrowing import ARITHMETIC, narrowed_nodes
 from graphdef_ir.converter.targets.tfjs.checks.strings import misread_text, undecodable_constants
+from graphdef_ir.converter.targets.tfjs.ops import NARROWED, tfjs_ops
 
 _MAX_NAMED = 5
 _OP, _USE, _NARROWED = "tfjs-unknown-op", "tfjs-unsupported", "tfjs-narrowed"

@@ -9,7 +9,7 @@ from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.names import NameMaker
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.order import earliest_first
-from graphdef_ir.converter.serde.tfjs.ops import tfjs_ops
+from graphdef_ir.converter.targets.tfjs.ops import tfjs_ops
 from graphdef_ir.schemas.values import AttrValue
 
 

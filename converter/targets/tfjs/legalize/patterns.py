@@ -2,10 +2,10 @@
 
 import re
 
+from graphdef_ir.converter.protos.tfjs import PAIR_OR_NONE_OF
+
 # JavaScript's \s also matches \v and the spaces of Unicode.
 _SPACES = r"\t\n\f\r "
-# JavaScript matches UTF-16 units, so a character beyond U+FFFF is two of them.
-_PAIR_OR_NONE_OF = r"(?:[\ud800-\udbff][\udc00-\udfff]|[^\ud800-\udfff"
 _TOKEN = re.compile(r"\\.|\[(\^?)(\]?(?:\[:\^?[a-z]+:\]|\\.|[^\]\\])*+)\]|\.", re.DOTALL)
 _IN_CLASS = re.compile(r"\\s-?|\\.|^[\]-]", re.DOTALL)
 
@@ -15,19 +15,14 @@ def to_javascript(pattern: str) -> str:
     return _TOKEN.sub(_token, pattern)
 
 
-def to_re2(pattern: str) -> str:
-    """Remove from a result of `to_javascript` what RE2 cannot parse."""
-    return pattern.replace(_PAIR_OR_NONE_OF, "(?:[^")
-
-
 def _token(match: re.Match[str]) -> str:
     text, negation, members = match[0], match[1], match[2]
     if text == ".":
-        return rf"{_PAIR_OR_NONE_OF}\n])"
+        return rf"{PAIR_OR_NONE_OF}\n])"
     if members is None:
         return f"[{_SPACES}]" if text == r"\s" else text
     members = _IN_CLASS.sub(_member, members)
-    return f"{_PAIR_OR_NONE_OF}{members}])" if negation else f"[{members}]"
+    return f"{PAIR_OR_NONE_OF}{members}])" if negation else f"[{members}]"
 
 
 def _member(match: re.Match[str]) -> str:

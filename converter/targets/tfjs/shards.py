@@ -23,10 +23,10 @@ from graphdef_ir.converter.protos.tfjs import (
     Weight,
 )
 from graphdef_ir.converter.serde.tfjs import weights
-from graphdef_ir.converter.serde.tfjs.float16 import may_halve
-from graphdef_ir.converter.serde.tfjs.ops import NARROWED
+from graphdef_ir.converter.serde.tfjs.metadata import Remainder
 from graphdef_ir.converter.serde.tfjs.reading import MAX_BYTES
-from graphdef_ir.converter.serde.tfjs.remainder import Remainder
+from graphdef_ir.converter.targets.tfjs.float16 import may_halve
+from graphdef_ir.converter.targets.tfjs.ops import NARROWED
 
 SHARD_BYTES = 4 * 2**20
 

@@ -12,7 +12,7 @@ from graphdef_ir.converter.ir.node import NO_PORT, Node, Value
 from graphdef_ir.converter.ir.values.attrs import AttrWriter
 from graphdef_ir.converter.protos.messages import message_class
 from graphdef_ir.converter.protos.tfjs import Json
-from graphdef_ir.converter.serde.tfjs.ops import tfjs_ops
+from graphdef_ir.converter.targets.tfjs.ops import tfjs_ops
 from graphdef_ir.schemas.values import AttrValue, Shape
 
 _AttrValue = message_class("AttrValue")
