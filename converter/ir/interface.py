@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from graphdef_ir.converter.errors import Fault
 from graphdef_ir.converter.findings import quote
@@ -18,9 +18,14 @@ from graphdef_ir.schemas.containers import TensorInfo
 if TYPE_CHECKING:
     from graphdef_ir.converter.ir.graph import Graph
 
+Side = Literal["inputs", "outputs"]
+SIDES: tuple[Side, Side] = ("inputs", "outputs")
+# Of the path to a tensor in a signature's entry, these steps do not tell parts apart.
+_FILLER_STEPS = ("value", "sparse", "composite", "components")
+
 
 class Arg(Node):
-    """Its attrs have no `tf.` prefix here. `spec` holds the keys that a node lacks."""
+    """An argument. Its attrs have no `tf.` prefix. `spec` holds the keys that a node lacks."""
 
     __slots__ = ("spec",)
 
@@ -69,10 +74,25 @@ class ControlResult(Node):
         self.name, self.is_unbound = name, False
 
 
+class Entry(NamedTuple):
+    """Where a tensor lies in a signature."""
+
+    signature: str
+    side: Side
+    key: str
+    part: tuple[str, ...] = ()
+    """The path to a part of a sparse or composite tensor, such as `sparse`, `values`."""
+
+    @property
+    def flat_key(self) -> str:
+        """The key, and for a part also which one it is, as in `ids/values`."""
+        return "/".join([self.key, *(step for step in self.part if step not in _FILLER_STEPS)])
+
+
 class Anchor(Node):
     """A use from outside the graph: it reads a value, or has a node as its control input."""
 
-    __slots__ = "info", "path", "write"
+    __slots__ = "entry", "info", "path", "write"
 
     def __init__(
         self,
@@ -87,11 +107,29 @@ class Anchor(Node):
         self.write = write
         """Gives the document its edge or id. None for a name in bytes that cannot follow."""
         self.info = info
-        """The entry of a signature that it belongs to."""
+        """The dtype and shape that a signature records for it."""
+        self.entry: Entry | None = None
+        if info is not None:
+            _, signature, side, key, *steps = map(str, path)
+            part = tuple(step for step in steps if step != "value")
+            self.entry = Entry(signature, "inputs" if side == "inputs" else "outputs", key, part)
+
+    def lies_under(self, *steps: str) -> bool:
+        """Whether it comes from that part of the document, such as `meta_graph`, `saver`."""
+        return self.path[: len(steps)] == steps
+
+    @property
+    def origin(self) -> str:
+        """Where it comes from, for a message: `signatures/serving_default/outputs/y`."""
+        return "/".join(map(str, self.path[:4]))
+
+    @property
+    def is_signature_input(self) -> bool:
+        return self.entry is not None and self.entry.side == "inputs" and bool(self.inputs)
 
     @property
     def is_signature_output(self) -> bool:
-        return self.info is not None and self.path[2] == "outputs" and bool(self.inputs)
+        return self.entry is not None and self.entry.side == "outputs" and bool(self.inputs)
 
     def set_input(self, index: int, value: Value) -> None:
         self.set_inputs([value])

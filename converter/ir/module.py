@@ -12,9 +12,11 @@ from graphdef_ir.converter.ir.ops.inference import determined_attrs
 from graphdef_ir.converter.ir.ops.ports import Ports, Span
 from graphdef_ir.converter.ir.ops.table import OpTable
 from graphdef_ir.converter.ir.shapes import producer_version
+from graphdef_ir.converter.ir.signatures import Signature
 from graphdef_ir.converter.ir.traits import FUNCTION_CALL, Traits, traits_of
 from graphdef_ir.converter.ir.values.tensors import Weights
 from graphdef_ir.schemas import graph as records
+from graphdef_ir.schemas.containers import OPERATION_SIGNATURES
 from graphdef_ir.schemas.document import Document
 from graphdef_ir.schemas.values import AttrValue
 
@@ -47,6 +49,12 @@ class Module:
     def graphs(self) -> list[Graph]:
         """The graph, if there is one, and then every function."""
         return [*filter(None, [self.graph]), *self.functions]
+
+    @property
+    def signatures(self) -> dict[str, Signature]:
+        """The signatures that users call, by name: not those that name an op for the loader."""
+        names = [name for name in self.shell.signatures if name not in OPERATION_SIGNATURES]
+        return {name: Signature(self.graph, name) for name in names} if self.graph else {}
 
     @property
     def producer(self) -> int:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from graphdef_ir.converter.analysis.evaluation.evaluator import evaluate
 from graphdef_ir.converter.analysis.evaluation.kernel import Unsure
+from graphdef_ir.converter.ir.interface import Anchor
 from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.values.elements import Array
@@ -27,7 +28,7 @@ class Conditions:
             node
             for graph in module.graphs
             for anchor in graph.anchors
-            if not (anchor.is_signature_output or describes_context(anchor.path))
+            if not (anchor.is_signature_output or describes_context(anchor))
             for node in anchor.predecessors
         }
         self._known: dict[Value, Known | None] = {}
@@ -72,9 +73,9 @@ class Conditions:
         return Known(array, is_free) if array.size <= _MAX_ELEMENTS else None
 
 
-def describes_context(path: tuple[str | int, ...]) -> bool:
-    """Of an anchor."""
-    return path[:2] == ("meta_graph", "collections") and path[2] in CONTEXT_COLLECTIONS
+def describes_context(anchor: Anchor) -> bool:
+    """Whether the anchor comes from a collection that describes v1 conds or loops."""
+    return any(anchor.lies_under("meta_graph", "collections", key) for key in CONTEXT_COLLECTIONS)
 
 
 def _hands_on(node: Node) -> bool:

@@ -116,7 +116,7 @@ def _leave_alone(order: list[Node], taken: dict[Node, int]) -> dict[Node, str]:
         dead = _Dead(order, taken)
         graph = order[0].graph
         ends = [*graph.results, *graph.control_results]
-        ends += [anchor for anchor in graph.anchors if not describes_context(anchor.path)]
+        ends += [anchor for anchor in graph.anchors if not describes_context(anchor)]
         ends += [n for n in dead.nodes if n.traits.sends or n.op == "ControlTrigger"]
         ends += [node for node in dead.merges if is_loop_merge(node) or _is_counted(node, dead)]
         blocked = {_original(node.inputs[1]) for node in dead.behind(ends) if node in taken}
@@ -150,7 +150,7 @@ def _is_pivot_switch(switch: Node) -> bool:
 
 def _drop_contexts(rewriter: Rewriter, graph: Graph) -> None:
     meta = graph.module.shell.meta_graph
-    if meta and (anchors := [a for a in graph.anchors if describes_context(a.path)]):
+    if meta and (anchors := [a for a in graph.anchors if describes_context(a)]):
         graph.erase(anchors)
         for name in CONTEXT_COLLECTIONS:
             if meta.collections.pop(name, None):

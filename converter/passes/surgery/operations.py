@@ -295,7 +295,7 @@ def _require_allowed(graph: Graph, op: str, attrs: Attrs) -> None:
 
 def _still_in_use(node: Node, user: Node) -> Fault:
     if isinstance(user, Anchor):
-        by = f"the model's {'/'.join(map(str, user.path[:4]))}"
+        by = f"the model's {user.origin}"
     else:
         by = f"{'the result ' * isinstance(user, Result)}{quote(user.label)}"
     others = len(set(node.successors)) - 1

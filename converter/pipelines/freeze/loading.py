@@ -174,7 +174,8 @@ def _aliases(node: Node, position: int) -> list[Value]:
 def _saver_paths(graph: Graph) -> set[str]:
     """Before TensorFlow 1.13, the path that a saver is fed was a plain Const."""
     values = [v for n in graph.nodes if n.traits.saves and not is_restore(n) for v in n.inputs[:1]]
-    values += [v for a in graph.anchors if a.path[-1] == "filename_tensor" for v in a.inputs]
+    fed = (a for a in graph.anchors if a.lies_under("meta_graph", "saver", "filename_tensor"))
+    values += [value for anchor in fed for value in anchor.inputs]
     # Where the save ops were stripped, only the name and the default value are left to tell.
     values += [
         node.inputs[0]
@@ -186,5 +187,5 @@ def _saver_paths(graph: Graph) -> set[str]:
 
 
 def _anchored(graph: Graph, path: tuple[str, ...]) -> list[Node]:
-    anchors = (anchor for anchor in graph.anchors if anchor.path[: len(path)] == path)
+    anchors = (anchor for anchor in graph.anchors if anchor.lies_under(*path))
     return [node for anchor in anchors for node in anchor.predecessors]

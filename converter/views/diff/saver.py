@@ -11,7 +11,7 @@ _CHECKPOINT_OPS = ("SaveV2", "RestoreV2")
 def saver_functions(module: Module) -> set[str]:
     """The ids of the functions that the saver's nodes call in order to save or restore."""
     anchors = module.graph.anchors if module.graph else []
-    nodes = [n for a in anchors if "saver" in a.path[:2] for n in a.predecessors]
+    nodes = [n for a in anchors if a.lies_under("meta_graph", "saver") for n in a.predecessors]
     calls = CallGraph(module, graphs=())
     called = reachable(
         (function for node in nodes for function in calls.callees(node)),
