@@ -1,7 +1,13 @@
-"""The values that options take, and the limits on input."""
+"""The options of each operation, and the limits on input.
 
-from dataclasses import dataclass
-from typing import Literal
+The library's keyword arguments, the query parameters and the flags are all derived from these
+classes. Those of edit, freeze and merge are in `edit_options.py`.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from functools import cache
+from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 Kind = Literal["graph_def", "function_def", "function_library", "meta_graph", "saved_model"]
 Encoding = Literal["binary", "text", "json", "tfjs"]
@@ -10,6 +16,13 @@ ControlFlow = Literal["functions", "regions"]
 ShapeChecks = Literal["off", "warn", "error"]
 Names = Literal["unique", "strict"]
 Retvals = Literal["keep", "restore_names"]
+
+Items = str | Iterable[str]
+"""One name, or several."""
+Pairs = Mapping[str, Any] | Items
+"""A mapping, or entries such as `old=new`."""
+Source = Any
+"""A model: a path, bytes or a TensorFlow message. The service takes it as a part of the body."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,3 +40,154 @@ class Limits:
 
 
 DEFAULT_LIMITS = Limits()
+
+
+@dataclass(frozen=True)
+class About:
+    """Describes an option. A field without one is for the library only."""
+
+    help: str
+    metavar: str | None = None
+    heading: str = "Options"
+    """The section of `--help` that lists it."""
+    singular: str | None = None
+    """The second spelling of a repeatable option whose name is a plural."""
+    left_out: str | None = None
+    """What happens without the option, where its default does not say."""
+
+
+class Option(NamedTuple):
+    """A declared option, as the library, the service and the command see it."""
+
+    name: str
+    type: Any
+    default: Any
+    about: About
+
+    @property
+    def spellings(self) -> list[str]:
+        return [self.name, *filter(None, [self.about.singular])]
+
+    @property
+    def is_repeatable(self) -> bool:
+        return self.type in (Items, Items | None, Pairs)
+
+
+@cache
+def declared(options: "type[Options]") -> list[Option]:
+    described = ((one, get_args(one.type)) for one in fields(options))
+    return [Option(one.name, args[0], one.default, args[1]) for one, args in described if args]
+
+
+READING, WRITING = "Reading", "Writing"
+TAGS = "The comma-separated tags of a SavedModel's meta graph."
+ENCODING = "How to write the model. json is protobuf's own, and tfjs is for TensorFlow.js."
+SHAPES = About("Whether shapes that do not fit are ignored, a warning or an error.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    limits: Limits = DEFAULT_LIMITS
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourceOptions(Options):
+    tags: Annotated[str | None, About(TAGS, "A,B", READING, left_out="the first")] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions(SourceOptions):
+    kind: Annotated[
+        Kind | None, About("What the model is.", None, READING, left_out="detected")
+    ] = None
+    encoding: Annotated[
+        Encoding | None, About("How the model is written.", None, READING, left_out="detected")
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImportOptions(ReadOptions):
+    weights: Annotated[
+        Weights, About("With detach, write a digest in place of each large tensor.")
+    ] = "inline"
+    control_flow: Annotated[
+        ControlFlow, About("With regions, nest the bodies of If, Case and While in their nodes.")
+    ] = "functions"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShapeOptions(ReadOptions):
+    input_shapes: Annotated[
+        Pairs, About("Take this shape for an input.", "NODE=-1,4", singular="input_shape")
+    ] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class VariableOptions(Options):
+    names: Annotated[
+        Items | None,
+        About("The keys or names of the variables to read.", "NAME", singular="name"),
+    ] = field(default=None, kw_only=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DrawOptions(SourceOptions):
+    function: Annotated[
+        str | None,
+        About(
+            "The id or JSON Pointer of the function to draw.",
+            "ID",
+            left_out="the graph, or else the first function",
+        ),
+    ] = None
+    expand: Annotated[
+        Items,
+        About(
+            "Open this scope, or bring this node into view by its id or JSON Pointer. With / among "
+            "them, nothing else is opened. Where not all fit, the later ones win.",
+            "SCOPE",
+        ),
+    ] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class WriteOptions(SourceOptions):
+    """The options of every operation that writes a model."""
+
+    weights: Annotated[
+        Source,
+        About("The model that holds detached tensors, variables and assets.", "MODEL", READING),
+    ] = None
+    kind: Annotated[
+        Kind | None, About("What to write.", None, WRITING, left_out="the input's kind")
+    ] = None
+    float16: Annotated[bool, About("With tfjs, store the weights as float16.", None, WRITING)] = (
+        False
+    )
+    force: Annotated[bool, About("Write the model in spite of errors.", None, WRITING)] = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportOptions(WriteOptions):
+    encoding: Annotated[Encoding, About(ENCODING, None, WRITING)] = "binary"
+    function: Annotated[
+        str | None, About("The function to write as the function_def or as the graph.", "ID")
+    ] = None
+    names: Annotated[
+        Names, About("With strict, a name that must change to be legal and unique is an error.")
+    ] = "unique"
+    retvals: Annotated[
+        Retvals, About("With restore_names, name the returned tensors and write no _Retval.")
+    ] = "keep"
+    fail_on_warnings: Annotated[
+        bool, About("Refuse a graph that has a warning, even with `force`.")
+    ] = False
+    shapes: Annotated[ShapeChecks, SHAPES] = "off"
+    max_diagnostics: Annotated[
+        int, About("List at most this many errors, and as many warnings.", "N")
+    ] = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckOptions(ExportOptions):
+    shapes: Annotated[ShapeChecks, SHAPES] = "warn"

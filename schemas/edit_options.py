@@ -1,0 +1,128 @@
+"""The options of edit, freeze and merge."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Annotated, Any
+
+from graphdef_ir.schemas.options import (
+    ENCODING,
+    READING,
+    TAGS,
+    WRITING,
+    About,
+    Encoding,
+    Items,
+    Kind,
+    Pairs,
+    Source,
+    WriteOptions,
+)
+
+Edits = Iterable[Mapping[str, Any]]
+"""Edits as `/edit` takes them, such as `{"edit": "sort"}`."""
+
+_rewiring = partial(About, heading="Rewiring")
+_simplifying = partial(About, heading="Simplifying")
+_placing = partial(About, heading="Devices")
+_tidying = partial(About, heading="Tidying")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChangeOptions(WriteOptions):
+    """The options of every operation that changes a model."""
+
+    encoding: Annotated[Encoding | None, About(ENCODING, left_out="as the input is")] = None
+    verbose: Annotated[bool, About("List every change, and do not sum them up.", None, WRITING)] = (
+        False
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class MergeOptions(ChangeOptions):
+    connect: Annotated[Pairs, About("Feed an output into an input.", "FROM=TO")] = field(
+        default=(), kw_only=False
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class EditOptions(ChangeOptions):
+    """The edits run in the order of these fields. A switch stands for the edit of its name."""
+
+    force: Annotated[
+        bool,
+        About("Write the model in spite of errors, and force each `set_shape`.", None, WRITING),
+    ] = False
+    edits: Annotated[Edits, _rewiring("A JSON list of edits, which run first.", "FILE")] = field(
+        default=(), kw_only=False
+    )
+    replace_uses: Annotated[Pairs, _rewiring("Rewire a tensor's consumers.", "FROM=TO")] = ()
+    set_value: Annotated[
+        Pairs, About("Give an input or a constant a value, such as false or [1,2].", "NODE=VALUE")
+    ] = ()
+    extract: Annotated[Items, About("Keep what this output needs.", "EDGE")] = ()
+    inputs: Annotated[Items, About("Cut here, and make an input.", "EDGE", singular="input")] = ()
+    signature: Annotated[str | None, About("Keep what this signature needs.", "KEY")] = None
+    lift: Annotated[bool, _rewiring("Make args and results of what is extracted.")] = False
+    set_shape: Annotated[Pairs, About("Change an input's shape.", "NODE=-1,4")] = ()
+    bypass: Annotated[Items, _rewiring("Remove a pass-through node.", "NODE")] = ()
+    bypass_op: Annotated[Items, _rewiring("Remove the pass-through nodes of an op.", "OP")] = ()
+    rename: Annotated[Pairs, About("Rename a node or a function.", "OLD=NEW")] = ()
+    inline_call: Annotated[
+        Items, _simplifying("Replace a call with its function's body.", "NODE")
+    ] = ()
+    inline: Annotated[bool, _simplifying("Inline every call.")] = False
+    inline_noinline: Annotated[bool, _simplifying("Inline every call, even a _noinline one.")] = (
+        False
+    )
+    unfuse: Annotated[bool, _simplifying("Turn fused ops into plain ones.")] = False
+    strip_asserts: Annotated[bool, _simplifying("Remove assertions.")] = False
+    remove_dead_branches: Annotated[bool, _simplifying("Remove branches that never run.")] = False
+    fold_constants: Annotated[bool, _simplifying("Compute what depends on no input.")] = False
+    fold_batch_norms: Annotated[bool, _simplifying("Fold batch norms into weights.")] = False
+    remove_no_ops: Annotated[bool, _simplifying("Remove nodes that return their input.")] = False
+    dedupe_nodes: Annotated[bool, _simplifying("Merge pure nodes with equal inputs.")] = False
+    remove_dead_nodes: Annotated[bool, _simplifying("Remove what no output needs.")] = False
+    simplify: Annotated[bool, About("Inline, fold, dedupe and remove until nothing changes.")] = (
+        False
+    )
+    skip: Annotated[Items, _simplifying("With `simplify`, leave this pass out.", "PASS")] = ()
+    sink_into_branches: Annotated[bool, _placing("Move what only one branch needs into it.")] = (
+        False
+    )
+    strip_devices: Annotated[bool, _placing("Clear every device.")] = False
+    set_device: Annotated[Pairs, _placing("Move what is on a matching device.", "FROM=TO")] = ()
+    set_scope_device: Annotated[Pairs, _placing("Move what is under a scope.", "SCOPE=TO")] = ()
+    propagate_devices: Annotated[bool, _placing("Place unplaced nodes with their inputs.")] = False
+    place_constants: Annotated[bool, _placing("Copy constants to their readers' devices.")] = False
+    remove_stale_colocations: Annotated[bool, _placing("Drop colocations with missing nodes.")] = (
+        False
+    )
+    strip_shapes: Annotated[bool, _tidying("Remove the recorded shapes.")] = False
+    infer_shapes: Annotated[bool, _tidying("Record every tensor's shape.")] = False
+    strip_default_attrs: Annotated[bool, _tidying("Remove attrs that equal their default.")] = False
+    add_default_attrs: Annotated[bool, _tidying("Add attrs that are left to default.")] = False
+    strip_debug_info: Annotated[bool, _tidying("Remove debug info.")] = False
+    dedupe_constants: Annotated[bool, _tidying("Merge equal constants.")] = False
+    remove_unused_functions: Annotated[bool, _tidying("Remove functions that nothing needs.")] = (
+        False
+    )
+    sort: Annotated[bool, _tidying("Put the nodes in topological order.")] = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class FreezeOptions(EditOptions):
+    tags: Annotated[str | None, About(TAGS, "A,B", READING, left_out="those for serving")] = None
+    kind: Annotated[Kind, About("What to write.", None, WRITING)] = "graph_def"
+    encoding: Annotated[Encoding, About(ENCODING)] = "binary"
+    checkpoint: Annotated[
+        Source,
+        About(
+            "The checkpoint or SavedModel that holds the variables.",
+            "PATH",
+            left_out="the model's own",
+        ),
+    ] = None
+    drop_writes: Annotated[
+        bool, _rewiring("Drop writes to variables if nothing reads the result.")
+    ] = False
