@@ -20,8 +20,8 @@ from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.passes.interface.containers import leave_container
 from graphdef_ir.converter.pipelines.edits import apply_edit
 from graphdef_ir.converter.pipelines.freeze.boundary import Boundary
+from graphdef_ir.converter.pipelines.freeze.checkpoint_values import CheckpointValues
 from graphdef_ir.converter.pipelines.freeze.pipeline import Freezer, Request
-from graphdef_ir.converter.pipelines.freeze.weights import Weights
 from graphdef_ir.converter.protos.arguments import listed
 from graphdef_ir.converter.protos.files import Files
 from graphdef_ir.converter.protos.reading import ModelSource
@@ -113,7 +113,7 @@ def freeze_model(
     beside = _Beside(origin or read.model, checkpoint, limits)
     detached = None if origin is None else read_weights(origin, limits)
     rewriter = Rewriter(to_core(read.document, detached), verbose=verbose)
-    held, is_tfjs = Weights(beside.checkpoint, MAX_MESSAGE_BYTES), encoding == "tfjs"
+    held, is_tfjs = CheckpointValues(beside.checkpoint, MAX_MESSAGE_BYTES), encoding == "tfjs"
     with refusing_at(Place()):
         if not is_tfjs:
             apply_edit(rewriter, Unfuse())

@@ -24,7 +24,7 @@ from graphdef_ir.converter.ir import graph as core
 from graphdef_ir.converter.ir import node as core_node
 from graphdef_ir.converter.ir.calls import CallGraph
 from graphdef_ir.converter.passes.surgery import operations
-from graphdef_ir.converter.passes.surgery.soundness import definition_of
+from graphdef_ir.converter.passes.surgery.node_checks import definition_of
 from graphdef_ir.converter.protos.arguments import require_string, require_text
 from graphdef_ir.converter.rewrite.rewriter import Rewriter, only_one
 from graphdef_ir.converter.views.draw.layout import lay_out

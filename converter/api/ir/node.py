@@ -20,7 +20,7 @@ from graphdef_ir.converter.ir import node as core
 from graphdef_ir.converter.ir.tensor import LazyTensor
 from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.passes.surgery import operations
-from graphdef_ir.converter.passes.surgery.soundness import require_device
+from graphdef_ir.converter.passes.surgery.node_checks import require_device
 from graphdef_ir.converter.protos.arguments import require_string
 from graphdef_ir.schemas.values import AttrValue, FuncValue, Tensor
 

@@ -12,7 +12,7 @@ from graphdef_ir.converter.findings import quote, suggest
 from graphdef_ir.converter.ir import node as core
 from graphdef_ir.converter.ir.graph import Function, Graph
 from graphdef_ir.converter.ir.module import Module
-from graphdef_ir.converter.passes.surgery.changing import Changes
+from graphdef_ir.converter.passes.surgery.editor import Editor
 from graphdef_ir.converter.pipelines.edits import apply_edits
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
 from graphdef_ir.converter.serde.documents.sharing import share_attrs, with_nodes_apart
@@ -28,7 +28,7 @@ P = TypeVar("P", bound=Part)
 
 class Workspace:
     def __init__(self, module: Module, limits: Limits) -> None:
-        self.changes, self.limits = Changes(module), limits
+        self.changes, self.limits = Editor(module), limits
         self.graphs = set(module.graphs)
         self.stripped_debug_info = False
         """Whether saving must leave out the file in which a SavedModel has more of it."""
@@ -49,7 +49,7 @@ class Workspace:
         for part, handle in handles.items():
             handle._part = twin = _successor(twins.get(part, part))
             self.handles.setdefault(twin, handle)
-        self.changes, self.graphs = Changes(trial), set(trial.graphs)
+        self.changes, self.graphs = Editor(trial), set(trial.graphs)
         self.stripped_debug_info |= any(isinstance(edit, StripDebugInfo) for edit in edits)
         return rewriter.changes
 

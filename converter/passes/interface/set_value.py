@@ -14,7 +14,7 @@ from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.ir.values.elements import read_elements, write_elements
 from graphdef_ir.converter.ir.values.numbers import read_int
 from graphdef_ir.converter.ir.values.tensors import given_elements
-from graphdef_ir.converter.passes.shapes.request import resizing_of
+from graphdef_ir.converter.passes.shapes.resizing import resizing_of
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
 from graphdef_ir.converter.rewrite.signature_keys import keyed_values
 from graphdef_ir.converter.rewrite.stale_shapes import Downstream, forget_shapes

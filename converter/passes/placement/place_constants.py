@@ -7,7 +7,7 @@ from graphdef_ir.converter.analysis.effects import written_in_place
 from graphdef_ir.converter.analysis.kernels import Kernels
 from graphdef_ir.converter.ir.devices import Device
 from graphdef_ir.converter.ir.node import Node
-from graphdef_ir.converter.passes.placement.devices import Placer, why_not
+from graphdef_ir.converter.passes.placement.placer import Placer, why_not
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
 from graphdef_ir.schemas.placement import PlaceConstants
 

@@ -14,7 +14,7 @@ from graphdef_ir.converter.ir.graph import Function, Graph
 from graphdef_ir.converter.ir.interface import Arg
 from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.node import Node, Value
-from graphdef_ir.converter.passes.placement.devices import Placer, why_not
+from graphdef_ir.converter.passes.placement.placer import Placer, why_not
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
 from graphdef_ir.schemas.placement import PropagateDevices
 

@@ -9,7 +9,7 @@ from graphdef_ir.converter.ir.graph import Graph
 from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.node import Node
 from graphdef_ir.converter.ir.order import reachable
-from graphdef_ir.converter.passes.placement.devices import Placer, why_not
+from graphdef_ir.converter.passes.placement.placer import Placer, why_not
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
 from graphdef_ir.schemas.placement import SetDevice
 

@@ -5,7 +5,7 @@ from graphdef_ir.converter.ir.interface import Anchor
 from graphdef_ir.converter.ir.node import Node
 from graphdef_ir.converter.ir.shapes import OUTPUT_SHAPES, is_supertype_of
 from graphdef_ir.converter.ir.traits import ARG_OPS
-from graphdef_ir.converter.passes.shapes.request import resizing_of
+from graphdef_ir.converter.passes.shapes.resizing import resizing_of
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
 from graphdef_ir.converter.rewrite.stale_shapes import Downstream, forget
 from graphdef_ir.schemas.edits import SetShape

@@ -17,10 +17,14 @@ from graphdef_ir.converter.ir.order import ancestors_among
 from graphdef_ir.converter.ir.shapes import OUTPUT_SHAPES
 from graphdef_ir.converter.ir.traits import CALL_KINDS, PLACEHOLDER_OPS
 from graphdef_ir.converter.ir.values.canonical import canonical_key
-from graphdef_ir.converter.passes.surgery.changing import Changes
-from graphdef_ir.converter.passes.surgery.flow import clash, require_back_edges, require_same_flow
-from graphdef_ir.converter.passes.surgery.soundness import definition_of
-from graphdef_ir.converter.passes.surgery.state import mark_state
+from graphdef_ir.converter.passes.surgery.editor import Editor
+from graphdef_ir.converter.passes.surgery.node_checks import definition_of
+from graphdef_ir.converter.passes.surgery.statefulness import mark_state
+from graphdef_ir.converter.passes.surgery.v1_flow import (
+    clash,
+    require_back_edges,
+    require_same_flow,
+)
 from graphdef_ir.converter.rewrite.rewriter import members_by_name, require_same_dtype
 from graphdef_ir.converter.rewrite.uses import (
     require_refs,
@@ -35,7 +39,7 @@ _Move = tuple[Value, Value, list[tuple[Node, int]]]
 
 
 def add(
-    changes: Changes,
+    editor: Editor,
     graph: Graph,
     op: str,
     operands: Sequence[Value | Tensor],
@@ -43,8 +47,8 @@ def add(
     name: str | None,
 ) -> Node:
     """Each `Tensor` among `operands` becomes a constant."""
-    values, shapes = [value for value in operands if isinstance(value, Value)], changes.shapes
-    with changes.in_graph(graph, op) as contexts:
+    values, shapes = [value for value in operands if isinstance(value, Value)], editor.shapes
+    with editor.in_graph(graph, op) as contexts:
         if name is not None:
             _require_free(graph, name)
         _require_allowed(graph, op, Attrs(attrs))
@@ -61,7 +65,7 @@ def add(
         try:
             if fault := clash(graph.module.analysis(Contexts, graph), node):
                 raise fault
-            changes.admit(new, shapes)
+            editor.admit(new, shapes)
         except Fault:
             graph.erase(new)
             raise
@@ -71,15 +75,15 @@ def add(
     return node
 
 
-def rename(changes: Changes, node: Node, name: str) -> None:
-    with changes.in_graph(node.graph):
+def rename(editor: Editor, node: Node, name: str) -> None:
+    with editor.in_graph(node.graph):
         if name != node.name:
             _require_free(node.graph, name)
             _set_name(node, name)
             node.graph.fresh_id(name)  # So that no later node is given this name.
 
 
-def set_op(changes: Changes, node: Node, op: str) -> None:
+def set_op(editor: Editor, node: Node, op: str) -> None:
     """The attrs that `op` also has stay. Any other must not say anything."""
     module, old = node.graph.module, node.ports.definition if node.ports else None
     defined = {attr.name for attr in definition_of(module, op).attrs}
@@ -98,15 +102,15 @@ def set_op(changes: Changes, node: Node, op: str) -> None:
     }
     _require_allowed(node.graph, op, Attrs(kept))
     require_back_edges(node, module.traits[op])
-    _alter(changes, node, op, lambda: node.become(op, node.inputs, kept))
+    _alter(editor, node, op, lambda: node.become(op, node.inputs, kept))
 
 
-def set_attrs(changes: Changes, node: Node, attrs: Mapping[str, AttrValue | None]) -> None:
+def set_attrs(editor: Editor, node: Node, attrs: Mapping[str, AttrValue | None]) -> None:
     _require_allowed(node.graph, "", Attrs({k: v for k, v in attrs.items() if v}))
-    _alter(changes, node, node.op, lambda: node.update_attrs(attrs))
+    _alter(editor, node, node.op, lambda: node.update_attrs(attrs))
 
 
-def _alter(changes: Changes, node: Node, op: str, alter: Callable[[], None]) -> None:
+def _alter(editor: Editor, node: Node, op: str, alter: Callable[[], None]) -> None:
     graph, was = node.graph, (node.op, node.attrs.functions)
     steers = node.traits.v1_control_flow or graph.module.traits[op].v1_control_flow
 
@@ -118,37 +122,37 @@ def _alter(changes: Changes, node: Node, op: str, alter: Callable[[], None]) -> 
         if steers:
             require_same_flow(graph, contexts, [node])
 
-    with changes.in_graph(graph, op) as contexts:
-        changes.attempt([node], change)
+    with editor.in_graph(graph, op) as contexts:
+        editor.attempt([node], change)
         if (node.op, node.attrs.functions) != was:
             mark_state(node)
 
 
-def set_input(changes: Changes, node: Node, index: int, new: Value | Tensor) -> None:
-    graph, old, shapes = node.graph, node.inputs[index], changes.shapes
-    with changes.in_graph(graph) as contexts:
+def set_input(editor: Editor, node: Node, index: int, new: Value | Tensor) -> None:
+    graph, old, shapes = node.graph, node.inputs[index], editor.shapes
+    with editor.in_graph(graph) as contexts:
         made = [_constant(graph, new, node.id, [old], contexts)] if type(new) is Tensor else []
     value = new if isinstance(new, Value) else made[0].output()
     try:
-        changes.admit(made, shapes)
+        editor.admit(made, shapes)
         if not (node.traits.merge and value.producer.traits.next_iteration):
             _require_no_cycle(node, value.producer)
-        _move(changes, [(old, value, [(node, index)])])
+        _move(editor, [(old, value, [(node, index)])])
     except Fault:
         graph.erase(made)
         raise
 
 
-def set_control_inputs(changes: Changes, node: Node, others: list[Node]) -> None:
-    with _waiting(changes, node.graph, {node: others}):
+def set_control_inputs(editor: Editor, node: Node, others: list[Node]) -> None:
+    with _waiting(editor, node.graph, {node: others}):
         pass
 
 
-def move_uses(changes: Changes, old: Value, new: Value) -> None:
-    _move(changes, [(old, new, uses_to_move(old, new))])
+def move_uses(editor: Editor, old: Value, new: Value) -> None:
+    _move(editor, [(old, new, uses_to_move(old, new))])
 
 
-def replace(changes: Changes, old: Node, new: Node) -> None:
+def replace(editor: Editor, old: Node, new: Node) -> None:
     """`new` takes the uses and the name of `old`, and waits for what that did."""
     graph, read = old.graph, [value for value in old.values.values() if value.uses]
     if ancestors_among(new, [old]):
@@ -171,28 +175,28 @@ def replace(changes: Changes, old: Node, new: Node) -> None:
     for node in old.control_outputs:
         if type(node) is Node:
             waits[node] = [new if other is old else other for other in node.control_inputs]
-    with _waiting(changes, graph, waits):
-        _move(changes, [(value, new.output(value.port), list(value.uses)) for value in read])
-    with changes.in_graph(graph):
+    with _waiting(editor, graph, waits):
+        _move(editor, [(value, new.output(value.port), list(value.uses)) for value in read])
+    with editor.in_graph(graph):
         graph.replace({old: new}, with_ids=True)
         # `tf.saved_model.load` refuses two control results for one node.
         graph.erase([c for c in new.control_outputs if isinstance(c, ControlResult)][:-1])
         _set_name(new, old.name)
 
 
-def remove(changes: Changes, graph: Graph, nodes: Iterable[Node]) -> None:
+def remove(editor: Editor, graph: Graph, nodes: Iterable[Node]) -> None:
     gone = dict.fromkeys(nodes)
     for node in gone:
         for user in node.successors:
             if user not in gone and not isinstance(user, ControlResult):
                 raise _still_in_use(node, user)
-    with changes.in_graph(graph):
+    with editor.in_graph(graph):
         graph.erase(gone)
         graph.erase([c for c in graph.control_results if not (c.control_inputs or c.is_unbound)])
 
 
 @contextmanager
-def _waiting(changes: Changes, graph: Graph, waits: Mapping[Node, list[Node]]) -> Iterator[None]:
+def _waiting(editor: Editor, graph: Graph, waits: Mapping[Node, list[Node]]) -> Iterator[None]:
     """Gives nodes these control inputs, and takes that back if the block is refused."""
 
     def assign(lists: Mapping[Node, list[Node]]) -> None:
@@ -207,7 +211,7 @@ def _waiting(changes: Changes, graph: Graph, waits: Mapping[Node, list[Node]]) -
         for other in waits[node]:
             _require_no_cycle(node, other)
     try:
-        with changes.in_graph(graph) as contexts:
+        with editor.in_graph(graph) as contexts:
             assign({node: waits[node] for node in before})
             if before:
                 require_same_flow(graph, contexts, before)
@@ -217,7 +221,7 @@ def _waiting(changes: Changes, graph: Graph, waits: Mapping[Node, list[Node]]) -
         raise
 
 
-def _move(changes: Changes, moves: list[_Move]) -> None:
+def _move(editor: Editor, moves: list[_Move]) -> None:
     if not moves:
         return
     for old, new, uses in moves:
@@ -234,9 +238,9 @@ def _move(changes: Changes, moves: list[_Move]) -> None:
             require_same_context(contexts, old, new, [node for node, _ in uses])
 
     nodes = [*dict.fromkeys(node for *_, uses in moves for node, _ in uses)]
-    keeps_shapes = all(changes.shapes.is_alike(old, new) for old, new, _ in moves)
-    with changes.in_graph(moves[0][0].producer.graph) as contexts:
-        changes.attempt(nodes, change, keeps_shapes=keeps_shapes)
+    keeps_shapes = all(editor.shapes.is_alike(old, new) for old, new, _ in moves)
+    with editor.in_graph(moves[0][0].producer.graph) as contexts:
+        editor.attempt(nodes, change, keeps_shapes=keeps_shapes)
 
 
 def _constant(

@@ -12,9 +12,9 @@ from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.tensor import tensor_of
 from graphdef_ir.converter.pipelines.freeze.asset_files import AssetFiles
+from graphdef_ir.converter.pipelines.freeze.checkpoint_values import CheckpointValues
 from graphdef_ir.converter.pipelines.freeze.handles import behind_identities, constant_text, refusal
 from graphdef_ir.converter.pipelines.freeze.vocabularies import read_vocabulary
-from graphdef_ir.converter.pipelines.freeze.weights import Weights
 from graphdef_ir.converter.rewrite.control_edges import pivot
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
 from graphdef_ir.converter.serde.containers.assets import Files, declared_assets
@@ -50,7 +50,10 @@ def named_paths(module: Module) -> set[str]:
 
 
 def embed_assets(
-    rewriter: Rewriter, weights: Weights, find_files: Callable[[], Files | None], paths: set[str]
+    rewriter: Rewriter,
+    weights: CheckpointValues,
+    find_files: Callable[[], Files | None],
+    paths: set[str],
 ) -> None:
     """`paths` are the `named_paths` of the whole model, before it was cut down."""
     module = rewriter.module

@@ -14,7 +14,7 @@ from graphdef_ir.converter.passes.interface.extract import keep_as_default, keep
 from graphdef_ir.converter.passes.interface.extract_interface import Endpoint, find_endpoints
 from graphdef_ir.converter.passes.interface.unlift import give_name, name_for
 from graphdef_ir.converter.pipelines.freeze.handles import behind_identities
-from graphdef_ir.converter.pipelines.freeze.loading import is_restore
+from graphdef_ir.converter.pipelines.freeze.load_steps import is_restore
 from graphdef_ir.converter.rewrite.forwarding import is_output
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
 from graphdef_ir.converter.rewrite.signature_keys import DEFAULT_SIGNATURE, keyed_on_either_side

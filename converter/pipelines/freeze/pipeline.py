@@ -24,7 +24,7 @@ from graphdef_ir.converter.pipelines.freeze.boundary import (
     choose_signature,
     evident_outputs,
 )
-from graphdef_ir.converter.pipelines.freeze.filling import Filler
+from graphdef_ir.converter.pipelines.freeze.checkpoint_values import CheckpointValues
 from graphdef_ir.converter.pipelines.freeze.handles import (
     RESOURCE,
     Flows,
@@ -33,15 +33,15 @@ from graphdef_ir.converter.pipelines.freeze.handles import (
     refusal,
     resource_of,
 )
-from graphdef_ir.converter.pipelines.freeze.loading import Loading
-from graphdef_ir.converter.pipelines.freeze.stranded import OtherResources, refuse_python
+from graphdef_ir.converter.pipelines.freeze.host_state import HostResources, refuse_python
+from graphdef_ir.converter.pipelines.freeze.initial_values import InitialValues
+from graphdef_ir.converter.pipelines.freeze.load_steps import LoadSteps
 from graphdef_ir.converter.pipelines.freeze.tables import fill_tables, unpack_buckets
 from graphdef_ir.converter.pipelines.freeze.variables import (
     Retyping,
     declared_dtype,
     declared_shape,
 )
-from graphdef_ir.converter.pipelines.freeze.weights import Weights
 from graphdef_ir.converter.pipelines.freeze.writes import (
     drop_writes,
     find_accesses,
@@ -68,7 +68,7 @@ class Request(NamedTuple):
     edits: dict[int, Edit]
     """By their places in the caller's list."""
     drops_writes: bool
-    weights: Weights
+    weights: CheckpointValues
     find_files: Callable[[], Files | None]
     """Those that lie with the model."""
 
@@ -89,10 +89,10 @@ class Freezer:
             self._ends = replace(self._ends, outputs=results or evident_outputs(self._graph))
         mark_handles(self._module)
         mark_assets(self._graph)
-        self._loading = Loading(self._graph)
+        self._loading = LoadSteps(self._graph)
         self.boundary = Boundary(rewriter, self.signature)
         self._remove_functions()
-        self._filler = Filler(rewriter, self._loading, request.weights)
+        self._filler = InitialValues(rewriter, self._loading, request.weights)
 
     def run(self) -> None:
         self._strip_placement()
@@ -101,7 +101,7 @@ class Freezer:
         if self._loading.decide_guards():
             apply_edit(self._rewriter, RemoveDeadBranches())
         self._loading.copy_aside()
-        others = OtherResources(self._graph)
+        others = HostResources(self._graph)
         if self.signature is None:
             self.boundary.cut_to_edges(self._ends.outputs, self._ends.inputs)
         else:

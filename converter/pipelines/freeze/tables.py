@@ -6,7 +6,6 @@ from graphdef_ir.converter.findings import quote
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.order import reachable
 from graphdef_ir.converter.ir.values import dtypes
-from graphdef_ir.converter.pipelines.freeze.filling import Filler
 from graphdef_ir.converter.pipelines.freeze.handles import (
     RESOURCE,
     Flows,
@@ -14,6 +13,7 @@ from graphdef_ir.converter.pipelines.freeze.handles import (
     refusal,
     resource_of,
 )
+from graphdef_ir.converter.pipelines.freeze.initial_values import InitialValues
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
 from graphdef_ir.schemas.values import AttrValue
 
@@ -35,7 +35,7 @@ def is_fill(node: Node) -> bool:
 
 
 def fill_tables(
-    rewriter: Rewriter, flows: Flows, filler: Filler, handles: list[Node]
+    rewriter: Rewriter, flows: Flows, filler: InitialValues, handles: list[Node]
 ) -> list[Node]:
     """Returns the nodes that fill them."""
     writers = []

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from graphdef_ir.converter.errors import InvalidError
 from graphdef_ir.converter.findings import Place, quote
+from graphdef_ir.converter.pipelines.freeze.checkpoint_values import CheckpointValues
 from graphdef_ir.converter.pipelines.freeze.handles import mark_handles, resource_of
-from graphdef_ir.converter.pipelines.freeze.loading import ASSIGN_OPS, Loading, Step
+from graphdef_ir.converter.pipelines.freeze.load_steps import ASSIGN_OPS, LoadSteps, Step
 from graphdef_ir.converter.pipelines.freeze.variables import declared_dtype, declared_shape
-from graphdef_ir.converter.pipelines.freeze.weights import Weights
 from graphdef_ir.converter.protos.files import Files
 from graphdef_ir.converter.protos.finding import SAVED_MODELS
 from graphdef_ir.converter.protos.reading import Model, read_model
@@ -101,13 +101,13 @@ def _meta_graphs(saved_model: bytes, limits: Limits) -> Iterator[Document]:
 
 def _require_restorable(document: Document, checkpoint: Checkpoint) -> None:
     """Compares each variable that the saver restores with its entry in the checkpoint."""
-    module, weights = to_core(document), Weights(lambda: checkpoint, MAX_MESSAGE_BYTES)
+    module, weights = to_core(document), CheckpointValues(lambda: checkpoint, MAX_MESSAGE_BYTES)
     if module.graph is None:
         return
     try:
         with refusing_at(Place()):
             mark_handles(module)
-            loading = Loading(module.graph)
+            loading = LoadSteps(module.graph)
             loading.copy_aside()
             for node in [node for node in module.graph.nodes if node.traits.variable]:
                 writers = loading.writers(Step.RESTORE, resource_of(node))

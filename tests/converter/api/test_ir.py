@@ -10,7 +10,7 @@ import tensorflow as tf
 
 import graphdef_ir
 from graphdef_ir import AttrValue, InvalidError, ir
-from graphdef_ir.converter.passes.surgery import changing, live_shapes
+from graphdef_ir.converter.passes.surgery import editor, live_shapes
 from tests.support import generated, judge, models
 from tests.support.tools import ROOT
 from tests.support.verifier import verify
@@ -229,7 +229,7 @@ def test_changes_that_keep_shapes_do_not_infer_everything_again(monkeypatch, sha
     model = ir.Model()
     graph, runs = model.graph, []
     last = placeholder(graph, "x", shape)
-    for module in (changing, live_shapes):
+    for module in (editor, live_shapes):
         infer = module.Shapes
         monkeypatch.setattr(module, "Shapes", lambda *a, f=infer, **k: runs.append(1) or f(*a, **k))
     for _ in range(20):

@@ -7,13 +7,13 @@ from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.node import Node
 from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.pipelines.freeze.handles import is_handle, refusal
-from graphdef_ir.converter.pipelines.freeze.loading import writers_of
+from graphdef_ir.converter.pipelines.freeze.load_steps import writers_of
 
 _PYTHON_OPS = ("PyFunc", "PyFuncStateless", "EagerPyFunc")
 _READY_AT_ONCE = ("MutexV2", "OneShotIterator")
 
 
-class OtherResources:
+class HostResources:
     """Iterators, queues and the like, which work only after something else has set them up."""
 
     def __init__(self, graph: Graph) -> None:

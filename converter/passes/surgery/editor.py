@@ -17,7 +17,7 @@ from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.shapes import OUTPUT_SHAPES, compatible
 from graphdef_ir.converter.passes.surgery.live_shapes import LiveShapes, is_local
-from graphdef_ir.converter.passes.surgery.soundness import (
+from graphdef_ir.converter.passes.surgery.node_checks import (
     node_faults,
     read_types,
     require_read_types,
@@ -27,7 +27,7 @@ from graphdef_ir.converter.rewrite.rewriter import members_by_name
 from graphdef_ir.converter.rewrite.stale_shapes import Downstream, forget
 
 
-class Changes:
+class Editor:
     """Every change to `module` goes through here, so what is known of it stays true."""
 
     def __init__(self, module: Module) -> None:

@@ -55,7 +55,7 @@ def is_restore(node: Node) -> bool:
     return node.traits.saves and node.op.startswith("Restore")
 
 
-class Loading:
+class LoadSteps:
     def __init__(self, graph: Graph) -> None:
         """It reads the anchors, which may go afterwards."""
         self._graph = graph

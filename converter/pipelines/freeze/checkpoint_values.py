@@ -14,7 +14,7 @@ from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.shapes import compatible
 from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.pipelines.freeze.handles import behind_identities, refusal, resource_of
-from graphdef_ir.converter.pipelines.freeze.loading import is_restore
+from graphdef_ir.converter.pipelines.freeze.load_steps import is_restore
 from graphdef_ir.converter.serde.checkpoints.names import variable_names
 from graphdef_ir.converter.serde.checkpoints.reader import Checkpoint
 from graphdef_ir.converter.serde.containers.assets import Files
@@ -30,7 +30,7 @@ class Slice(NamedTuple):
     """Empty for the whole tensor."""
 
 
-class Weights:
+class CheckpointValues:
     def __init__(self, open_checkpoint: Callable[[], Checkpoint], max_bytes: int) -> None:
         """A graph that needs no checkpoint never opens one."""
         self._open, self._max_bytes = open_checkpoint, max_bytes

@@ -17,21 +17,21 @@ from graphdef_ir.converter.ir.interface import Anchor
 from graphdef_ir.converter.ir.node import Node
 from graphdef_ir.converter.ir.shapes import INPUT_SHAPES, OUTPUT_SHAPES
 from graphdef_ir.converter.passes.shapes.batch import BatchPlan, free_additions, free_recurrences
-from graphdef_ir.converter.passes.shapes.cures import (
+from graphdef_ir.converter.passes.shapes.size_changes import SizeChanges, Suspect
+from graphdef_ir.converter.passes.shapes.stale_loops import constant_bounds
+from graphdef_ir.converter.passes.shapes.stale_operands import (
+    constant_operands,
+    failing_lists,
+    reshape_cure,
+    stale_reshapes,
+)
+from graphdef_ir.converter.passes.shapes.stale_tensors import constant_shapes
+from graphdef_ir.converter.passes.shapes.suggestions import (
     LAST_RESORT,
     MAX_NAMED,
     Cure,
     cures_of,
     refusal,
-)
-from graphdef_ir.converter.passes.shapes.loops import constant_bounds
-from graphdef_ir.converter.passes.shapes.shaped_sources import constant_shapes
-from graphdef_ir.converter.passes.shapes.size_changes import SizeChanges, Suspect
-from graphdef_ir.converter.passes.shapes.suspects import (
-    constant_operands,
-    failing_lists,
-    reshape_cure,
-    stale_reshapes,
 )
 from graphdef_ir.converter.rewrite.recorded_shapes import record_input_shapes, record_shapes
 from graphdef_ir.converter.rewrite.rewriter import RESIZING, Rewriter, refusing_at

@@ -7,6 +7,7 @@ from graphdef_ir.converter.findings import quote
 from graphdef_ir.converter.ir.graph import Graph
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.order import reachable
+from graphdef_ir.converter.pipelines.freeze.checkpoint_values import CheckpointValues, Slice
 from graphdef_ir.converter.pipelines.freeze.handles import (
     Resource,
     behind_identities,
@@ -20,22 +21,21 @@ from graphdef_ir.converter.pipelines.freeze.inserts import (
     in_running_order,
     is_insert,
 )
-from graphdef_ir.converter.pipelines.freeze.loading import (
+from graphdef_ir.converter.pipelines.freeze.load_steps import (
     ASSIGN_OPS,
     INSPECTING_OPS,
-    Loading,
+    LoadSteps,
     Step,
     is_restore,
 )
 from graphdef_ir.converter.pipelines.freeze.variables import declared_dtype, declared_shape
-from graphdef_ir.converter.pipelines.freeze.weights import Slice, Weights
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
 
 _AVERAGE = "ExponentialMovingAverage"
 
 
-class Filler:
-    def __init__(self, rewriter: Rewriter, loading: Loading, weights: Weights) -> None:
+class InitialValues:
+    def __init__(self, rewriter: Rewriter, loading: LoadSteps, weights: CheckpointValues) -> None:
         """Make it before the graph is cut down."""
         self._rewriter, self._loading, self._weights = rewriter, loading, weights
         self._effects = Effects(rewriter.module)
