@@ -4,8 +4,8 @@ from graphdef_ir.converter.analysis.reachability import unreachable_functions
 from graphdef_ir.converter.errors import Fault, faults_under
 from graphdef_ir.converter.findings import counted, quote
 from graphdef_ir.converter.ir.graph import Graph
+from graphdef_ir.converter.rewrite.dead_code import removing_orphans
 from graphdef_ir.converter.rewrite.inliner.inliner import Inliner, is_call
-from graphdef_ir.converter.rewrite.leftovers import removing_orphans
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
 from graphdef_ir.schemas.freezing import Inline
 

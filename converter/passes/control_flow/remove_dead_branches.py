@@ -9,8 +9,8 @@ from graphdef_ir.converter.ir.values.elements import Array
 from graphdef_ir.converter.passes.control_flow.conditions import Conditions, Known
 from graphdef_ir.converter.passes.control_flow.remove_dead_branches_v1 import remove_switches
 from graphdef_ir.converter.rewrite.control_edges import pivot
+from graphdef_ir.converter.rewrite.dead_code import erase_unused, removing_orphans
 from graphdef_ir.converter.rewrite.inliner.inliner import Inliner
-from graphdef_ir.converter.rewrite.leftovers import removing_orphans, sweep
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
 from graphdef_ir.schemas.freezing import RemoveDeadBranches
 from graphdef_ir.schemas.values import AttrValue, FuncValue
@@ -74,7 +74,7 @@ def _call_branch(rewriter: Rewriter, site: CallSite, known: Known, effects: Effe
     if not known.is_free:
         node.add_control_inputs([pivot(condition, node)])
     _become_call(node, branch, site.operands)
-    sweep([condition.producer], effects)
+    erase_unused([condition.producer], effects)
     name = f"branch {index}" if site.kind == "case" else f"the {('then', 'else')[index]} branch"
     rewriter.note(f"Kept only {name}, since the condition is constant.", node)
     return True

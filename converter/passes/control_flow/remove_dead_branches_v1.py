@@ -16,8 +16,8 @@ from graphdef_ir.converter.passes.control_flow.conditions import (
     describes_context,
 )
 from graphdef_ir.converter.rewrite.control_edges import pivot, upstream_effects
+from graphdef_ir.converter.rewrite.dead_code import erase_unused
 from graphdef_ir.converter.rewrite.forwarding import forward
-from graphdef_ir.converter.rewrite.leftovers import sweep
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
 
 
@@ -52,7 +52,7 @@ def remove_switches(
         if node in changed and not node.is_erased:
             spare += node.predecessors
             _remove_if_needless(node)
-    sweep([*spare, *pivots, *live], effects)
+    erase_unused([*spare, *pivots, *live], effects)
     have = counted(len(live), "Switch node"), counted(len(dead.nodes), "node")
     rewriter.note(f"Removed {have[0]} with a constant predicate, and {have[1]} behind.", graph)
     return kept

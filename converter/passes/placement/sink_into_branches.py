@@ -19,7 +19,7 @@ from graphdef_ir.converter.ir.graph import Function, Graph
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.order import leaves_first
 from graphdef_ir.converter.ir.values import dtypes
-from graphdef_ir.converter.rewrite.leftovers import removing_orphans
+from graphdef_ir.converter.rewrite.dead_code import removing_orphans
 from graphdef_ir.converter.rewrite.outputs import pinning
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
 from graphdef_ir.schemas.placement import SinkIntoBranches

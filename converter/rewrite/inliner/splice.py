@@ -15,8 +15,8 @@ from graphdef_ir.converter.ir.ops.resources import identity_attr
 from graphdef_ir.converter.ir.order import reachable
 from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.rewrite.control_edges import conflict, joined, pivot, upstream_effects
+from graphdef_ir.converter.rewrite.dead_code import erase_unused
 from graphdef_ir.converter.rewrite.inliner.bodies import Body
-from graphdef_ir.converter.rewrite.leftovers import sweep
 from graphdef_ir.schemas.values import AttrValue
 
 # Deeper calls start again from the innermost name, or the ids would outgrow the graph.
@@ -71,7 +71,7 @@ class Splicer:
         else:
             self._remove(call, {output: values[output] for output in wanted}, done)
         spare = [*old_inputs, *gate, *(values[arg.output()].producer for arg in body.function.args)]
-        sweep(spare, self._effects)
+        erase_unused(spare, self._effects)
         return list(copies.values())
 
     def _operand(self, call: Node, value: Value) -> Value:
