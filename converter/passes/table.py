@@ -7,13 +7,13 @@ from graphdef_ir.converter.passes.cleanup.add_default_attrs import add_default_a
 from graphdef_ir.converter.passes.cleanup.bypass import bypass
 from graphdef_ir.converter.passes.cleanup.dedupe_constants import dedupe_constants
 from graphdef_ir.converter.passes.cleanup.dedupe_nodes import dedupe_nodes
+from graphdef_ir.converter.passes.cleanup.default_attrs import strip_default_attrs
 from graphdef_ir.converter.passes.cleanup.remove_dead_nodes import remove_dead_nodes
 from graphdef_ir.converter.passes.cleanup.remove_no_ops import remove_no_ops
 from graphdef_ir.converter.passes.cleanup.remove_unused_functions import remove_unused_functions
 from graphdef_ir.converter.passes.cleanup.sort import sort
 from graphdef_ir.converter.passes.cleanup.strip_asserts import strip_asserts
 from graphdef_ir.converter.passes.cleanup.strip_debug_info import strip_debug_info
-from graphdef_ir.converter.passes.cleanup.strip_default_attrs import strip_default_attrs
 from graphdef_ir.converter.passes.control_flow.inline import inline
 from graphdef_ir.converter.passes.control_flow.remove_dead_branches import remove_dead_branches
 from graphdef_ir.converter.passes.folding.fold_batch_norms import fold_batch_norms

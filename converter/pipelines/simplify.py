@@ -2,12 +2,12 @@
 
 from collections import Counter
 
+from graphdef_ir.converter.analysis.evaluation.constants import KEPT_SLOW
 from graphdef_ir.converter.errors import faults_under
 from graphdef_ir.converter.findings import counted, quote
 from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.node import Node
 from graphdef_ir.converter.ir.order import reachable
-from graphdef_ir.converter.passes.folding.constants import KEPT_SLOW
 from graphdef_ir.converter.passes.table import PASSES
 from graphdef_ir.converter.rewrite.forwarding import is_output
 from graphdef_ir.converter.rewrite.inliner.inliner import is_call

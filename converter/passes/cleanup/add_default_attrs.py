@@ -2,7 +2,7 @@
 
 from graphdef_ir.converter.ir.attrs import Attrs
 from graphdef_ir.converter.ir.node import Node
-from graphdef_ir.converter.passes.cleanup.strip_default_attrs import rewrite_attrs
+from graphdef_ir.converter.passes.cleanup.default_attrs import rewrite_attrs
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
 from graphdef_ir.schemas.edits import AddDefaultAttrs
 

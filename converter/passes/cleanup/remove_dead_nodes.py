@@ -3,7 +3,7 @@
 from graphdef_ir.converter.findings import counted
 from graphdef_ir.converter.ir.graph import Graph
 from graphdef_ir.converter.ir.order import topological_order
-from graphdef_ir.converter.passes.cleanup.remove_dead_nodes_signatures import trim_signatures
+from graphdef_ir.converter.passes.cleanup.unused_args import trim_signatures
 from graphdef_ir.converter.rewrite.control_edges import remove_implied_edges
 from graphdef_ir.converter.rewrite.dead_code import (
     Sweeper,

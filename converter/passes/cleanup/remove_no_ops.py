@@ -9,7 +9,7 @@ from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.order import reachable, topological_order
 from graphdef_ir.converter.ir.values import dtypes
-from graphdef_ir.converter.passes.cleanup import remove_no_ops_rules as rules
+from graphdef_ir.converter.passes.cleanup import identity_rules as rules
 from graphdef_ir.converter.rewrite.dead_code import Sweeper
 from graphdef_ir.converter.rewrite.forwarding import forward, is_output
 from graphdef_ir.converter.rewrite.outputs import implicit_outputs, pinning

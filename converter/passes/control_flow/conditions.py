@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
+from graphdef_ir.converter.analysis.evaluation.constants import Constants, array_of
 from graphdef_ir.converter.analysis.evaluation.evaluator import evaluate
 from graphdef_ir.converter.analysis.evaluation.kernel import Unsure
 from graphdef_ir.converter.ir.interface import Anchor
 from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.values.elements import Array
-from graphdef_ir.converter.passes.folding.constants import Constants, array_of
 
 CONTEXT_COLLECTIONS = ("cond_context", "while_context")
 """They describe v1 conds and loops to Python, which needs them only to add gradients."""

@@ -7,7 +7,7 @@ from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.traits import CALL_KINDS
 from graphdef_ir.converter.ir.values.elements import Array
 from graphdef_ir.converter.passes.control_flow.conditions import Conditions, Known
-from graphdef_ir.converter.passes.control_flow.remove_dead_branches_v1 import remove_switches
+from graphdef_ir.converter.passes.control_flow.dead_switches import remove_switches
 from graphdef_ir.converter.rewrite.control_edges import pivot
 from graphdef_ir.converter.rewrite.dead_code import erase_unused, removing_orphans
 from graphdef_ir.converter.rewrite.inliner.inliner import Inliner

@@ -8,7 +8,7 @@ import numpy as np
 from graphdef_ir.converter.analysis.evaluation.kernel import axis_in, integers, require
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.values.elements import Array
-from graphdef_ir.converter.passes.folding.inferred import Inferred
+from graphdef_ir.converter.passes.folding.inferred_values import Inferred
 
 FUSED_BATCH_NORMS = ("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3")
 ADDS = ("BiasAdd", "Add", "AddV2")

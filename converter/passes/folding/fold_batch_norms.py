@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from graphdef_ir.converter.analysis.evaluation.budget import Work
+from graphdef_ir.converter.analysis.evaluation.constants import Constants, note_for
 from graphdef_ir.converter.analysis.evaluation.evaluator import is_well_formed
 from graphdef_ir.converter.analysis.evaluation.kernel import FLOATS, TooLarge, Unsure, require
 from graphdef_ir.converter.findings import quote
@@ -24,12 +26,10 @@ from graphdef_ir.converter.passes.folding.affine import (
     affine_of,
     is_channels_first,
 )
-from graphdef_ir.converter.passes.folding.constants import Constants, note_for
-from graphdef_ir.converter.passes.folding.growth import FREE_BYTES
-from graphdef_ir.converter.passes.folding.inferred import SHAPE_READERS, Inferred
+from graphdef_ir.converter.passes.folding.dependencies import Tie, Ties
+from graphdef_ir.converter.passes.folding.inferred_values import SHAPE_READERS, Inferred
 from graphdef_ir.converter.passes.folding.operands import Operands
-from graphdef_ir.converter.passes.folding.ties import Tie, Ties
-from graphdef_ir.converter.passes.folding.work import Work
+from graphdef_ir.converter.passes.folding.size_limit import FREE_BYTES
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
 from graphdef_ir.schemas.simplifying import FoldBatchNorms
 from graphdef_ir.schemas.values import AttrValue

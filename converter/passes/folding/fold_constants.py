@@ -1,16 +1,16 @@
 """The edit `fold_constants`."""
 
+from graphdef_ir.converter.analysis.evaluation.budget import Work
+from graphdef_ir.converter.analysis.evaluation.constants import Constants, note_for
 from graphdef_ir.converter.analysis.evaluation.evaluator import KERNELS, is_well_formed
 from graphdef_ir.converter.analysis.evaluation.kernel import INDEXES, MAX_RANK, Unsure, require
 from graphdef_ir.converter.ir.graph import Function, Graph
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.order import reachable, topological_order
 from graphdef_ir.converter.ir.tensor import LazyTensor
-from graphdef_ir.converter.passes.folding.constants import Constants, note_for
-from graphdef_ir.converter.passes.folding.growth import FREE_BYTES, Growth, stored_bytes
-from graphdef_ir.converter.passes.folding.inferred import SHAPE_READERS, Inferred
-from graphdef_ir.converter.passes.folding.ties import Ties, become_bare_no_op
-from graphdef_ir.converter.passes.folding.work import Work
+from graphdef_ir.converter.passes.folding.dependencies import Ties, become_bare_no_op
+from graphdef_ir.converter.passes.folding.inferred_values import SHAPE_READERS, Inferred
+from graphdef_ir.converter.passes.folding.size_limit import FREE_BYTES, Growth, stored_bytes
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
 from graphdef_ir.schemas.simplifying import FoldConstants
 from graphdef_ir.schemas.values import AttrValue, Tensor

@@ -1,13 +1,13 @@
 """Computes an operand from the constants before it, and leaves the graph as it is."""
 
+from graphdef_ir.converter.analysis.evaluation.budget import Work
+from graphdef_ir.converter.analysis.evaluation.constants import Constants
 from graphdef_ir.converter.analysis.evaluation.kernel import require
 from graphdef_ir.converter.ir.node import Value
 from graphdef_ir.converter.ir.order import reachable
 from graphdef_ir.converter.ir.values.elements import Array
-from graphdef_ir.converter.passes.folding.constants import Constants
-from graphdef_ir.converter.passes.folding.growth import FREE_BYTES, stored_bytes
-from graphdef_ir.converter.passes.folding.ties import Ties
-from graphdef_ir.converter.passes.folding.work import Work
+from graphdef_ir.converter.passes.folding.dependencies import Ties
+from graphdef_ir.converter.passes.folding.size_limit import FREE_BYTES, stored_bytes
 
 # A batch norm is about six ops deep.
 _MAX_DEPTH = 32

@@ -16,8 +16,8 @@ from graphdef_ir.converter.ir.node import Node
 from graphdef_ir.converter.ir.order import topological_order
 from graphdef_ir.converter.ir.traits import CALL_KINDS
 from graphdef_ir.converter.rewrite.inliner.bodies import Body
+from graphdef_ir.converter.rewrite.inliner.expansion import Splicer
 from graphdef_ir.converter.rewrite.inliner.marked_calls import COMPILED, MarkedCalls, is_compiled
-from graphdef_ir.converter.rewrite.inliner.splice import Splicer
 
 MAX_COPIED_NODES = 1_000_000
 # Each asks TensorFlow to keep the function whole.

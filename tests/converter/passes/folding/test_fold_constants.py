@@ -7,9 +7,9 @@ import pytest
 import tensorflow as tf
 
 from graphdef_ir import edit_document, export_model, import_model
+from graphdef_ir.converter.analysis.evaluation import budget as work
+from graphdef_ir.converter.analysis.evaluation.constants import KEPT_DETACHED, KEPT_LARGE, KEPT_SLOW
 from graphdef_ir.converter.analysis.evaluation.kernel import ANY
-from graphdef_ir.converter.passes.folding import work
-from graphdef_ir.converter.passes.folding.constants import KEPT_DETACHED, KEPT_LARGE, KEPT_SLOW
 from tests.support import judge
 from tests.support.simplifying import after, built, checked_after, control_edges, names, ops, pruned
 

@@ -7,7 +7,7 @@ from graphdef_ir.converter.analysis.shapes.inference import Shapes
 from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.tensor import tensor_of
-from graphdef_ir.converter.passes.folding.ties import downstream
+from graphdef_ir.converter.passes.folding.dependencies import downstream
 from graphdef_ir.schemas.values import Shape, Tensor
 
 SHAPE_READERS = ("Shape", "ShapeN", "Size", "Rank")

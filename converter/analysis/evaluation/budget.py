@@ -1,13 +1,13 @@
 """How much computing one pass may do."""
 
+from graphdef_ir.converter.analysis.evaluation.constants import array_of
 from graphdef_ir.converter.analysis.evaluation.evaluator import evaluate
 from graphdef_ir.converter.analysis.evaluation.kernel import TooLarge, TooSlow
 from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.node import Node
 from graphdef_ir.converter.ir.tensor import LazyTensor
 from graphdef_ir.converter.ir.values.elements import Array
-from graphdef_ir.converter.passes.folding.constants import array_of
-from graphdef_ir.converter.passes.folding.growth import (
+from graphdef_ir.converter.passes.folding.size_limit import (
     FREE_BYTES,
     bytes_in,
     constant_sizes,
