@@ -80,3 +80,7 @@ class DocumentHints(Record, kw_only=True):
     """A digest of the imported graph and signatures, from which export sees an edit to them."""
     unknown_fields: dict[str, bytes] = {}
     """Fields that TensorFlow 2.21 does not define, by the name of the message that held them."""
+    stripped_debug_info: bool = False
+    """Whether `strip_debug_info` ran, so that a SavedModel's debug file is not copied back."""
+    unfed_inputs: list[str] = []
+    """Placeholders that the source's own signatures need and do not take. Export accepts these."""
