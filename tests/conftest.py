@@ -3,11 +3,17 @@ import os
 
 import pytest
 
+from graphdef_ir.converter.rewrite.runner import OBSERVERS
 from tests.support.server import running_server
+from tests.support.verifier import verify_after_pass
 
 # On some processors TensorFlow swaps in oneDNN's kernels by default. They fuse ops, which changes
 # last digits, and some abort on bad input. The judge must be the same on every machine.
 os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
+
+
+def pytest_configure():
+    OBSERVERS.append(verify_after_pass)
 
 
 def pytest_collection_finish():

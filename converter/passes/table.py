@@ -3,14 +3,17 @@
 from collections.abc import Callable
 from typing import Any
 
-from graphdef_ir.converter.passes.cleanup.add_default_attrs import add_default_attrs
 from graphdef_ir.converter.passes.cleanup.bypass import bypass
-from graphdef_ir.converter.passes.cleanup.dedupe_constants import dedupe_constants
-from graphdef_ir.converter.passes.cleanup.dedupe_nodes import dedupe_nodes
-from graphdef_ir.converter.passes.cleanup.default_attrs import strip_default_attrs
-from graphdef_ir.converter.passes.cleanup.remove_dead_nodes import remove_dead_nodes
+from graphdef_ir.converter.passes.cleanup.dedupe import dedupe_constants, dedupe_nodes
+from graphdef_ir.converter.passes.cleanup.default_attrs import (
+    add_default_attrs,
+    strip_default_attrs,
+)
+from graphdef_ir.converter.passes.cleanup.remove_dead_nodes import (
+    remove_dead_nodes,
+    remove_unused_functions,
+)
 from graphdef_ir.converter.passes.cleanup.remove_no_ops import remove_no_ops
-from graphdef_ir.converter.passes.cleanup.remove_unused_functions import remove_unused_functions
 from graphdef_ir.converter.passes.cleanup.sort import sort
 from graphdef_ir.converter.passes.cleanup.strip_asserts import strip_asserts
 from graphdef_ir.converter.passes.cleanup.strip_debug_info import strip_debug_info
@@ -33,68 +36,37 @@ from graphdef_ir.converter.passes.shapes.infer_shapes import infer_shapes
 from graphdef_ir.converter.passes.shapes.set_shape import set_shape
 from graphdef_ir.converter.passes.shapes.strip_shapes import strip_shapes
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
+from graphdef_ir.schemas import edits, freezing, placement, shapes, simplifying
 from graphdef_ir.schemas.changes import BaseEdit
-from graphdef_ir.schemas.edits import (
-    AddDefaultAttrs,
-    Bypass,
-    DedupeConstants,
-    Extract,
-    RemoveStaleColocations,
-    RemoveUnusedFunctions,
-    ReplaceUses,
-    SetName,
-    SetShape,
-    Sort,
-    StripDebugInfo,
-    StripDefaultAttrs,
-    StripDevices,
-)
-from graphdef_ir.schemas.freezing import Inline, RemoveDeadBranches, SetValue
-from graphdef_ir.schemas.placement import (
-    PlaceConstants,
-    PropagateDevices,
-    SetDevice,
-    SinkIntoBranches,
-)
-from graphdef_ir.schemas.shapes import InferShapes, StripShapes
-from graphdef_ir.schemas.simplifying import (
-    DedupeNodes,
-    FoldBatchNorms,
-    FoldConstants,
-    RemoveDeadNodes,
-    RemoveNoOps,
-    StripAsserts,
-    Unfuse,
-)
 
 PASSES: dict[type[BaseEdit], Callable[[Rewriter, Any], None]] = {
-    AddDefaultAttrs: add_default_attrs,
-    Bypass: bypass,
-    DedupeConstants: dedupe_constants,
-    DedupeNodes: dedupe_nodes,
-    Extract: extract,
-    FoldBatchNorms: fold_batch_norms,
-    FoldConstants: fold_constants,
-    InferShapes: infer_shapes,
-    Inline: inline,
-    PlaceConstants: place_constants,
-    PropagateDevices: propagate_devices,
-    RemoveDeadBranches: remove_dead_branches,
-    RemoveDeadNodes: remove_dead_nodes,
-    RemoveNoOps: remove_no_ops,
-    RemoveStaleColocations: remove_stale_colocations,
-    RemoveUnusedFunctions: remove_unused_functions,
-    ReplaceUses: replace_uses,
-    SetDevice: set_device,
-    SetName: rename,
-    SetShape: set_shape,
-    SetValue: set_value,
-    SinkIntoBranches: sink_into_branches,
-    Sort: sort,
-    StripAsserts: strip_asserts,
-    StripDebugInfo: strip_debug_info,
-    StripDefaultAttrs: strip_default_attrs,
-    StripDevices: strip_devices,
-    StripShapes: strip_shapes,
-    Unfuse: unfuse,
+    edits.AddDefaultAttrs: add_default_attrs,
+    edits.Bypass: bypass,
+    edits.DedupeConstants: dedupe_constants,
+    simplifying.DedupeNodes: dedupe_nodes,
+    edits.Extract: extract,
+    simplifying.FoldBatchNorms: fold_batch_norms,
+    simplifying.FoldConstants: fold_constants,
+    shapes.InferShapes: infer_shapes,
+    freezing.Inline: inline,
+    placement.PlaceConstants: place_constants,
+    placement.PropagateDevices: propagate_devices,
+    freezing.RemoveDeadBranches: remove_dead_branches,
+    simplifying.RemoveDeadNodes: remove_dead_nodes,
+    simplifying.RemoveNoOps: remove_no_ops,
+    edits.RemoveStaleColocations: remove_stale_colocations,
+    edits.RemoveUnusedFunctions: remove_unused_functions,
+    edits.ReplaceUses: replace_uses,
+    placement.SetDevice: set_device,
+    edits.SetName: rename,
+    edits.SetShape: set_shape,
+    freezing.SetValue: set_value,
+    placement.SinkIntoBranches: sink_into_branches,
+    edits.Sort: sort,
+    simplifying.StripAsserts: strip_asserts,
+    edits.StripDebugInfo: strip_debug_info,
+    edits.StripDefaultAttrs: strip_default_attrs,
+    edits.StripDevices: strip_devices,
+    shapes.StripShapes: strip_shapes,
+    simplifying.Unfuse: unfuse,
 }

@@ -1,18 +1,19 @@
-"""The edit `simplify`."""
+"""The edit `simplify`: repeats the simplifying passes until none changes the module."""
 
 from collections import Counter
 
-from graphdef_ir.converter.analysis.evaluation.constants import KEPT_SLOW
 from graphdef_ir.converter.errors import faults_under
 from graphdef_ir.converter.findings import counted, quote
 from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.node import Node
-from graphdef_ir.converter.ir.order import reachable
+from graphdef_ir.converter.passes.folding.fold_constants import KEPT_SLOW
 from graphdef_ir.converter.passes.table import PASSES
+from graphdef_ir.converter.rewrite.dead_code import erase_unreachable
 from graphdef_ir.converter.rewrite.forwarding import is_output
 from graphdef_ir.converter.rewrite.inliner.inliner import is_call
 from graphdef_ir.converter.rewrite.outputs import is_interface, pinning
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
+from graphdef_ir.converter.rewrite.runner import run_pass
 from graphdef_ir.schemas.changes import Change
 from graphdef_ir.schemas.edits import Edit, Sort
 from graphdef_ir.schemas.freezing import Inline, RemoveDeadBranches
@@ -62,11 +63,11 @@ def simplify(rewriter: Rewriter, edit: Simplify) -> None:
         rewriter.note(f"Simplified {counted(nodes, 'node')} to {_count(module)}{after}.")
         shares = [f"{name} {-driver.removed[name]:+}" for name in passes if name in driver.removed]
         rewriter.note(f"Nodes by pass: {', '.join(shares)}.")
-    _note_what_is_left(rewriter, driver.left)
+    _note_what_was_kept(rewriter, driver.left)
 
 
-def _note_what_is_left(rewriter: Rewriter, left: dict[str, list[Change]]) -> None:
-    """One line for each reason."""
+def _note_what_was_kept(rewriter: Rewriter, left: dict[str, list[Change]]) -> None:
+    """Report what the passes kept, in one line for each reason."""
     changes = [change for notes in left.values() for change in notes]
     if "inline" in left and not left["inline"]:
         inner = Rewriter(rewriter.module)
@@ -92,11 +93,11 @@ class _Driver:
         self.removed: Counter[str] = Counter()
         """The number of nodes that went, for each pass that changed anything."""
         self.left: dict[str, list[Change]] = {}
-        """What each pass had to say when it could do no more."""
+        """The notes of each pass that has found nothing more to do."""
 
     def run(self, edit: Edit) -> list[Change]:
         inner = Rewriter(self._rewriter.module)
-        PASSES[type(edit)](inner, edit)
+        run_pass(inner.module, PASSES[type(edit)], inner, edit)
         return inner.changes
 
     def run_until_stable(self) -> None:
@@ -114,7 +115,7 @@ class _Driver:
             if slow := [change for change in changes if change.message == KEPT_SLOW]:
                 spent[name] = slow
             if version != module.version:
-                _erase_leftovers(module, sinks)
+                _erase_new_sinks(module, sinks)
             if version == module.version or state == (state := _state(module)):
                 self.left[name] = changes
                 continue
@@ -127,15 +128,13 @@ class _Driver:
             self._rewriter.note(f"Stopped after {_MAX_ROUNDS} rounds. A second run may find more.")
 
 
-def _erase_leftovers(module: Module, sinks: set[str]) -> None:
-    """What has lost its last reader would pass for an output from now on."""
+def _erase_new_sinks(module: Module, sinks: set[str]) -> None:
+    """Erase the nodes that have lost their last reader: they would look like outputs."""
     if (graph := module.graph) is None:
         return
     nodes = graph.nodes
     if any(is_output(n) and not (n.id in sinks or is_interface(n)) for n in nodes):
-        roots = [n for n in nodes if n.id in sinks or is_interface(n)]
-        live = reachable([*roots, *graph.args, *graph.results], lambda node: node.predecessors)
-        graph.erase(node for node in nodes if node not in live)
+        erase_unreachable(graph, [n for n in nodes if n.id in sinks or is_interface(n)])
 
 
 def _count(module: Module) -> int:
@@ -143,7 +142,7 @@ def _count(module: Module) -> int:
 
 
 def _state(module: Module) -> list[object]:
-    """Equal for as long as nothing changes. `Module.version` also counts changes that are none."""
+    """Return a snapshot to compare. `Module.version` also counts writes that change nothing."""
 
     def state_of(node: Node) -> object:
         return node, node.op, node.attrs, *node.inputs, *node.control_inputs

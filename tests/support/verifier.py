@@ -1,10 +1,26 @@
 """The invariants of the core. Every pass that a test runs is followed by `verify`."""
 
 from collections import Counter
+from weakref import WeakKeyDictionary
 
 from graphdef_ir.converter.ir.attrs import Attrs
 from graphdef_ir.converter.ir.node import NO_PORT
 from graphdef_ir.converter.ir.order import dependencies
+
+_LARGE = 1000
+_verified_versions = WeakKeyDictionary()
+
+
+def verify_after_pass(module, function):
+    """A large module is verified again only once its version has changed."""
+    is_large = sum(len(graph.by_id) for graph in module.graphs) > _LARGE
+    if is_large and _verified_versions.get(module) == module.version:
+        return
+    try:
+        verify(module)
+    except AssertionError as error:
+        raise AssertionError(f"After {getattr(function, '__name__', function)}: {error}") from error
+    _verified_versions[module] = module.version
 
 
 def verify(module):

@@ -1,1 +1,1 @@
-"""What TensorFlow's CPU kernels compute, in numpy. A family of ops to a file."""
+"""Computes constants with numpy, as TensorFlow's CPU kernels would. Start at `constants`."""

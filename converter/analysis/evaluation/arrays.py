@@ -159,7 +159,7 @@ def _pad(call: Call, x: Array, paddings: Array, value: Array | None = None) -> A
 
 
 def _select(_: Call, condition: Array, x: Array, y: Array) -> Array:
-    """A vector chooses whole rows."""
+    """Compute a Select. A condition that is a vector chooses whole rows."""
     require(x.shape == y.shape and condition.shape in ((), x.shape[:1], x.shape))
     return np.where(condition.reshape(condition.shape + (1,) * (x.ndim - condition.ndim)), x, y)
 
@@ -180,7 +180,7 @@ def _one_hot(call: Call, indexes: Array, depth: Array, on: Array, off: Array) ->
 
 
 def _range(call: Call, *bounds: Array) -> Array:
-    """Floats must be whole, since releases of TensorFlow round the steps differently."""
+    """Compute a Range. Floats must be whole: releases of TensorFlow round steps differently."""
     require(all(not bound.ndim for bound in bounds))
     if is_float(bounds[0]):
         require(

@@ -38,7 +38,7 @@ def _each(function: Callable[..., Any], types: tuple[str, ...], **flags: Any) ->
 
 
 def _approximate(function: Callable[..., Any], bound: float = math.inf) -> Kernel:
-    """Computed in float64 and rounded once, for inputs up to `bound`."""
+    """Make a kernel that computes in float64 and rounds once, for inputs up to `bound`."""
 
     def compute(*arrays: Array) -> Array:
         wide = [array.astype(np.float64) for array in arrays]
@@ -60,7 +60,7 @@ def _ordered(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _require_divisible(x: Array, y: Array) -> None:
-    """Dividing an integer by zero is an error, and the lowest by -1 overflows."""
+    """Reject an integer division by zero, and one of the lowest integer by -1."""
     require(y.all())
     if x.dtype.kind == "i":
         require(not ((x == np.iinfo(x.dtype).min) & (y == -1)).any())

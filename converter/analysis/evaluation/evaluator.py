@@ -24,7 +24,7 @@ MAX_ELEMENTS = 2**18
 
 
 def is_well_formed(node: Node) -> bool:
-    """Whether its inputs and attrs are those of its op, which is TensorFlow's own."""
+    """Whether `node` has a stock op, and exactly the inputs and attrs that the op defines."""
     ports = node.ports
     if ports is None or node.traits.call or not node.has_plain_edges or "_kernel" in node.attrs:
         return False
@@ -34,7 +34,7 @@ def is_well_formed(node: Node) -> bool:
 
 
 def evaluate(node: Node, inputs: Sequence[Array]) -> list[Array]:
-    """The outputs of a well-formed node whose op has a kernel, or else `Unsure`."""
+    """Return the outputs of a well-formed node whose op has a kernel, or raise `Unsure`."""
     kernel = KERNELS[node.op]
     require(inputs and _dtype_name(inputs[kernel.typed_input]) in kernel.dtypes)
     require(all(array.ndim <= MAX_RANK for array in inputs))
@@ -62,7 +62,7 @@ def _run(kernel: Kernel, call: Call, inputs: Sequence[Array]) -> list[Array]:
 
 
 def _run_arithmetic(kernel: Kernel, call: Call, inputs: Sequence[Array]) -> list[Array]:
-    """TensorFlow has the processor treat denormals as zero, which numpy does not."""
+    """Run a kernel with denormals treated as zero, as TensorFlow does and numpy does not."""
     flushed = [*map(_flush, inputs)]
     [result] = _run(kernel, call, flushed)
     # The sign and the payload of a NaN depend on the processor.
@@ -79,7 +79,10 @@ def _run_arithmetic(kernel: Kernel, call: Call, inputs: Sequence[Array]) -> list
 
 
 def _flush(array: Array) -> Array:
-    """With zeros for denormals; itself if it has none. A float16 is computed as a float32."""
+    """Replace denormals with zeros, except in float16, which is computed as float32.
+
+    Return `array` itself if it has none.
+    """
     if not is_float(array) or array.dtype == np.float16:
         return array
     is_denormal = (np.abs(array) < float_info(array.dtype).tiny) & (array != 0)

@@ -26,11 +26,15 @@ class Unsure(Exception):
 
 
 class TooLarge(Unsure):
-    pass
+    """The result would take too much memory."""
 
 
 class TooSlow(Unsure):
-    pass
+    """The pass has used up its budget."""
+
+
+class Detached(Unsure):
+    """The bytes of a tensor are not in the document."""
 
 
 class Call(NamedTuple):
@@ -46,7 +50,7 @@ class Call(NamedTuple):
         return value
 
     def reserve(self, shape: Iterable[int]) -> None:
-        """Comes before making an array that may be larger than the inputs."""
+        """Raise `TooLarge` if an array of `shape` would be. Call it before making one."""
         sizes = [*shape]
         require(all(size >= 0 for size in sizes))
         if math.prod(size or 1 for size in sizes) > self.limit:
@@ -84,7 +88,7 @@ def is_float(array: Array) -> bool:
 
 
 def integers(array: Array, *ranks: int) -> list[int]:
-    """The elements of an input that holds sizes, axes or indexes."""
+    """Return the elements of an input that holds sizes, axes or indexes."""
     require(array.dtype.name in INDEXES and array.ndim in ranks)
     listed: list[int] = array.reshape(-1).tolist()
     return listed
@@ -96,7 +100,7 @@ def axis_in(axis: int, rank: int) -> int:
 
 
 def require_ordered(*arrays: Array) -> None:
-    """Which of two floats is larger depends on the instruction, for a NaN and for -0.0."""
+    """Reject NaN and -0.0, for which the larger of two floats depends on the instruction."""
     for array in filter(is_float, arrays):
         require(not (np.isnan(array).any() or has_negative_zero(array)))
 

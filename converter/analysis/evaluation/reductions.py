@@ -34,7 +34,7 @@ _WORK_PER_ELEMENT = 16
 
 
 def _unit(x: Array) -> float:
-    """The largest power of two that divides every element."""
+    """Return the largest power of two that divides every element."""
     wide = x[x != 0].astype(np.float64)
     require(np.isfinite(wide).all() and not has_negative_zero(x))
     fractions, exponents = np.frexp(wide)
@@ -45,7 +45,7 @@ def _unit(x: Array) -> float:
 
 
 def _require_exact(magnitudes: Any, unit: float, dtype: np.dtype[Any]) -> None:
-    """Multiples of `unit` whose magnitudes add up to so little are never rounded."""
+    """Require that multiples of `unit` add up to so little that no sum is rounded."""
     info = float_info(dtype)
     bound = min(unit * 2.0 ** (info.nmant + 1), float(info.max))
     require(unit >= float(info.tiny) and np.all(magnitudes < bound))

@@ -1,27 +1,48 @@
-"""Joins nodes that are sure to give equal outputs."""
+"""The edits `dedupe_constants` and `dedupe_nodes`: merge nodes that give equal outputs."""
 
 from collections.abc import Callable, Hashable
 
-from graphdef_ir.converter.analysis.effects import written_in_place
+from graphdef_ir.converter.analysis.effects import Effect, Effects, written_in_place
 from graphdef_ir.converter.findings import quote
 from graphdef_ir.converter.ir.attrs import Attrs
 from graphdef_ir.converter.ir.graph import Function
 from graphdef_ir.converter.ir.node import Node
 from graphdef_ir.converter.ir.order import topological_order
 from graphdef_ir.converter.ir.shapes import OUTPUT_SHAPES
+from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.ir.values.canonical import canonical_key
+from graphdef_ir.converter.rewrite.outputs import pinning
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
+from graphdef_ir.schemas.edits import DedupeConstants
+from graphdef_ir.schemas.simplifying import DedupeNodes
 
-# The tensor says the same.
+# A constant's tensor already holds its dtype and shape.
 _DERIVED_ATTRS = ("dtype", OUTPUT_SHAPES)
 
 
-def dedupe(rewriter: Rewriter, is_chosen: Callable[[Node], bool]) -> None:
-    """Of each set of equal nodes among the chosen ones, which must be pure, keeps the first."""
+def dedupe_constants(rewriter: Rewriter, _: DedupeConstants) -> None:
+    _dedupe(rewriter, lambda node: node.traits.constant)
+
+
+def dedupe_nodes(rewriter: Rewriter, _: DedupeNodes) -> None:
+    effects = Effects(rewriter.module)
+
+    def is_pure(node: Node) -> bool:
+        if not (node.traits.pure or node.traits.call) or effects.of(node) is not Effect.NONE:
+            return False
+        # What it reads of a ref variable depends on when it runs.
+        return not any(dtypes.is_ref(value.dtype or "") for value in node.inputs)
+
+    with pinning(rewriter.outputs):
+        _dedupe(rewriter, is_pure)
+
+
+def _dedupe(rewriter: Rewriter, is_chosen: Callable[[Node], bool]) -> None:
+    """Keep the first of each set of equal nodes. `is_chosen` must choose only pure nodes."""
     written, keys = written_in_place(rewriter.module), _Keys()
     for graph in rewriter.module.graphs:
         firsts: dict[Hashable, Node] = {}
-        # A node's inputs are joined before it is looked at. Of constants, the first listed stays.
+        # A node's inputs are merged before it is looked at. Of constants, the first listed stays.
         sources = [node for node in graph.nodes if not (node.inputs or node.control_inputs)]
         for node in dict.fromkeys([*sources, *topological_order(graph).members]):
             # One that must stay may be fed, as a saver's file name is, so it stands for no other.
@@ -52,12 +73,12 @@ class _Keys:
         self._of_attrs: dict[tuple[str, int], tuple[Attrs, Hashable]] = {}
 
     def of(self, node: Node) -> Hashable:
-        """Control inputs count: they put a node into a loop or a branch."""
+        """Return a key that equal nodes share. Control inputs count: they set loop and branch."""
         # A complex product is rounded differently with its factors swapped.
         commutes = node.traits.commutative and "complex" not in (node.output_type(0) or "")
         inputs = frozenset(node.inputs) if commutes else tuple(node.inputs)
-        ties = frozenset(node.control_inputs), frozenset(node.colocations)
-        return node.op, node.device, inputs, ties, self._attrs(node)
+        edges = frozenset(node.control_inputs), frozenset(node.colocations)
+        return node.op, node.device, inputs, edges, self._attrs(node)
 
     def _attrs(self, node: Node) -> Hashable:
         if (key := (node.op, id(node.attrs))) not in self._of_attrs:

@@ -1,4 +1,4 @@
-"""The edit `strip_default_attrs`."""
+"""The edits `strip_default_attrs` and `add_default_attrs`."""
 
 from collections.abc import Callable
 
@@ -7,11 +7,11 @@ from graphdef_ir.converter.ir.attrs import Attrs
 from graphdef_ir.converter.ir.node import Node
 from graphdef_ir.converter.ir.values.canonical import canonical_key
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
-from graphdef_ir.schemas.edits import StripDefaultAttrs
+from graphdef_ir.schemas.edits import AddDefaultAttrs, StripDefaultAttrs
 
 
 def strip_default_attrs(rewriter: Rewriter, _: StripDefaultAttrs) -> None:
-    rewrite_attrs(rewriter, _stripped, "Removed")
+    _rewrite_attrs(rewriter, _stripped, "Removed")
     if meta := rewriter.module.shell.meta_graph:
         meta.stripped_default_attrs = True
 
@@ -25,7 +25,7 @@ def _stripped(node: Node) -> Attrs:
     return node.attrs.updated(dict.fromkeys(usual))
 
 
-def rewrite_attrs(rewriter: Rewriter, rewrite: Callable[[Node], Attrs], verb: str) -> None:
+def _rewrite_attrs(rewriter: Rewriter, rewrite: Callable[[Node], Attrs], verb: str) -> None:
     # Each holds the old attrs too, so that no other object can get that id.
     known: dict[tuple[str, int], tuple[Attrs, Attrs]] = {}
     for graph in rewriter.module.graphs:
@@ -40,3 +40,13 @@ def rewrite_attrs(rewriter: Rewriter, rewrite: Callable[[Node], Attrs], verb: st
                 node.set_attrs(new)
         if count:
             rewriter.note(f"{verb} {counted(count, 'default attr')}.", graph)
+
+
+def add_default_attrs(rewriter: Rewriter, _: AddDefaultAttrs) -> None:
+    _rewrite_attrs(rewriter, _completed, "Added")
+    if meta := rewriter.module.shell.meta_graph:
+        meta.stripped_default_attrs = False
+
+
+def _completed(node: Node) -> Attrs:
+    return Attrs(sorted({**node.graph.module.defaults(node.op), **node.attrs}.items()))

@@ -1,4 +1,4 @@
-"""The ops that give a tensor back bit for bit. Even `x * 1` does not: it flushes denormals."""
+"""Finds the nodes that return a tensor bit for bit. `x * 1` does not: it flushes denormals."""
 
 from collections.abc import Callable
 
@@ -7,7 +7,7 @@ from graphdef_ir.converter.analysis.shapes.inference import Shapes
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.shapes import is_supertype_of
 
-# Gives what the node's output is equal to. The shapes are inferred only if they are asked for.
+# Returns the value that the node's output equals. Shapes are inferred only when asked for.
 Rule = Callable[[Node, Callable[[], Shapes]], Value | None]
 
 RESHAPES = ("Reshape", "Squeeze", "ExpandDims")
@@ -16,7 +16,7 @@ IDENTITIES = ("Identity", "IdentityN", "GuaranteeConst", *GRADIENT_MARKS)
 
 
 def inner_node(node: Node, *ops: str) -> Node | None:
-    """What its first input comes from, if that has one of `ops` and can be looked through."""
+    """Return the producer of the first input, if it has one of `ops` and cannot be fed."""
     inner = node.inputs[0].producer
     return inner if inner.op in ops and is_well_formed(inner) and not inner.is_anchored else None
 
@@ -28,7 +28,7 @@ def is_well_formed(node: Node) -> bool:
 
 
 def depends_on_input_shape(reshape: Node, shapes: Shapes) -> bool:
-    """Whether its target may hold both 0 and -1. The input's other sizes then decide the -1."""
+    """Whether the target may hold both 0 and -1. The input's other sizes then decide the -1."""
     given, target = shapes.type(reshape.inputs[0]).shape, shapes.type(reshape.inputs[1])
     if given is not None and all(map(known, given)):
         return False
@@ -48,7 +48,7 @@ def _same_type(node: Node, _: Callable[[], Shapes]) -> Value | None:
 
 
 def _same_shape(node: Node, shapes: Callable[[], Shapes]) -> Value | None:
-    """For an op that keeps its elements in order, and so changes none if it keeps the shape."""
+    """Return the input if the shape stays. The op must keep its elements in order."""
     return node.inputs[0] if _are_alike(node.inputs[0], node.output(), shapes()) else None
 
 

@@ -1,9 +1,9 @@
-"""The edit `remove_dead_nodes`."""
+"""The edits `remove_dead_nodes` and `remove_unused_functions`."""
 
 from graphdef_ir.converter.findings import counted
 from graphdef_ir.converter.ir.graph import Graph
 from graphdef_ir.converter.ir.order import topological_order
-from graphdef_ir.converter.passes.cleanup.unused_args import trim_signatures
+from graphdef_ir.converter.passes.cleanup.unused_args import remove_unused_args
 from graphdef_ir.converter.rewrite.control_edges import remove_implied_edges
 from graphdef_ir.converter.rewrite.dead_code import (
     Sweeper,
@@ -12,6 +12,7 @@ from graphdef_ir.converter.rewrite.dead_code import (
 )
 from graphdef_ir.converter.rewrite.outputs import implicit_outputs, pinning
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
+from graphdef_ir.schemas.edits import RemoveUnusedFunctions
 from graphdef_ir.schemas.simplifying import RemoveDeadNodes
 
 
@@ -26,7 +27,7 @@ def remove_dead_nodes(rewriter: Rewriter, _: RemoveDeadNodes) -> None:
             erase_unreachable(graph, sweeper.roots(graph))
             sweeper.sweep(topological_order(graph).members)
             sweeper.sweep([source for node in graph.nodes for source in remove_implied_edges(node)])
-        trim_signatures(rewriter, sweeper)
+        remove_unused_args(rewriter, sweeper)
     for graph, sizes in before.items():
         changes = zip(sizes, _sizes(graph), ("node", "control edge"), strict=True)
         if gone := [counted(old - new, noun) for old, new, noun in changes if new < old]:
@@ -42,3 +43,8 @@ def _sizes(graph: Graph) -> tuple[int, int]:
 def _remove_functions(rewriter: Rewriter) -> None:
     if unused := erase_unused_functions(rewriter.module):
         rewriter.note(f"Removed {counted(len(unused), 'function')}.")
+
+
+def remove_unused_functions(rewriter: Rewriter, _: RemoveUnusedFunctions) -> None:
+    for function in erase_unused_functions(rewriter.graph().module):
+        rewriter.note("Removed the function.", function)

@@ -1,4 +1,4 @@
-"""The edit `remove_no_ops`."""
+"""The edit `remove_no_ops`: removes the nodes that return their input unchanged."""
 
 import functools
 
@@ -10,6 +10,7 @@ from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.order import reachable, topological_order
 from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.passes.cleanup import identity_rules as rules
+from graphdef_ir.converter.rewrite.control_edges import needs_pivot
 from graphdef_ir.converter.rewrite.dead_code import Sweeper
 from graphdef_ir.converter.rewrite.forwarding import forward, is_output
 from graphdef_ir.converter.rewrite.outputs import implicit_outputs, pinning
@@ -45,13 +46,13 @@ class _Remover:
         self._shapes = functools.cache(lambda: Shapes(module, use_recorded=False))
         # A copy of a buffer that is overwritten later is no longer equal to it.
         variables = [n for n in nodes if dtypes.is_ref(n.output_type(0) or "")]
-        self._mutable = reachable([*variables, *written_in_place(module)], _sharers)
+        self._mutable = reachable([*variables, *written_in_place(module)], _buffer_sharers)
         # The functions of a SavedModel can be loaded and trained on.
         self._keeps_gradients = module.anchored or any(n.op == "SymbolicGradient" for n in nodes)
         self._freed: list[Node] = []
 
     def remove(self, nodes: list[Node]) -> None:
-        """Takes those of one graph, earliest first."""
+        """Remove the no-ops among `nodes`, which are those of one graph, earliest first."""
         for node in nodes:
             op, is_marked = node.op, node.op in rules.GRADIENT_MARKS or _GRADIENT in node.attrs
             if is_marked and self._keeps_gradients:
@@ -81,10 +82,10 @@ class _Remover:
             self._rewriter.note(f"Reads past {quote(inner.id)}, which only reshapes.", node)
 
     def _stop_reading(self, node: Node, values: list[Value]) -> bool:
-        """Has it wait for those that carry an order. False if a control edge cannot do that."""
+        """Keep the order that `values` carry with control edges. Return False if that fails."""
         sources = [value.producer for value in values]
         awaited = [source for source in sources if source in self._sweeper.ordering.significant]
-        if any(source.traits.switch or source.traits.call for source in awaited):
+        if any(map(needs_pivot, awaited)):
             return False
         node.add_control_inputs(awaited)
         self._freed += sources
@@ -116,8 +117,8 @@ class _Remover:
         return True
 
 
-def _sharers(node: Node) -> list[Node]:
-    """The readers that may hand its buffer on uncopied."""
+def _buffer_sharers(node: Node) -> list[Node]:
+    """Return the readers that may pass the buffer of `node` on without a copy."""
     return [
         reader
         for reader in node.consumers

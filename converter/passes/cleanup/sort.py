@@ -22,7 +22,7 @@ def sort(rewriter: Rewriter, _: Sort) -> None:
 
 
 def forget_positions(graph: Graph) -> bool:
-    """Lets export write the args first and the results last. Returns whether any will move."""
+    """Let export write the args first and the results last. Return whether any will move."""
     placed = [m for m in (*graph.args, *graph.results) if m.hints and m.hints.position is not None]
     for member in placed:
         member.update_hints(position=None)

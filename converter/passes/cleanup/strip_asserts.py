@@ -1,10 +1,9 @@
 """The edit `strip_asserts`."""
 
 from graphdef_ir.converter.analysis.ordering import Ordering
-from graphdef_ir.converter.analysis.reachability import unreachable_functions
 from graphdef_ir.converter.findings import counted
 from graphdef_ir.converter.ir.order import topological_order
-from graphdef_ir.converter.rewrite.dead_code import Sweeper, become_no_op
+from graphdef_ir.converter.rewrite.dead_code import Sweeper, become_no_op, removing_orphans
 from graphdef_ir.converter.rewrite.outputs import implicit_outputs, pinning
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
 from graphdef_ir.schemas.simplifying import StripAsserts
@@ -16,9 +15,9 @@ def strip_asserts(rewriter: Rewriter, _: StripAsserts) -> None:
     if not asserts:
         return
     outputs = implicit_outputs(module).difference(asserts)
-    significant, unused = Ordering(module).significant, set(unreachable_functions(module))
+    significant = Ordering(module).significant
     count = sum(len(graph.nodes) for graph in module.graphs)
-    with pinning(rewriter.outputs):
+    with removing_orphans(rewriter), pinning(rewriter.outputs):
         for node in asserts:
             rewriter.note("Removed the assertion.", node)
             become_no_op(node)
@@ -27,7 +26,6 @@ def strip_asserts(rewriter: Rewriter, _: StripAsserts) -> None:
         freed = (significant - sweeper.ordering.significant).union(asserts)
         order = (node for graph in module.graphs for node in topological_order(graph).members)
         sweeper.sweep([node for node in order if node in freed])
-    module.erase([f for f in unreachable_functions(module) if f not in unused])
     count -= sum(len(graph.nodes) for graph in module.graphs)
     if count > len(asserts):
         rewriter.note(f"Removed {counted(count - len(asserts), 'node')} that only they needed.")

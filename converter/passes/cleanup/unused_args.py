@@ -12,7 +12,7 @@ from graphdef_ir.converter.rewrite.dead_code import Sweeper
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
 
 
-def trim_signatures(rewriter: Rewriter, sweeper: Sweeper) -> None:
+def remove_unused_args(rewriter: Rewriter, sweeper: Sweeper) -> None:
     module = rewriter.module
     if module.graph is None:
         return  # The functions are there for callers that cannot be seen.
@@ -39,14 +39,14 @@ def _callees(sites: list[CallSite]) -> list[Function]:
 
 
 def _trim(rewriter: Rewriter, sweeper: Sweeper, sites: list[CallSite]) -> list[Node]:
-    """Returns the nodes that have lost a use, and stay."""
+    """Remove the args and results that `sites` do not need. Return the nodes that lost a use."""
     callees, is_loop = _callees(sites), sites[0].kind == "while"
     returning = [*dict.fromkeys(callee for site in sites for callee in site.returning)]
     args, results = _needed_by_callers(sweeper, sites, returning)
     positions = {arg: index for callee in callees for index, arg in enumerate(callee.args)}
 
     def needs(item: Node | int) -> Iterable[Node | int]:
-        """A number stands for that result of each function."""
+        """Return what `item` needs. A number stands for that result of each function."""
         if isinstance(item, int):
             return [callee.results[item] for callee in returning]
         return [positions[item]] if is_loop and isinstance(item, Arg) else item.predecessors
@@ -80,7 +80,7 @@ def _trim(rewriter: Rewriter, sweeper: Sweeper, sites: list[CallSite]) -> list[N
 def _needed_by_callers(
     sweeper: Sweeper, sites: list[CallSite], returning: list[Function]
 ) -> tuple[set[int], set[int]]:
-    """The positions of args and of results. Some carry no value, but an order or a deadness."""
+    """Return the positions of needed args and results. Some only carry an order or deadness."""
     ordering, is_loop = sweeper.ordering.local, sites[0].kind == "while"
     args = {i for site in sites for i, v in enumerate(site.operands) if v.producer in ordering}
     results = {

@@ -1,10 +1,9 @@
-"""The conditions that are the same on every run."""
+"""Computes the conditions of branches that are the same on every run."""
 
 from typing import NamedTuple
 
-from graphdef_ir.converter.analysis.evaluation.constants import Constants, array_of
-from graphdef_ir.converter.analysis.evaluation.evaluator import evaluate
-from graphdef_ir.converter.analysis.evaluation.kernel import Unsure
+from graphdef_ir.converter.analysis.evaluation.constants import Constants, Evaluator
+from graphdef_ir.converter.analysis.evaluation.kernel import Unsure, require
 from graphdef_ir.converter.ir.interface import Anchor
 from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.node import Node, Value
@@ -18,59 +17,39 @@ _MAX_ELEMENTS = 64
 class Known(NamedTuple):
     array: Array
     is_free: bool
-    """Whether it waits for nothing: no effect, and no v1 branch or loop."""
+    """Whether the condition waits for nothing: no effect, and no v1 branch or loop."""
 
 
-class Conditions:
+class Conditions(Evaluator):
+    """Computes only small, exact values, and also looks through v1 branches and loops."""
+
     def __init__(self, module: Module) -> None:
-        self._constants = Constants(module)
-        self._constants.fed = {
-            node
-            for graph in module.graphs
-            for anchor in graph.anchors
-            if not (anchor.is_signature_output or describes_context(anchor))
-            for node in anchor.predecessors
-        }
-        self._known: dict[Value, Known | None] = {}
+        super().__init__(module, Constants(module, never_feeds=describes_context))
+        self._waiting: set[Value] = set()
 
     def of(self, condition: Value) -> Known | None:
-        pending, entered = [condition], set[Value]()
-        while pending:
-            value = pending[-1]
-            if value in self._known:
-                pending.pop()
-            elif value in entered:
-                self._known[value] = self._compute(value)
-            else:
-                entered.add(value)
-                pending += [v for v in self._operands(value.producer) if v not in entered]
-        return self._known[condition]
-
-    def _operands(self, node: Node) -> list[Value]:
-        if _hands_on(node):
-            return node.inputs[:1] if self._constants.is_steady(node) else []
-        return node.inputs if self._constants.can_compute(node) else []
-
-    def _compute(self, value: Value) -> Known | None:
-        node = value.producer
-        operands = self._operands(node)
-        known = [found for operand in operands if (found := self._known.get(operand))]
-        is_free = not (node.control_inputs or node.traits.v1_control_flow)
-        is_free = is_free and all(found.is_free for found in known)
         try:
-            if (held := self._constants.held(value)) and held.size <= _MAX_ELEMENTS:
-                return Known(array_of(held), is_free)
-            if not known or len(known) < len(operands):
-                return None
-            if _hands_on(node):
-                return Known(known[0].array, is_free)
-            # The last digit of a computed float may differ from TensorFlow's.
-            if "float" in (value.dtype or ""):
-                return None
-            array = evaluate(node, [found.array for found in known])[value.port]
+            return Known(self.array(condition), condition not in self._waiting)
         except Unsure:
             return None
-        return Known(array, is_free) if array.size <= _MAX_ELEMENTS else None
+
+    def _operands(self, value: Value) -> list[Value]:
+        if _passes_input_on(node := value.producer):
+            return node.inputs[:1] if self.constants.is_never_fed_or_overwritten(node) else []
+        return super()._operands(value)
+
+    def _compute(self, value: Value, operands: list[Array]) -> Array:
+        node, tensor = value.producer, self.constants.tensor(value)
+        waits = node.control_inputs or node.traits.v1_control_flow
+        if waits or not self._waiting.isdisjoint(self._operands(value)):
+            self._waiting.add(value)
+        if operands and _passes_input_on(node):
+            return operands[0]
+        # The last digit of a computed float may differ from TensorFlow's.
+        require(tensor.size <= _MAX_ELEMENTS if tensor else "float" not in (value.dtype or ""))
+        array = super()._compute(value, operands)
+        require(array.size <= _MAX_ELEMENTS)
+        return array
 
 
 def describes_context(anchor: Anchor) -> bool:
@@ -78,5 +57,5 @@ def describes_context(anchor: Anchor) -> bool:
     return any(anchor.lies_under("meta_graph", "collections", key) for key in CONTEXT_COLLECTIONS)
 
 
-def _hands_on(node: Node) -> bool:
+def _passes_input_on(node: Node) -> bool:
     return node.op in ("Identity", "Switch") or (node.op == "Enter" and node.attr("is_constant"))

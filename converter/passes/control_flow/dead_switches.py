@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from graphdef_ir.converter.analysis.contexts import Contexts, is_loop_merge
 from graphdef_ir.converter.analysis.effects import Effect, Effects
+from graphdef_ir.converter.analysis.identities import behind_identities
 from graphdef_ir.converter.findings import counted, quote
 from graphdef_ir.converter.ir.graph import Graph
 from graphdef_ir.converter.ir.interface import Anchor
@@ -24,42 +25,42 @@ from graphdef_ir.converter.rewrite.rewriter import Rewriter
 def remove_switches(
     rewriter: Rewriter, graph: Graph, switches: dict[Node, Known], effects: Effects
 ) -> dict[Node, str]:
-    """Returns why some must stay."""
+    """Remove `switches` and their dead branches. Return the reason for each that must stay."""
     order = topological_order(graph)
     taken = {
         node: int(known.array)
         for node, known in switches.items()
         if known.array.dtype == bool and not known.array.ndim and node.output_count == 2
     }
-    kept = _leave_alone(order.members, taken)
+    kept = _exclude_needed_branches(order.members, taken)
     if order.cyclic or not taken:
         return kept
     _drop_contexts(rewriter, graph)
-    dead = _Dead(order.members, taken)
+    dead = _DeadNodes(order.members, taken)
     live = {switch: port for switch, port in taken.items() if switch not in dead.nodes}
-    owed = dead.effects_before(graph, effects)
-    spare = [other for node in (*dead.nodes, *live) for other in node.predecessors]
+    required = dead.effects_before(graph, effects)
+    maybe_unused = [other for node in (*dead.nodes, *live) for other in node.predecessors]
     # A cond has a pivot for each branch, even for one that does not use it.
     pivots = [n for s in live if _is_pivot_switch(s) for n in s.consumers if n.op == "Identity"]
 
     for merge in dead.merges:
-        _keep_live_inputs(merge, dead, owed.get(merge, []))
+        _keep_live_inputs(merge, dead, required.get(merge, []))
     graph.erase(dead.nodes)
     for switch, port in live.items():
-        _pass_on(switch, port, switches[switch])
+        _become_identity(switch, port, switches[switch])
     changed = {*live, *pivots, *dead.merges}
     for node in order.members:
         if node in changed and not node.is_erased:
-            spare += node.predecessors
-            _remove_if_needless(node)
-    erase_unused([*spare, *pivots, *live], effects)
+            maybe_unused += node.predecessors
+            _bypass_if_possible(node)
+    erase_unused([*maybe_unused, *pivots, *live], effects)
     have = counted(len(live), "Switch node"), counted(len(dead.nodes), "node")
     rewriter.note(f"Removed {have[0]} with a constant predicate, and {have[1]} behind.", graph)
     return kept
 
 
-class _Dead:
-    """What never runs, if each Switch in `taken` gives only that output."""
+class _DeadNodes:
+    """The nodes that never run if each Switch in `taken` gives only that output."""
 
     def __init__(self, order: list[Node], taken: dict[Node, int]) -> None:
         self._taken = taken
@@ -67,85 +68,77 @@ class _Dead:
         for node in order:
             if node.traits.merge:
                 entering = (v for v in node.inputs if not v.producer.traits.next_iteration)
-                is_dead = all(map(self.holds, entering))
+                is_dead = all(map(self.is_dead, entering))
             else:
                 waits_in_vain = not self.nodes.keys().isdisjoint(node.control_inputs)
-                is_dead = waits_in_vain or any(map(self.holds, node.inputs))
+                is_dead = waits_in_vain or any(map(self.is_dead, node.inputs))
             if is_dead:
                 self.nodes[node] = None
         self.merges = [
             node
             for node in order
-            if node.traits.merge and node not in self.nodes and any(map(self.holds, node.inputs))
+            if node.traits.merge and node not in self.nodes and any(map(self.is_dead, node.inputs))
         ]
 
-    def holds(self, value: Value) -> bool:
+    def is_dead(self, value: Value) -> bool:
         node = value.producer
         return node in self.nodes or self._taken.get(node, value.port) != value.port
 
     def behind(self, nodes: Iterable[Node]) -> set[Node]:
-        """The dead nodes and the Switches that lead to `nodes`."""
+        """Return the dead nodes and the Switches that lead to `nodes`."""
 
         def dead_before(node: Node) -> list[Node]:
             waited = (other for other in node.control_inputs if other in self.nodes)
-            return [*(value.producer for value in node.inputs if self.holds(value)), *waited]
+            return [*(value.producer for value in node.inputs if self.is_dead(value)), *waited]
 
         starts = (other for node in nodes for other in dead_before(node))
         return reachable(starts, lambda node: dead_before(node) if node in self.nodes else ())
 
     def effects_before(self, graph: Graph, effects: Effects) -> dict[Node, list[Node]]:
-        """For each Merge, the live effects that ran only because its dead branch needed them."""
+        """Map each Merge to the live effects that ran only because its dead branch needed them."""
         levels, contexts = upstream_effects(graph, effects), Contexts(graph)
         acting = {n for n in levels if levels[n] >= Effect.REPORTS and n not in self.nodes}
-        owed = {}
+        required = {}
         for merge in self.merges if acting else ():
             region, depth = self.behind([merge]), contexts.of_node(merge).depth
             outside = {n for node in region if node in self.nodes for n in node.predecessors}
             found = {n for n in outside if contexts.of_node(n).depth <= depth} | region
             found &= acting
-            for value in (value for value in merge.inputs if not self.holds(value)):
+            for value in (value for value in merge.inputs if not self.is_dead(value)):
                 found -= ancestors_among(value.producer, found)
-            owed[merge] = sorted(found, key=lambda node: node.id)
-        return owed
+            required[merge] = sorted(found, key=lambda node: node.id)
+        return required
 
 
-def _leave_alone(order: list[Node], taken: dict[Node, int]) -> dict[Node, str]:
-    """Takes from `taken` the conds whose dead side is needed as it is."""
+def _exclude_needed_branches(order: list[Node], taken: dict[Node, int]) -> dict[Node, str]:
+    """Remove from `taken` the conds whose dead branch is needed, and return the reasons."""
     kept: dict[Node, str] = {}
     while taken:
-        dead = _Dead(order, taken)
+        dead = _DeadNodes(order, taken)
         graph = order[0].graph
         ends = [*graph.results, *graph.control_results]
         ends += [anchor for anchor in graph.anchors if not describes_context(anchor)]
         ends += [n for n in dead.nodes if n.traits.sends or n.op == "ControlTrigger"]
-        ends += [node for node in dead.merges if is_loop_merge(node) or _is_counted(node, dead)]
-        blocked = {_original(node.inputs[1]) for node in dead.behind(ends) if node in taken}
+        ends += [node for node in dead.merges if is_loop_merge(node) or _is_index_read(node, dead)]
+        blocked = {behind_identities(node.inputs[1]) for node in dead.behind(ends) if node in taken}
         if not blocked:
             break
         named = next(end for end in ends if dead.behind([end]))
         who = "the meta graph" if isinstance(named, Anchor) else quote(named.label)
-        for switch in [node for node in taken if _original(node.inputs[1]) in blocked]:
-            predicate = _original(switch.inputs[1]).producer
+        for switch in [node for node in taken if behind_identities(node.inputs[1]) in blocked]:
+            predicate = behind_identities(switch.inputs[1]).producer
             kept[predicate] = f"{who} needs a branch that this never takes"
             del taken[switch]
     return kept
 
 
-def _is_counted(merge: Node, dead: _Dead) -> bool:
+def _is_index_read(merge: Node, dead: _DeadNodes) -> bool:
     """Whether something reads which of several remaining inputs has come."""
-    return bool(merge.output(1).uses) and sum(not dead.holds(v) for v in merge.inputs) > 1
-
-
-def _original(value: Value) -> Value:
-    seen = set()
-    while value.producer.op == "Identity" and value.producer.inputs and value not in seen:
-        seen.add(value)
-        value = value.producer.inputs[0]
-    return value
+    return bool(merge.output(1).uses) and sum(not dead.is_dead(v) for v in merge.inputs) > 1
 
 
 def _is_pivot_switch(switch: Node) -> bool:
-    return _original(switch.inputs[0]) is _original(switch.inputs[1])
+    return behind_identities(switch.inputs[0]) is behind_identities(switch.inputs[1])
 
 
 def _drop_contexts(rewriter: Rewriter, graph: Graph) -> None:
@@ -157,8 +150,8 @@ def _drop_contexts(rewriter: Rewriter, graph: Graph) -> None:
                 rewriter.note(f"Dropped the collection {quote(name)}, which names dead nodes.")
 
 
-def _keep_live_inputs(merge: Node, dead: _Dead, owed: list[Node]) -> None:
-    graph, live = merge.graph, [value for value in merge.inputs if not dead.holds(value)]
+def _keep_live_inputs(merge: Node, dead: _DeadNodes, required: list[Node]) -> None:
+    graph, live = merge.graph, [value for value in merge.inputs if not dead.is_dead(value)]
     if merge.output(1).uses:
         position = merge.inputs.index(live[0])
         index = graph.add_constant(position, "int32", id=f"{merge.id}/index", before=merge)
@@ -172,11 +165,11 @@ def _keep_live_inputs(merge: Node, dead: _Dead, owed: list[Node]) -> None:
         merge.become(
             "RefIdentity" if dtypes.is_ref(merge.output().dtype or "") else "Identity", live
         )
-    merge.add_control_inputs(owed)
+    merge.add_control_inputs(required)
 
 
-def _pass_on(switch: Node, port: int, predicate: Known) -> None:
-    """The Switch becomes an Identity of its data."""
+def _become_identity(switch: Node, port: int, predicate: Known) -> None:
+    """Turn the Switch into an Identity of its data."""
     data, is_ref = switch.inputs[0], dtypes.is_ref(switch.output().dtype or "")
     if not predicate.is_free:
         switch.add_control_inputs([pivot(switch.inputs[1], switch)])
@@ -184,7 +177,7 @@ def _pass_on(switch: Node, port: int, predicate: Known) -> None:
     switch.become("RefIdentity" if is_ref else "Identity", [data])
 
 
-def _remove_if_needless(node: Node) -> None:
+def _bypass_if_possible(node: Node) -> None:
     if node.traits.merge:
         return
     source = node.inputs[0].producer

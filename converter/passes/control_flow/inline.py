@@ -38,7 +38,7 @@ def _inline_chosen(rewriter: Rewriter, inliner: Inliner, edit: Inline) -> None:
 
 
 def _inline_all(rewriter: Rewriter, inliner: Inliner, graphs: list[Graph]) -> None:
-    """A function that only such calls need goes with them, so it is not worth flattening."""
+    """Inline every call in `graphs`, except in functions that thereby lose their last caller."""
     module = rewriter.module
     unused_before = set(unreachable_functions(module))
     called = {f for g in graphs for f in inliner.callees[g]}

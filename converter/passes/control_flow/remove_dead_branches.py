@@ -31,7 +31,7 @@ def remove_dead_branches(rewriter: Rewriter, _: RemoveDeadBranches) -> None:
 
 
 def _decided(rewriter: Rewriter) -> dict[Graph, dict[Node, Known]]:
-    """Each If, Case and Switch whose condition is known."""
+    """Return each If, Case and Switch whose condition is known."""
     module, decided = rewriter.module, dict[Graph, dict[Node, Known]]()
     choices = [
         node
@@ -66,7 +66,7 @@ def _remove(rewriter: Rewriter, decided: dict[Graph, dict[Node, Known]]) -> dict
 
 
 def _call_branch(rewriter: Rewriter, site: CallSite, known: Known, effects: Effects) -> bool:
-    """Turns an If or a Case into a call of the branch that it takes."""
+    """Turn an If or a Case into a call of the branch that it takes."""
     node, index = site.node, _branch_taken(site, known.array)
     if index is None:
         return False
@@ -81,7 +81,7 @@ def _call_branch(rewriter: Rewriter, site: CallSite, known: Known, effects: Effe
 
 
 def _become_call(node: Node, branch: Function, operands: list[Value]) -> None:
-    """Chooses the kind of call that runs the same effects of the branch as the node did."""
+    """Turn `node` into the kind of call that runs the same effects of `branch`."""
     if not node.attr(LOWERED):
         node.become(branch.id, operands)
         return

@@ -1,1 +1,1 @@
-"""Computes ops with numpy, as TensorFlow would."""
+"""Passes that fold constants and batch norms, and that take fused ops apart."""

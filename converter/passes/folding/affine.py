@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from graphdef_ir.converter.analysis.evaluation.kernel import axis_in, integers, require
+from graphdef_ir.converter.ir import families
+from graphdef_ir.converter.ir.families import BATCH_NORMS
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.values.elements import Array
-from graphdef_ir.converter.passes.folding.inferred_values import Inferred
+from graphdef_ir.converter.passes.folding.inferred_values import InferredValues
 
-FUSED_BATCH_NORMS = ("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3")
 ADDS = ("BiasAdd", "Add", "AddV2")
-SCALES = ("Mul", "RealDiv", *FUSED_BATCH_NORMS)
+SCALES = ("Mul", "RealDiv", *BATCH_NORMS)
 AFFINE = (*ADDS, "Sub", *SCALES)
 
 
@@ -26,19 +27,19 @@ class Channels(NamedTuple):
 
     @property
     def data_format(self) -> str | None:
-        """That of a BiasAdd which fits, if one does."""
+        """The `data_format` of a BiasAdd along these channels, or None if there is none."""
         if self.rank is not None and not 2 <= self.rank <= 5:
             return None
         return "NHWC" if self.axis == -1 else "NCHW" if self.rank == 1 - self.axis else None
 
     def vector(self, array: Array) -> Array:
-        """The number for each channel, of an operand that varies with nothing else."""
+        """Return one number for each channel, from an operand that varies only by channel."""
         require(-self.axis <= array.ndim <= (self.rank or 2))
         require(array.shape[self.axis] == array.size == self.size)
         return array.reshape(-1).astype(np.float64)
 
     def require_format(self, node: Node) -> None:
-        """The node must work along the channels. In a matrix, both formats mean the last axis."""
+        """Require that `node` works along the channels. In a matrix, that is the last axis."""
         require(
             self.data_format == ("NCHW" if is_channels_first(node) and self.rank != 2 else "NHWC")
         )
@@ -55,21 +56,21 @@ class Affine(NamedTuple):
 
 
 def is_channels_first(node: Node) -> bool:
-    layout = node.attr("data_format") or "NHWC"
-    require(layout in ("NHWC", "NDHWC", "NCHW", "NCDHW"))
-    return bool(layout.startswith("NC"))
+    """Whether the channels follow the batch. Raise `Unsure` for an unusual layout."""
+    require(node.attr("data_format") in (None, "NHWC", "NDHWC", "NCHW", "NCDHW"))
+    return families.is_channels_first(node)
 
 
 def affine_of(node: Node, channels: Channels, operands: list[Array]) -> Affine:
-    """Of a node of `AFFINE`, with these constants as its other inputs. Or else `Unsure`."""
+    """Return what an `AFFINE` node computes with these constant operands, or raise `Unsure`."""
     ones, zeros = np.ones(channels.size), np.zeros(channels.size)
-    if node.op == "BiasAdd" or node.op in FUSED_BATCH_NORMS:
+    if node.op == "BiasAdd" or node.op in BATCH_NORMS:
         channels.require_format(node)
         require(all(array.shape == (channels.size,) for array in operands))
         vectors = [array.astype(np.float64) for array in operands]
     else:
         vectors = [channels.vector(array) for array in operands]
-    if node.op in FUSED_BATCH_NORMS:
+    if node.op in BATCH_NORMS:
         require(node.attr("is_training") is False and channels.rank in (4, 5))
         gamma, beta, mean, variance = vectors
         scale = gamma / np.sqrt(variance + node.attr("epsilon"))
@@ -85,7 +86,7 @@ class Move(NamedTuple):
 
     node: Node
     constant: Callable[[Value], Array]
-    inferred: Inferred
+    inferred: InferredValues
 
 
 def _squeeze(move: Move, at: Channels) -> Channels:
@@ -114,7 +115,7 @@ def _reshape(move: Move, at: Channels) -> Channels:
 
 
 def _batch_to_space(move: Move, at: Channels) -> Channels:
-    """It follows a dilated convolution."""
+    """Follow the channels through the BatchToSpaceND that ends a dilated convolution."""
     require(move.constant(move.node.inputs[1]).size < (at.rank or 0) + at.axis)
     return at
 

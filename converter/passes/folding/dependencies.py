@@ -1,25 +1,31 @@
-"""What an edge does besides carrying a value, which a constant in its place must do too.
+"""Finds what a constant must wait for, when it replaces a computed value.
 
-It may order an effect, put a node into a v1 loop, or make it dead in a branch that is not taken.
+Besides carrying a value, an edge may order an effect, put a node into a v1 loop, or make it dead
+in a branch that is not taken. Control edges into the constant must do the same.
 """
 
 from collections.abc import Iterable
 
 from graphdef_ir.converter.analysis.effects import Effect, Effects
+from graphdef_ir.converter.analysis.ordering import is_check
 from graphdef_ir.converter.ir.attrs import NO_ATTRS
 from graphdef_ir.converter.ir.calls import CallGraph
 from graphdef_ir.converter.ir.graph import Function
 from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.order import reachable
+from graphdef_ir.converter.ir.values.elements import Array
+from graphdef_ir.converter.rewrite.control_edges import pivot
+from graphdef_ir.converter.rewrite.dead_code import become_no_op, erase_unused, is_protected
+from graphdef_ir.schemas.values import Tensor
 
-Tie = Node | Value
+Dependency = Node | Value
 """A node to wait for, or a value to wait for."""
-# Past this, a node stands for its own ties. Handing them down a chain would be quadratic.
-_MAX_HANDED_ON = 8
+# Past this many, the node itself is waited for. Copying them down a chain would be quadratic.
+_MAX_COPIED_EDGES = 8
 
 
-class Ties:
+class Dependencies:
     def __init__(self, module: Module, written: set[Node]) -> None:
         calls = module.analysis(CallGraph, module)
         self._effects = module.analysis(Effects, module)
@@ -27,67 +33,56 @@ class Ties:
         least = Effect.READS if Effect.WRITES in effects.values() else Effect.RANDOM
         starts = [node for node, effect in effects.items() if effect >= least or _may_stop(node)]
         starts += _calls_of(calls, [node for node in starts if _may_stop(node)])
-        self._tied = downstream(module, [*starts, *written])
-        self._handed_on: dict[Node, list[Tie]] = {}
-        self._pivots: dict[Value, Node] = {}
+        self._significant = downstream(module, [*starts, *written])
+        self._redirected: dict[Node, list[Dependency]] = {}
 
-    def of_value(self, value: Value) -> list[Tie]:
+    def of_value(self, value: Value) -> list[Dependency]:
         node = value.producer
         if node.traits.constant:
-            return [*node.control_inputs] if len(node.control_inputs) <= _MAX_HANDED_ON else [node]
-        return self._handed_on.get(node, [value] if node in self._tied else [])
+            return (
+                [*node.control_inputs] if len(node.control_inputs) <= _MAX_COPIED_EDGES else [node]
+            )
+        return self._redirected.get(node, [value] if node in self._significant else [])
 
-    def of_inputs(self, node: Node) -> list[Tie]:
-        ties = [*node.control_inputs, *(tie for v in node.inputs for tie in self.of_value(v))]
-        return [*dict.fromkeys(ties)]
+    def of_inputs(self, node: Node) -> list[Dependency]:
+        needs = [*node.control_inputs, *(need for v in node.inputs for need in self.of_value(v))]
+        return [*dict.fromkeys(needs)]
 
-    def look_through(self, node: Node) -> None:
-        """From now on, a tie to this pure node is one to what lies before it."""
-        ties = self.of_inputs(node)
-        self._handed_on[node] = ties if len(ties) <= _MAX_HANDED_ON else [node]
+    def redirect_to_inputs(self, node: Node) -> None:
+        """Redirect later dependencies on this pure node to its inputs."""
+        needs = self.of_inputs(node)
+        self._redirected[node] = needs if len(needs) <= _MAX_COPIED_EDGES else [node]
 
-    def bind(self, node: Node, ties: Iterable[Tie]) -> None:
-        node.add_control_inputs(t if isinstance(t, Node) else self._pivot(t) for t in ties)
+    def add_to(self, node: Node, needs: Iterable[Dependency]) -> None:
+        """Make `node` wait for each dependency."""
+        node.add_control_inputs(t if isinstance(t, Node) else pivot(t, node) for t in needs)
 
-    def _pivot(self, value: Value) -> Node:
-        """A node that runs exactly when `value` is there."""
-        node = value.producer
-        if not (node.traits.switch or node.traits.receives or node.traits.call):
-            return node
-        if value not in self._pivots:
-            pivot = node.graph.add("Identity", [value], id=f"{node.id}/pivot")
-            self._pivots[value] = pivot
-        return self._pivots[value]
+    def add_constant(
+        self, held: Tensor | Array, node: Node, name: str, needs: list[Dependency]
+    ) -> Value:
+        """Add a constant before `node` and on its device, which waits for the dependencies."""
+        constant = node.graph.add_constant(held, id=f"{node.id}/{name}", before=node)
+        constant.device = node.device
+        self.add_to(constant, needs)
+        return constant.output()
 
-    def sweep(self, nodes: Iterable[Node]) -> None:
-        """Erases those that have lost their last use, which would else look like outputs."""
-        pending = list(nodes)
-        while pending:
-            node = pending.pop()
-            if not self._is_spare(node):
-                continue
-            if not node.control_outputs:
-                pending += node.predecessors
-                node.graph.erase([node])
+    def erase_unused(self, nodes: Iterable[Node]) -> None:
+        """Erase the nodes that a fold has left unused, and free their tensors."""
+        for node in erase_unused(nodes, self._effects, keep=self._must_stay):
+            if node.is_erased:
                 # Or else every step of a chain of folds would keep its tensor in memory.
                 node.graph.module.ops.forget(node.op, node.attrs)
                 node.set_attrs(NO_ATTRS)
-            elif node.traits.constant:
-                become_bare_no_op(node)
+            elif node.traits.constant and not (node.is_read or is_protected(node)):
+                become_no_op(node)
 
-    def _is_spare(self, node: Node) -> bool:
-        traits = node.traits
-        if node.is_read or node.is_erased or node.is_anchored:
-            return False
-        is_named = traits.input or traits.optional_input or traits.variable or traits.table
-        is_plain = type(node) is Node and node.id not in node.graph.ambiguous
-        return is_plain and not (
-            is_named or _may_stop(node) or self._effects.of(node) > Effect.READS
-        )
+    def _must_stay(self, node: Node) -> bool:
+        is_named = node.traits.variable or node.traits.table
+        return is_named or _may_stop(node) or self._effects.of(node) > Effect.READS
 
 
 def downstream(module: Module, starts: list[Node]) -> set[Node]:
-    """`starts`, and what runs after them, in the functions that it calls too."""
+    """Return `starts` and all that runs after them, including the bodies of called functions."""
     calls = module.analysis(CallGraph, module)
     entered: set[Function] = set()
 
@@ -100,17 +95,11 @@ def downstream(module: Module, starts: list[Node]) -> set[Node]:
 
 
 def _calls_of(calls: CallGraph, nodes: list[Node]) -> list[Node]:
-    """The nodes that run the functions in which `nodes` lie."""
+    """Return the nodes that run the functions in which `nodes` lie."""
     graphs = calls.callers_of_any({node.graph for node in nodes})
     return [caller for g in graphs if isinstance(g, Function) for caller in calls.callers(g)]
 
 
 def _may_stop(node: Node) -> bool:
-    """Whether what follows it may not run, though it has no effect."""
-    return node.traits.v1_control_flow or node.op == "EnsureShape"
-
-
-def become_bare_no_op(node: Node) -> None:
-    """Unlike `sweeping.become_no_op`, it no longer waits for what it read."""
-    node.become("NoOp")
-    node.values = {}
+    """Whether `node` can keep its successors from running, though it has no effect."""
+    return node.traits.v1_control_flow or is_check(node)

@@ -1,17 +1,19 @@
-"""The edit `fold_batch_norms`."""
+"""The edit `fold_batch_norms`: folds scales and shifts into the weights before them."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from graphdef_ir.converter.analysis.evaluation.budget import Work
-from graphdef_ir.converter.analysis.evaluation.constants import Constants, note_for
+from graphdef_ir.converter.analysis.evaluation.budget import FREE_BYTES, stored_bytes
+from graphdef_ir.converter.analysis.evaluation.constants import Evaluator
 from graphdef_ir.converter.analysis.evaluation.evaluator import is_well_formed
 from graphdef_ir.converter.analysis.evaluation.kernel import FLOATS, TooLarge, Unsure, require
 from graphdef_ir.converter.findings import quote
+from graphdef_ir.converter.ir.families import CONVOLUTIONS
 from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.node import Node, Value
+from graphdef_ir.converter.ir.order import reachable
 from graphdef_ir.converter.ir.shapes import OUTPUT_SHAPES
 from graphdef_ir.converter.ir.tensor import tensor_of
 from graphdef_ir.converter.ir.values.elements import Array
@@ -26,23 +28,20 @@ from graphdef_ir.converter.passes.folding.affine import (
     affine_of,
     is_channels_first,
 )
-from graphdef_ir.converter.passes.folding.dependencies import Tie, Ties
-from graphdef_ir.converter.passes.folding.inferred_values import SHAPE_READERS, Inferred
-from graphdef_ir.converter.passes.folding.operands import Operands
-from graphdef_ir.converter.passes.folding.size_limit import FREE_BYTES
+from graphdef_ir.converter.passes.folding.dependencies import Dependencies, Dependency
+from graphdef_ir.converter.passes.folding.fold_constants import note_for
+from graphdef_ir.converter.passes.folding.inferred_values import SHAPE_READERS, InferredValues
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
 from graphdef_ir.schemas.simplifying import FoldBatchNorms
 from graphdef_ir.schemas.values import AttrValue
 
 # Input 1 of each is its weights. These are their rank, and the axes that span the output channels.
 _LINEAR = {
-    "Conv2D": (4, [3]),
-    "Conv3D": (5, [4]),
-    "DepthwiseConv2dNative": (4, [2, 3]),
-    "Conv2DBackpropInput": (4, [2]),
-    "Conv3DBackpropInputV2": (5, [3]),
-    **dict.fromkeys(("MatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3"), (2, [1])),
+    **{op: (kind.rank, kind.output_axes) for op, kind in CONVOLUTIONS.items()},
+    **dict.fromkeys(("MatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3"), (2, (1,))),
 }
+# The operands of a batch norm are about six ops deep.
+_MAX_DEPTH = 32
 _EITHER_SIDE = ("Add", "AddV2", "Mul")
 # Each reader of shared weights gets a copy. Detectors share theirs between five scales.
 _MAX_COPIES = 8
@@ -56,23 +55,24 @@ class _Step(NamedTuple):
     """The input that comes from the linear op."""
     channels: Channels
     affine: Affine
-    """Of all steps up to this one."""
+    """What all steps up to this one compute together."""
 
 
 class _Plan(NamedTuple):
     linear: Node
     steps: list[_Step]
     weights: Array | None
-    """None if they stay."""
+    """None if the weights do not change."""
     bias: Array
 
 
 def fold_batch_norms(rewriter: Rewriter, _: FoldBatchNorms) -> None:
     module = rewriter.module
     nodes = [node for graph in module.graphs for node in graph.nodes if node.op in _LINEAR]
-    folder = _Folder(module) if nodes else None
+    if not nodes:
+        return
+    folder = _Folder(module)
     for node in nodes:
-        assert folder
         try:
             with np.errstate(all="ignore"):
                 plan = folder.plan(node)
@@ -86,24 +86,49 @@ def fold_batch_norms(rewriter: Rewriter, _: FoldBatchNorms) -> None:
         folder.apply(plan)
 
 
+class _Operands(Evaluator):
+    """Computes weights and the operands of batch norms, and tracks what they wait for."""
+
+    def __init__(self, module: Module) -> None:
+        super().__init__(module)
+        self.dependencies = Dependencies(module, self.constants.written)
+
+    def array(self, value: Value) -> Array:
+        require(self.is_constant(value, _MAX_DEPTH))
+        return super().array(value)
+
+    def _compute(self, value: Value, operands: list[Array]) -> Array:
+        array = super()._compute(value, operands)
+        if operands:
+            self.dependencies.redirect_to_inputs(value.producer)
+        return array
+
+    def storage(self, value: Value) -> tuple[int, int]:
+        """Return the bytes that the model stores for a constant, and the most readers they have."""
+        values = reachable([value], self._operands)
+        sizes = {v: stored_bytes(tensor) for v in values if (tensor := self.constants.tensor(v))}
+        # Small ones, such as a permutation, are shared by all layers.
+        path = [value, *(one for one in values if sizes.get(one, FREE_BYTES) >= FREE_BYTES)]
+        return sum(sizes.values()), max(len(one.uses) for one in path)
+
+
 class _Folder:
     def __init__(self, module: Module) -> None:
-        constants = Constants(module)
-        self._ties = Ties(module, constants.written)
-        self._operands = Operands(constants, self._ties, Work(module))
-        self._inferred = Inferred(module, constants.written)
+        self._operands = _Operands(module)
+        self._dependencies = self._operands.dependencies
+        self._inferred = InferredValues(module, self._operands.constants.written)
 
     def plan(self, linear: Node) -> _Plan:
-        """Or else `Unsure`."""
+        """Return the new weights and bias of `linear`, or raise `Unsure`."""
         self._operands.forget()
         require(not linear.is_erased and is_well_formed(linear))
-        require(self._operands.is_constant(linear.inputs[1]))
+        require(self._operands.is_constant(linear.inputs[1], _MAX_DEPTH))
         chain = [*self._chain(linear)]
         require([node.op for node, _ in chain if node.op in AFFINE] not in ([], ["BiasAdd"]))
         weights, (rank, axes) = self._operands.array(linear.inputs[1]), _LINEAR[linear.op]
         require(weights.ndim == rank and weights.size)
         require(weights.dtype.name in FLOATS and weights.dtype.name == linear.output().dtype)
-        axes = [0] if linear.attr("transpose_b") or linear.attr("adj_y") else axes
+        axes = (0,) if linear.attr("transpose_b") or linear.attr("adj_y") else axes
         spread = [size if axis in axes else 1 for axis, size in enumerate(weights.shape)]
         steps = _batch_norm(self._steps(chain, self._channels(linear, int(np.prod(spread)))))
         scale, shift = steps[-1].affine
@@ -113,7 +138,7 @@ class _Folder:
             # Not `shift`, in which a -0.0 has been added to 0.0.
             given = steps[0].node.inputs[1 - steps[0].position]
             return _Plan(linear, steps, None, self._operands.array(given).reshape(-1))
-        stored, readers = self._operands.source(linear.inputs[1])
+        stored, readers = self._operands.storage(linear.inputs[1])
         if weights.nbytes > FREE_BYTES + (stored if readers <= _MAX_COPIES else 0):
             raise TooLarge
         exact = weights.astype(np.float64) * scale.reshape(spread)
@@ -140,7 +165,7 @@ class _Folder:
         return channels
 
     def _chain(self, node: Node) -> Iterator[tuple[Node, int]]:
-        """The nodes that alone see the value of the one before, each with the input that does."""
+        """Yield the chain of sole readers after `node`, each with the index of its input."""
         seen = {node}
         while not node.is_anchored and node.id not in node.graph.ambiguous:
             uses = [use for use in node.output().uses if use[0].op not in SHAPE_READERS]
@@ -157,14 +182,14 @@ class _Folder:
             return False
         if node.op in AFFINE:
             others = [value for at, value in enumerate(node.inputs) if at != index]
-            if not all(map(self._operands.is_constant, others)):
+            if not all(self._operands.is_constant(other, _MAX_DEPTH) for other in others):
                 return False
         elif node.op not in MOVES:
             return False
         return is_well_formed(node) and not any(v.port and v.uses for v in node.values.values())
 
     def _steps(self, chain: list[tuple[Node, int]], channels: Channels) -> list[_Step]:
-        """As far as each node treats all elements of a channel alike."""
+        """Return the steps of `chain`, as long as each treats all elements of a channel alike."""
         steps, array = list[_Step](), self._operands.array
         total = Affine(np.ones(channels.size), np.zeros(channels.size))
         for node, index in chain:
@@ -184,10 +209,10 @@ class _Folder:
     def apply(self, plan: _Plan) -> None:
         *earlier, last = plan.steps
         before = [other for step in plan.steps for other in step.node.predecessors]
-        ties: list[Tie] = []
+        needs: list[Dependency] = []
         for node, index, _, _ in plan.steps:
             others = (value for at, value in enumerate(node.inputs) if at != index)
-            ties += [tie for value in others for tie in self._ties.of_value(value)]
+            needs += [need for value in others for need in self._dependencies.of_value(value)]
         for step in earlier:
             last.node.add_control_inputs(step.node.control_inputs)
             step.node.output().replace_all_uses_with(step.node.inputs[step.position])
@@ -195,38 +220,32 @@ class _Folder:
         if plan.weights is not None:
             before.append(plan.linear.inputs[1].producer)
             self._set_weights(plan.linear, plan.weights)
-        self._become_bias_add(last, plan.bias, ties)
+        self._become_bias_add(last, plan.bias, needs)
         plan.linear.graph.erase(step.node for step in earlier)
-        self._ties.sweep(before)
+        self._dependencies.erase_unused(before)
 
     def _set_weights(self, linear: Node, weights: Array) -> None:
         old = linear.inputs[1]
         if old.constant and len(old.uses) == 1 and not old.producer.is_anchored:
             old.producer.update_attrs({"value": AttrValue(tensor=tensor_of(weights))})
         else:
-            linear.set_input(
-                1, self._constant(weights, linear, "weights", self._ties.of_value(old))
-            )
+            needs = self._dependencies.of_value(old)
+            linear.set_input(1, self._dependencies.add_constant(weights, linear, "weights", needs))
 
-    def _become_bias_add(self, step: _Step, bias: Array, ties: list[Tie]) -> None:
+    def _become_bias_add(self, step: _Step, bias: Array, needs: list[Dependency]) -> None:
         node = step.node
         attrs = {k: v for k, v in node.attrs.items() if k.startswith("_") and k != OUTPUT_SHAPES}
         attrs["data_format"] = AttrValue(string=step.channels.data_format)
-        node.become(
-            "BiasAdd", [node.inputs[step.position], self._constant(bias, node, "bias", ties)], attrs
-        )
+        constant = self._dependencies.add_constant(bias, node, "bias", needs)
+        node.become("BiasAdd", [node.inputs[step.position], constant], attrs)
         node.values = {0: node.output()}
-
-    def _constant(self, array: Array, reader: Node, stem: str, ties: list[Tie]) -> Value:
-        node = reader.graph.add_constant(array, id=f"{reader.id}/{stem}", before=reader)
-        node.device = reader.device
-        self._ties.bind(node, ties)
-        return node.output()
 
 
 def _batch_norm(steps: list[_Step]) -> list[_Step]:
-    """Up to the shift that follows the last scale; without a scale, only a bias. No other
-    additions are regrouped, since they may be there to keep a value from zero."""
+    """Return the steps up to the shift after the last scale, or without a scale, only a bias.
+
+    No other additions are regrouped, since they may be there to keep a value from zero.
+    """
     ends = [
         end
         for end, step in enumerate(steps, 1)

@@ -1,28 +1,41 @@
-"""The edit `fold_constants`."""
+"""The edit `fold_constants`: replaces the nodes that compute constants with their results."""
 
-from graphdef_ir.converter.analysis.evaluation.budget import Work
-from graphdef_ir.converter.analysis.evaluation.constants import Constants, note_for
+from graphdef_ir.converter.analysis.evaluation.budget import FREE_BYTES, Budget, stored_bytes
+from graphdef_ir.converter.analysis.evaluation.constants import Constants
 from graphdef_ir.converter.analysis.evaluation.evaluator import KERNELS, is_well_formed
-from graphdef_ir.converter.analysis.evaluation.kernel import INDEXES, MAX_RANK, Unsure, require
+from graphdef_ir.converter.analysis.evaluation.kernel import (
+    INDEXES,
+    MAX_RANK,
+    Detached,
+    TooLarge,
+    TooSlow,
+    Unsure,
+    require,
+)
 from graphdef_ir.converter.ir.graph import Function, Graph
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.order import reachable, topological_order
 from graphdef_ir.converter.ir.tensor import LazyTensor
-from graphdef_ir.converter.passes.folding.dependencies import Ties, become_bare_no_op
-from graphdef_ir.converter.passes.folding.inferred_values import SHAPE_READERS, Inferred
-from graphdef_ir.converter.passes.folding.size_limit import FREE_BYTES, Growth, stored_bytes
+from graphdef_ir.converter.passes.folding.dependencies import Dependencies
+from graphdef_ir.converter.passes.folding.inferred_values import SHAPE_READERS, InferredValues
+from graphdef_ir.converter.passes.folding.size_limit import SizeLimit
+from graphdef_ir.converter.rewrite.dead_code import become_no_op
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
 from graphdef_ir.schemas.simplifying import FoldConstants
 from graphdef_ir.schemas.values import AttrValue, Tensor
 
+# The notes on what was left alone. They name no node, so they can be counted.
+KEPT_DETACHED = "Kept: it needs a detached tensor. Give the model as `weights`."
+KEPT_LARGE = "Kept: its result would be too large."
+KEPT_SLOW = "Kept: folding has taken all the time that it may. A second run may go further."
 _MAX_SHARERS = 16
 
 
 def fold_constants(rewriter: Rewriter, _: FoldConstants) -> None:
-    module, version, work = rewriter.module, None, Work(rewriter.module)
+    module, version, budget = rewriter.module, None, Budget(rewriter.module)
     # A folded value may tell a shape, or reach a function that has had its turn.
     while version != module.version:
-        version, folder = module.version, _Folder(rewriter, work)
+        version, folder = module.version, _Folder(rewriter, budget)
         for graph in module.graphs:
             folder.fold(graph)
     for node, message in folder.kept.items():
@@ -30,19 +43,19 @@ def fold_constants(rewriter: Rewriter, _: FoldConstants) -> None:
 
 
 class _Folder:
-    """One round over a module."""
+    """Runs one round of folding over a module."""
 
-    def __init__(self, rewriter: Rewriter, work: Work) -> None:
+    def __init__(self, rewriter: Rewriter, budget: Budget) -> None:
         module = rewriter.module
-        self._rewriter, self._work = rewriter, work
+        self._rewriter, self._budget = rewriter, budget
         self._constants = Constants(module)
-        self._ties = Ties(module, self._constants.written)
-        self._inferred = Inferred(module, self._constants.written)
-        self._growth = Growth(module)
+        self._dependencies = Dependencies(module, self._constants.written)
+        self._inferred = InferredValues(module, self._constants.written)
+        self._size_limit = SizeLimit(module)
         self._static: set[Node] = set()
         """The nodes that are computed from constants and shapes alone."""
-        self._delicate: set[Node] = set()
-        """Those of them whose last digit may decide a rounding or a comparison."""
+        self._needs_exact: set[Node] = set()
+        """The static nodes whose last digit may decide a rounding or a comparison."""
         self.kept: dict[Node, str] = {}
 
     def fold(self, graph: Graph) -> None:
@@ -60,14 +73,14 @@ class _Folder:
         static, constants = set[Node](), self._constants
         for node in nodes:
             if node.op in SHAPE_READERS:
-                is_static = constants.is_steady(node) and is_well_formed(node)
+                is_static = constants.is_never_fed_or_overwritten(node) and is_well_formed(node)
             else:
-                known = (v.producer in static or constants.held(v) for v in node.inputs)
+                known = (v.producer in static or constants.tensor(v) for v in node.inputs)
                 is_static = node.op in KERNELS and all(known) and constants.can_compute(node)
             if is_static:
                 static.add(node)
-        steps = [node for node in static if _steps(node)]
-        self._delicate = reachable(
+        steps = [node for node in static if _is_discontinuous(node)]
+        self._needs_exact = reachable(
             (value.producer for node in steps for value in node.inputs),
             lambda n: (v.producer for v in n.inputs if n in static and n.op not in SHAPE_READERS),
         )
@@ -84,10 +97,10 @@ class _Folder:
         if records:
             self._replace(node, records)
         if not (node.is_erased or node.traits.constant):
-            self._ties.look_through(node)
+            self._dependencies.redirect_to_inputs(node)
 
     def _computed(self, node: Node) -> dict[Value, Tensor]:
-        tensors = [tensor for value in node.inputs if (tensor := self._constants.held(value))]
+        tensors = [tensor for value in node.inputs if (tensor := self._constants.tensor(value))]
         if len(tensors) < len(node.inputs) or node.op in SHAPE_READERS:
             require(node.output_count == 1 or not node.is_anchored)
             return self._inferred.outputs(node)
@@ -103,26 +116,24 @@ class _Folder:
             is_read = isinstance(node.graph, Function) or all(v.uses for v in node.outputs)
             is_shape = tensors[0].size <= MAX_RANK and node.inputs[0].dtype in INDEXES
             require((is_read or (is_shape and node.consumers)) and not node.is_anchored)
-        arrays = self._work.evaluate(node, [*map(self._work.read, tensors)])
+        arrays = self._budget.evaluate(node, [*map(self._budget.read, tensors)])
         is_approximate = KERNELS[node.op].approximate and arrays[0].dtype.kind != "i"
-        require(not (is_approximate and node in self._delicate))
-        return dict(zip(node.outputs, self._growth.records(arrays, freed), strict=True))
+        require(not (is_approximate and node in self._needs_exact))
+        return dict(zip(node.outputs, self._size_limit.records(arrays, freed), strict=True))
 
     def _fold_target(self, node: Node) -> None:
-        """For a Reshape to a shape that is computed from other shapes."""
+        """Give a Reshape a constant target, if its target is computed from other shapes."""
         old = node.inputs[-1] if is_well_formed(node) else None
         if old is None or old.constant or old.producer not in self._static:
             return
         if record := self._inferred.reshape_target(node):
-            new = node.graph.add_constant(record, id=f"{node.id}/shape", before=node)
-            new.device = node.device
-            self._ties.bind(new, self._ties.of_value(old))
-            node.set_input(1, new.output())
-            self._ties.sweep([old.producer])
+            needs = self._dependencies.of_value(old)
+            node.set_input(1, self._dependencies.add_constant(record, node, "shape", needs))
+            self._dependencies.erase_unused([old.producer])
             self._rewriter.note("Folded its shape.", node)
 
     def _freed(self, value: Value, tensor: LazyTensor) -> int:
-        """One reader's share of the bytes that go once all readers are folded."""
+        """Return one reader's share of the bytes that are freed once all readers are folded."""
         size = stored_bytes(tensor)
         if not value.constant or value.producer.is_anchored or len(value.uses) > _MAX_SHARERS:
             return 0
@@ -130,26 +141,30 @@ class _Folder:
         return size // len(readers) if self._static.issuperset(readers) else 0
 
     def _replace(self, node: Node, records: dict[Value, Tensor]) -> None:
-        ties, before = self._ties.of_inputs(node), node.predecessors
+        needs, before = self._dependencies.of_inputs(node), node.predecessors
         self._rewriter.note("Folded.", node)
         if node.output_count == 1:
             private = {key: value for key, value in node.attrs.items() if key.startswith("_")}
             node.become("Const", (), {**private, "value": AttrValue(tensor=records[node.output()])})
-            self._ties.bind(node, ties)
-            self._ties.sweep(before)
+            self._dependencies.add_to(node, needs)
+            self._dependencies.erase_unused(before)
             return
         for value, record in records.items():
             if value.uses:
-                new = node.graph.add_constant(record, id=f"{node.id}/{value.port}", before=node)
-                new.device = node.device
-                self._ties.bind(new, ties)
-                value.replace_all_uses_with(new.output())
+                new = self._dependencies.add_constant(record, node, str(value.port), needs)
+                value.replace_all_uses_with(new)
         if node.control_outputs and not node.consumers:
-            become_bare_no_op(node)
-            self._ties.bind(node, ties)
-        self._ties.sweep([*before, node])
+            become_no_op(node, waits=())
+            self._dependencies.add_to(node, needs)
+        self._dependencies.erase_unused([*before, node])
 
 
-def _steps(node: Node) -> bool:
+def _is_discontinuous(node: Node) -> bool:
+    """Whether the last digit of an input can change the result by a whole step."""
     is_between_floats = node.op == "Cast" and "float" in (node.output().dtype or "")
     return node.op in KERNELS and KERNELS[node.op].steps and not is_between_floats
+
+
+def note_for(reason: Unsure) -> str | None:
+    """Return the note for a reason that the user can cure or would wonder about, or None."""
+    return {Detached: KEPT_DETACHED, TooLarge: KEPT_LARGE, TooSlow: KEPT_SLOW}.get(type(reason))

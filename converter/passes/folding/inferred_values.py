@@ -1,4 +1,4 @@
-"""The values that shape inference knows, though they are computed from inputs."""
+"""Finds the values that shape inference knows, though they are computed from inputs."""
 
 import functools
 
@@ -13,7 +13,7 @@ from graphdef_ir.schemas.values import Shape, Tensor
 SHAPE_READERS = ("Shape", "ShapeN", "Size", "Rank")
 
 
-class Inferred:
+class InferredValues:
     """Inference runs when it is first needed."""
 
     def __init__(self, module: Module, written: set[Node]) -> None:
@@ -31,7 +31,7 @@ class Inferred:
         return "unknown" if value.producer in self._doubtful else self._shapes.shape(value)
 
     def outputs(self, node: Node) -> dict[Value, Tensor]:
-        """Those that are known, if it reads a shape or computes with sizes."""
+        """Return the known outputs of a node that reads a shape or computes with sizes."""
         is_on_sizes = node.op in SHAPE_READERS or all(v.dtype in INDEXES for v in node.inputs)
         if not is_on_sizes or node in self._doubtful:
             return {}
@@ -40,7 +40,7 @@ class Inferred:
         return {v: tensor_of(array, v.dtype) for v, array in arrays.items() if array is not None}
 
     def reshape_target(self, node: Node) -> Tensor | None:
-        """A constant that gives a Reshape the same result. It works out one size by itself."""
+        """Return a constant target that gives the Reshape the same result. It may hold one -1."""
         shape = self.shape(node.output())
         if (
             shape == "unknown"

@@ -1,27 +1,25 @@
-"""How much larger folding may make a model."""
+"""Limits how much larger folding makes a model."""
 
+from graphdef_ir.converter.analysis.evaluation.budget import FREE_BYTES, bytes_in, constant_sizes
 from graphdef_ir.converter.analysis.evaluation.kernel import TooLarge
 from graphdef_ir.converter.ir.module import Module
-from graphdef_ir.converter.ir.tensor import LazyTensor, tensor_of
-from graphdef_ir.converter.ir.values import dtypes
+from graphdef_ir.converter.ir.tensor import tensor_of
 from graphdef_ir.converter.ir.values.elements import Array
 from graphdef_ir.converter.ir.values.tensors import without_repeats
 from graphdef_ir.schemas.values import Tensor
 
-# Any fold may add this many bytes.
-FREE_BYTES = 2**10
-# It may add more to make a small constant, until all small constants take `_SMALL_TOTAL`. That
-# is a level and not a budget, so that a second run finds it used up.
+# Any fold may add `FREE_BYTES`. It may add more for a small constant, until all small constants
+# take `_SMALL_TOTAL`. That counts those already in the model, so a second run adds no more.
 _SMALL, _SMALL_TOTAL = 2**16, 2**20
 
 
-class Growth:
+class SizeLimit:
     def __init__(self, module: Module) -> None:
         self._room = _SMALL_TOTAL - sum(size for size in constant_sizes(module) if size <= _SMALL)
 
     def records(self, arrays: list[Array], freed: int) -> list[Tensor]:
-        """For arrays that take the place of `freed` bytes, or else `TooLarge`."""
-        # OpenCV cannot read a `fill`, so there is one only where it matters.
+        """Return tensors for `arrays`, which replace `freed` bytes, or raise `TooLarge`."""
+        # OpenCV cannot read a `fill`, so one is used only where size matters.
         is_tight = sum(map(bytes_in, arrays)) > freed + FREE_BYTES
         firsts = [_repeated(array) if is_tight else None for array in arrays]
         size = sum(bytes_in(a if f is None else f) for a, f in zip(arrays, firsts, strict=True))
@@ -32,26 +30,8 @@ class Growth:
         return [_record(array, first) for array, first in zip(arrays, firsts, strict=True)]
 
 
-def constant_sizes(module: Module) -> list[int]:
-    constants = (n for graph in module.graphs for n in graph.nodes if n.traits.constant)
-    return [stored_bytes(tensor) for node in constants if (tensor := node.output().constant)]
-
-
-def stored_bytes(tensor: LazyTensor) -> int:
-    record = tensor.record
-    dtype = dtypes.BY_NAME.get(record.dtype)
-    if dtype is None or dtype.family == "string":
-        return sum(len(str(text)) + 1 for text in (*(record.values or ()), record.fill or ""))
-    count = tensor.size if record.fill is None else len(record.values or ()) + 1
-    return count * dtype.array.itemsize
-
-
-def bytes_in(array: Array) -> int:
-    return sum(map(len, array.flat)) + array.size if array.dtype == object else array.nbytes
-
-
 def _repeated(array: Array) -> Array | None:
-    """The one number that fills it, if there is one."""
+    """Return the one number that fills `array`, or None."""
     if array.dtype == object or array.size < 2:
         return None
     start = without_repeats(array.flatten())

@@ -35,7 +35,7 @@ class Body:
 
     @cached_property
     def obstacle(self) -> str | None:
-        """Why it cannot be inlined anywhere."""
+        """Why the function cannot be inlined anywhere, or None."""
         if self.order.cyclic or self.function.ambiguous or Missing in map(type, self.live):
             return "its function is broken"
         if any(node.traits.input and type(node) is Node for node in self.live):
@@ -61,7 +61,7 @@ class Body:
 
     @cached_property
     def first(self) -> list[Node]:
-        """Whatever these wait for comes before every effect."""
+        """The first effects. Whatever these wait for comes before every effect."""
         if self.enclosed:
             return self.sources
         later = set[Node]()
@@ -73,13 +73,13 @@ class Body:
 
     @cached_property
     def last(self) -> list[Node]:
-        """When these have run, every effect has."""
+        """The last effects. When these have run, every effect has."""
         ends = [*dict.fromkeys(self._outside.get(node) or node for node in self.acting)]
         earlier = reachable((other for node in ends for other in awaited(node)), awaited)
         return [node for node in ends if node not in earlier]
 
     def before(self, value: Value) -> set[Node]:
-        """Nodes and args that have surely run when the returned `value` is there."""
+        """Return the nodes and args that have surely run when the returned `value` is there."""
         node = value.producer
         if len(self.returned) > _MAX_SEARCHED_RESULTS or (node.traits.call and not awaited(node)):
             return set()
@@ -89,7 +89,7 @@ class Body:
 
     @cached_property
     def _outside(self) -> dict[Node, Node | None]:
-        """For an effect in a v1 cond or loop, a later node that one can wait for."""
+        """Maps each effect in a v1 cond or loop to a later node outside, to wait for instead."""
         inner = [node for node in self.acting if node in self.enclosed]
         if not inner:
             return {}

@@ -6,6 +6,7 @@ Control edges say so only where an effect, or a v1 branch or loop, could tell.
 
 from graphdef_ir.converter.analysis.contexts import Contexts
 from graphdef_ir.converter.analysis.effects import Effect, Effects
+from graphdef_ir.converter.analysis.identities import behind_identities
 from graphdef_ir.converter.ir.calls import CallSite
 from graphdef_ir.converter.ir.graph import Function, Graph
 from graphdef_ir.converter.ir.interface import Arg
@@ -23,7 +24,7 @@ from graphdef_ir.schemas.values import AttrValue
 _MAX_PREFIX = 300
 
 
-class Splicer:
+class CallExpander:
     """Inlines calls of one graph. Take the later calls first, so that less is copied."""
 
     def __init__(self, graph: Graph, effects: Effects) -> None:
@@ -34,8 +35,8 @@ class Splicer:
         self._frames = NameMaker(node.attr("frame_name") for node in nodes if node.traits.enter)
         self._fetched = {node for node in nodes if node.traits.call and _may_be_fetched(node)}
 
-    def splice(self, site: CallSite, body: Body, *, is_lazy: bool) -> list[Node]:
-        """Returns the new nodes, each after those that it depends on.
+    def expand(self, site: CallSite, body: Body, *, is_lazy: bool) -> list[Node]:
+        """Replace a call with `body`. Return the new nodes in topological order.
 
         The outputs of a call that `is_lazy` wait only for what they read, as in a lowered branch.
         """
@@ -46,7 +47,10 @@ class Splicer:
             arg.output(): self._operand(call, value)
             for arg, value in zip(body.function.args, site.operands, strict=True)
         }
-        returned = {value: _behind_identities(body.returned[value.port]) for value in wanted}
+        returned = {
+            value: behind_identities(body.returned[value.port], _does_more_than_copy)
+            for value in wanted
+        }
         # Whoever fetches the call itself gets all its effects.
         is_lazy = is_lazy and not (stays and (call.is_anchored or not call.is_read))
         is_awaited = bool(call.control_outputs) or not wanted
@@ -54,28 +58,32 @@ class Splicer:
         ends = [*effects, *(value.producer for value in returned.values())]
         copies = self._copy(call, body, ends, values)
 
-        gate = self._gate(call, body)
+        gate = self._start_node(call, body)
         gated = body.sources if call in self.enclosed else body.first
         for copy in (copies[node] for node in gated if node in copies):
             copy.add_control_inputs(gate)
-        self._note_copies(call, body, copies)
+        self._record_copies(call, body, copies)
 
         for output, value in returned.items():
             before = body.before(value)
             waits = [] if is_lazy else [copies[node] for node in body.last if node not in before]
-            waits += self._skipped(call, body, gate, value, is_lazy=is_lazy)
+            waits += self._bypassed_waits(call, body, gate, value, is_lazy=is_lazy)
             values[output] = self._after(call, values[value], waits)
-        done = self._done(call, body, copies, gate) if is_awaited else []
+        done = self._end_nodes(call, body, copies, gate) if is_awaited else []
         if stays:
-            _stand_in(call, [values[output] for output in wanted], done)
+            _keep_fetchable(call, [values[output] for output in wanted], done)
         else:
             self._remove(call, {output: values[output] for output in wanted}, done)
-        spare = [*old_inputs, *gate, *(values[arg.output()].producer for arg in body.function.args)]
-        erase_unused(spare, self._effects)
+        maybe_unused = [
+            *old_inputs,
+            *gate,
+            *(values[arg.output()].producer for arg in body.function.args),
+        ]
+        erase_unused(maybe_unused, self._effects)
         return list(copies.values())
 
     def _operand(self, call: Node, value: Value) -> Value:
-        """A ref variable is read when the call starts."""
+        """Return what the body reads for `value`. A ref variable is read when the call starts."""
         if dtypes.is_ref(value.dtype or ""):
             return self._after(call, value, [*call.control_inputs])
         return value
@@ -97,41 +105,46 @@ class Splicer:
                 _keep_resource(node, copy, prefix)
         return copies
 
-    def _gate(self, call: Node, body: Body) -> list[Node]:
-        """What the body must wait for, as at most one node."""
+    def _start_node(self, call: Node, body: Body) -> list[Node]:
+        """Return what the body must wait for, as at most one node."""
         if call in self.enclosed:
             # A constant needs this to lie in the loop, or to be dead with its branch.
-            tied = (
-                v for v in call.inputs if v.producer in self.enclosed or self._level(v.producer)
+            awaited = (
+                v
+                for v in call.inputs
+                if v.producer in self.enclosed or self._effect_before(v.producer)
             )
-            waits = [*(pivot(value, call) for value in dict.fromkeys(tied)), *call.control_inputs]
+            waits = [
+                *(pivot(value, call) for value in dict.fromkeys(awaited)),
+                *call.control_inputs,
+            ]
         else:
-            waits = [n for n in call.predecessors if conflict(self._level(n), body.effect)]
+            waits = [n for n in call.predecessors if conflict(self._effect_before(n), body.effect)]
         gate = joined(waits, f"{call.id}/start", call)
         old = set(call.predecessors)
         for node in (node for node in (*waits, *gate) if node not in old):
             self._inherit(node, call)
         return gate
 
-    def _skipped(
+    def _bypassed_waits(
         self, call: Node, body: Body, gate: list[Node], value: Value, *, is_lazy: bool
     ) -> list[Node]:
-        """What came before the call, and might not come before the returned `value`."""
+        """Return what came before the call, and might not come before the returned `value`."""
         if call in self.enclosed:
             return gate if isinstance(value.producer, Arg) else []
         before = body.before(value)
         passed = zip(body.function.args, call.inputs, strict=True)
         skipped = [operand.producer for arg, operand in passed if arg not in before]
-        earlier = [*filter(self._level, call.control_inputs)]
-        earlier += [node for node in skipped if self._level(node) >= Effect.REPORTS]
+        earlier = [*filter(self._effect_before, call.control_inputs)]
+        earlier += [node for node in skipped if self._effect_before(node) >= Effect.REPORTS]
         # The gate has brought the others before the effects, for which a lazy call may not wait.
-        return [n for n in earlier if is_lazy or not conflict(self._level(n), body.effect)]
+        return [n for n in earlier if is_lazy or not conflict(self._effect_before(n), body.effect)]
 
-    def _done(
+    def _end_nodes(
         self, call: Node, body: Body, copies: dict[Node, Node], gate: list[Node]
     ) -> list[Node]:
-        """What stands for the call as a control input."""
-        earlier = [] if call in self.enclosed else filter(self._level, call.predecessors)
+        """Return the nodes that replace the call as a control input."""
+        earlier = [] if call in self.enclosed else filter(self._effect_before, call.predecessors)
         waits = [*(copies[node] for node in body.last), *earlier]
         return waits if body.last and call in self.enclosed else waits + gate
 
@@ -157,17 +170,17 @@ class Splicer:
             node.add_control_inputs(done)
         self._graph.erase([call])
 
-    def _level(self, node: Node) -> Effect:
+    def _effect_before(self, node: Node) -> Effect:
         return self._upstream.get(node, Effect.NONE)
 
     def _inherit(self, node: Node, call: Node) -> None:
         if call in self.enclosed:
             self.enclosed.add(node)
-        if level := max(map(self._level, [node, *node.predecessors])):
+        if level := max(map(self._effect_before, [node, *node.predecessors])):
             self._upstream[node] = level
 
-    def _note_copies(self, call: Node, body: Body, copies: dict[Node, Node]) -> None:
-        """The calls among them need to know what lies before them."""
+    def _record_copies(self, call: Node, body: Body, copies: dict[Node, Node]) -> None:
+        """Record the contexts and effects before the copies, for the calls among them."""
         if not any(node.traits.call for node in copies):
             return
         for node, copy in copies.items():
@@ -185,17 +198,15 @@ def _may_be_fetched(call: Node) -> bool:
     return not (is_read or isinstance(call.graph, Function))
 
 
-def _behind_identities(value: Value) -> Value:
-    """Tracing ends every result with an Identity."""
-    while (node := value.producer).op == "Identity" and len(node.inputs) == 1:
-        if node.control_inputs or node.device or dtypes.is_ref(node.inputs[0].dtype or ""):
-            break
-        value = node.inputs[0]
-    return value
+def _does_more_than_copy(identity: Node) -> bool:
+    """Whether an Identity waits, moves or reads a variable. Tracing ends results in plain ones."""
+    is_single = identity.op == "Identity" and len(identity.inputs) == 1
+    reads_variable = dtypes.is_ref(identity.inputs[0].dtype or "")
+    return bool(not is_single or identity.control_inputs or identity.device or reads_variable)
 
 
-def _stand_in(call: Node, values: list[Value], done: list[Node]) -> None:
-    """The call's name and outputs stay, for those who fetch them."""
+def _keep_fetchable(call: Node, values: list[Value], done: list[Node]) -> None:
+    """Turn the call into a node that keeps its name and outputs, for those who fetch them."""
     call.become({0: "NoOp", 1: "Identity"}.get(len(values), "IdentityN"), values)
     call.remove_control_inputs(call.control_inputs)
     call.add_control_inputs(done)
@@ -216,7 +227,7 @@ def _place(copy: Node, call: Node) -> None:
 
 
 def _keep_resource(node: Node, copy: Node, prefix: str) -> None:
-    """Copies share a resource that was known by the node's name, and no temporary variable."""
+    """Let copies share a resource named after the node, but not a temporary variable."""
     module = node.graph.module
     if node.op in ("TemporaryVariable", "DestroyTemporaryVariable"):
         name = prefix + (node.attr("var_name") or node.name)

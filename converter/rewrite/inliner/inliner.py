@@ -16,7 +16,7 @@ from graphdef_ir.converter.ir.node import Node
 from graphdef_ir.converter.ir.order import topological_order
 from graphdef_ir.converter.ir.traits import CALL_KINDS
 from graphdef_ir.converter.rewrite.inliner.bodies import Body
-from graphdef_ir.converter.rewrite.inliner.expansion import Splicer
+from graphdef_ir.converter.rewrite.inliner.expansion import CallExpander
 from graphdef_ir.converter.rewrite.inliner.marked_calls import COMPILED, MarkedCalls, is_compiled
 
 MAX_COPIED_NODES = 1_000_000
@@ -31,7 +31,7 @@ def is_call(node: Node) -> bool:
 
 class Inliner:
     def __init__(self, module: Module, *, noinline: bool, is_careful: bool = False) -> None:
-        """If it `is_careful`, `noinline` spares the calls that would then run differently."""
+        """`noinline` inlines marked calls too. `is_careful` keeps those that would then differ."""
         self._module, self._noinline = module, noinline
         self._marked, self._is_careful = MarkedCalls(module), is_careful or not noinline
         self._calls, self._effects = CallGraph(module), Effects(module)
@@ -47,13 +47,13 @@ class Inliner:
         self._sizes = self._flat_sizes()
 
     def run(self, graph: Graph, chosen: set[Node] | None = None) -> int:
-        """Inlines the `chosen` calls, or all and those inside them. Returns their number."""
+        """Inline the `chosen` calls, or else all calls, recursively. Return their number."""
         if not any(map(is_call, chosen or graph.nodes)):
             return 0
         order = topological_order(graph).members
         pending = [node for node in order if is_call(node) and (chosen is None or node in chosen)]
         self._reserve(pending, is_deep=chosen is None)
-        splicer, before = Splicer(graph, self._effects), len(self.inlined)
+        expander, before = CallExpander(graph, self._effects), len(self.inlined)
         while pending:
             call = pending.pop()
             if call.is_erased:
@@ -61,20 +61,20 @@ class Inliner:
             site = call_site(call)
             if site is None:
                 self.kept[call] = "its function is missing or generic, or does not fit it"
-            elif reason := self._reason_to_stay(call, site.callees[0], splicer):
+            elif reason := self._reason_to_stay(call, site.callees[0], expander):
                 self.kept[call] = reason
             else:
                 if is_compiled(call, site.callees[0]):
                     self.caveats.add("Inlined what XLA was to compile. Last digits may differ.")
                 is_lazy = is_lowered(call) and bool(self._pruning.prunes(call))
-                copies = splicer.splice(site, self._body(call, site.callees[0]), is_lazy=is_lazy)
+                copies = expander.expand(site, self._body(call, site.callees[0]), is_lazy=is_lazy)
                 pending += filter(is_call, copies if chosen is None else ())
                 self.inlined.add(call)
         if isinstance(graph, Function):
             self._bodies.pop(graph, None)
         return len(self.inlined) - before
 
-    def _reason_to_stay(self, call: Node, function: Function, splicer: Splicer) -> str | None:
+    def _reason_to_stay(self, call: Node, function: Function, expander: CallExpander) -> str | None:
         if function not in self._sizes:
             return "it leads to a function that calls itself"
         if mark := self._mark(call, function):
@@ -90,7 +90,7 @@ class Inliner:
             return body.obstacle
         if not (body.has_plain_edges or isinstance(call.graph, Function)):
             return "its function reads an op that is not known. Define that op in `op_defs`"
-        if call in splicer.enclosed and any(node.traits.merge for node in body.sources):
+        if call in expander.enclosed and any(node.traits.merge for node in body.sources):
             return "it lies in a v1 branch or loop, and its function merges its args"
         if function in self._sharing_written_constants:
             return "all calls of its function share a constant that an op overwrites"
@@ -115,14 +115,14 @@ class Inliner:
         return bodies[is_pruned]
 
     def _callees_in(self, graph: Graph) -> list[Function]:
-        """That of each call which is not marked to stay."""
+        """Return the function of each call in `graph` that is not marked to stay."""
         return [f for node in graph.nodes if is_call(node) for f in self._unmarked_callees(node)]
 
     def _unmarked_callees(self, call: Node) -> list[Function]:
         return [f for f in self._calls.callees(call) if not self._mark(call, f)]
 
     def _flat_sizes(self) -> dict[Graph, int]:
-        """How many nodes each function stands for. One that leads to a cycle is left out."""
+        """Return each graph's size once inlined. One that leads to recursion is left out."""
         sorter, sizes = graphlib.TopologicalSorter[Graph](self.callees), dict[Graph, int]()
         with contextlib.suppress(graphlib.CycleError):
             sorter.prepare()

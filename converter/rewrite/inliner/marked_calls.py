@@ -49,7 +49,7 @@ class MarkedCalls:
 
     @cached_property
     def _with_xla_ops(self) -> set[Graph]:
-        """XlaCallModule compiles itself."""
+        """The graphs that need XLA. XlaCallModule does not count, since it compiles itself."""
         return self._calls.reaching(lambda n: n.op.startswith("Xla") and n.op != "XlaCallModule")
 
     @cached_property
@@ -98,7 +98,7 @@ def _may_lack_a_kernel(node: Node) -> bool:
 
 
 def _has_groups(node: Node) -> bool:
-    """As far as the recorded shapes tell. Both the weights and the image end in their channels."""
+    """Whether the recorded shapes show that the image has other channels than the weights."""
     if len(node.inputs) < 2:
         return False
     image = node.output() if "BackpropInput" in node.op else node.inputs[0]

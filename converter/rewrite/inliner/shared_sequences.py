@@ -1,4 +1,4 @@
-"""Keeps the calls of a seeded function on one sequence, through a step that copies the function."""
+"""Keeps the calls of a seeded function on one random sequence, while a step copies functions."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,7 +18,7 @@ from graphdef_ir.schemas.values import AttrValue
 
 @contextmanager
 def rejoining_copies(module: Module) -> Iterator[None]:
-    """Afterwards, all calls of the copies of a seeded function call one of them again."""
+    """After the block, merge the copies of each seeded function into one function again."""
     sharing = sharing_a_sequence(module)
     for function in sharing:
         function.attrs = function.attrs.updated({ORIGINAL: AttrValue(string=function.id)})

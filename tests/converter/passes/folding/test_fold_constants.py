@@ -7,9 +7,9 @@ import pytest
 import tensorflow as tf
 
 from graphdef_ir import edit_document, export_model, import_model
-from graphdef_ir.converter.analysis.evaluation import budget as work
-from graphdef_ir.converter.analysis.evaluation.constants import KEPT_DETACHED, KEPT_LARGE, KEPT_SLOW
+from graphdef_ir.converter.analysis.evaluation import budget
 from graphdef_ir.converter.analysis.evaluation.kernel import ANY
+from graphdef_ir.converter.passes.folding.fold_constants import KEPT_DETACHED, KEPT_LARGE, KEPT_SLOW
 from tests.support import judge
 from tests.support.simplifying import after, built, checked_after, control_edges, names, ops, pruned
 
@@ -140,7 +140,7 @@ def chain(length):
 
 @pytest.mark.parametrize("edit", [EDIT, "simplify"])
 def test_it_stops_in_time_and_says_so(edit, monkeypatch):
-    monkeypatch.setattr(work, "_BYTES", 0)
+    monkeypatch.setattr(budget, "_BYTES", 0)
     model = chain(50)
     skip = {"skip": ["remove_no_ops"]} if edit == "simplify" else {}
     result = edit_document(import_model(model.SerializeToString()), [{"edit": edit, **skip}])
