@@ -49,6 +49,10 @@ class InvalidError(GraphDefError):
     """The input can be read, but is wrong. HTTP 422."""
 
 
+class OutputError(OSError):
+    """The result cannot go where it was asked to. The message starts in lower case."""
+
+
 class Fault(Exception):
     """One wrong thing, at `path` below a place that only the caller knows."""
 

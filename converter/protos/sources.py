@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Protocol
@@ -37,6 +37,8 @@ class OpenModel:
     message: Message | None = None
     version: str | None = None
     """The numbered folder that was taken, of those in the folder or archive that was given."""
+    path: Path | None = None
+    """The absolute path that the caller gave, if it was one."""
 
     @property
     def saved_model(self) -> Files | None:
@@ -54,15 +56,16 @@ class _WrongTypeError(UnreadableError, TypeError):
 def open_model(source: ModelSource, limits: Limits = DEFAULT_LIMITS) -> OpenModel:
     """Takes a message, or the bytes or path of a file or an archive, or a folder, or a prefix."""
     opened = open_source(source, limits)
+    path = path_of(source).absolute() if isinstance(source, str | os.PathLike) else None
     if isinstance(opened, OpenModel):
-        return opened
+        return replace(opened, path=path) if path else opened
     found = find_model(opened)
     if found is None:
         raise foreign.not_a_model(_without_model(opened))
     files, name = found
     files = files.confined_to(name)
     read = partial(files.read_graph, name)
-    return OpenModel(read, files, name, was_found=True, version=version_of(files))
+    return OpenModel(read, files, name, was_found=True, version=version_of(files), path=path)
 
 
 def open_source(source: ModelSource, limits: Limits) -> OpenModel | Files:

@@ -15,6 +15,7 @@ from graphdef_ir.converter.protos.reading import Model, ModelSource, read_model
 from graphdef_ir.converter.serde.containers.loaders import top_level_digest
 from graphdef_ir.converter.serde.containers.meta_graphs import choose_meta_graph, read_meta_graph
 from graphdef_ir.converter.serde.containers.packed import pack
+from graphdef_ir.converter.serde.containers.unfed import unfed_inputs
 from graphdef_ir.converter.serde.documents.limits import enforce_limits, enforce_node_count
 from graphdef_ir.converter.serde.importing import identity
 from graphdef_ir.converter.serde.importing.functions import FunctionReader
@@ -93,6 +94,7 @@ class _Importer:
         identity.drop_unused_result_ids(document)
         if document.meta_graph is not None and document.meta_graph.object_graph is not None:
             self._hints.top_level_digest = top_level_digest(document)
+        self._hints.unfed_inputs = sorted({id for _, id in unfed_inputs(document)})
         self._hints.unknown_fields = {k: v for k, v in self._hints.unknown_fields.items() if v}
         if self._hints == DocumentHints():
             document.hints = None

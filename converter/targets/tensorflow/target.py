@@ -20,8 +20,9 @@ from graphdef_ir.converter.serde.containers.meta_graphs import write_meta_graph,
 from graphdef_ir.converter.serde.exporting.functions import FunctionWriter
 from graphdef_ir.converter.serde.exporting.graphs import write_graph
 from graphdef_ir.converter.serde.exporting.nodes import NodeWriter
+from graphdef_ir.converter.serde.exporting.selection import Selection as Target
+from graphdef_ir.converter.serde.exporting.selection import select_bodies as choose_target
 from graphdef_ir.converter.serde.exporting.slots import warn_of_missing_slots
-from graphdef_ir.converter.serde.exporting.target import Target, choose_target
 from graphdef_ir.converter.serde.index.inference import fill_in
 from graphdef_ir.converter.serde.index.spelling import OutputNames, spell_edges
 from graphdef_ir.converter.serde.index.symbol_table import SymbolTable

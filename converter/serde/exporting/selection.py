@@ -1,4 +1,4 @@
-"""Chooses what to write, where that is another kind than the document's own."""
+"""Selects the graph and the functions that a message of the wanted kind holds."""
 
 from typing import NamedTuple, cast
 
@@ -6,6 +6,7 @@ from graphdef_ir.converter.errors import Fault, InvalidError
 from graphdef_ir.converter.findings import Findings, Place, counted, quote, suggest
 from graphdef_ir.converter.ir.attrs import Role
 from graphdef_ir.converter.ir.ops.table import OpTable
+from graphdef_ir.converter.ir.signatures import DEFAULT_SIGNATURE
 from graphdef_ir.converter.ir.traits import ARG_OPS, PLACEHOLDER_OPS, RESULT_OPS
 from graphdef_ir.converter.serde.documents.sharing import unshared
 from graphdef_ir.converter.serde.index.references import function_references
@@ -15,7 +16,7 @@ from graphdef_ir.schemas.graph import ControlResult, Function, Graph
 from graphdef_ir.schemas.options import Kind
 
 
-class Target(NamedTuple):
+class Selection(NamedTuple):
     main: SymbolTable | None
     """The top-level graph, or the one function of a `function_def`."""
     library: list[SymbolTable]
@@ -27,12 +28,21 @@ class Target(NamedTuple):
         return [self.main, *self.library] if self.main else self.library
 
 
-def choose_target(
+def has_own_signature(document: Document) -> bool:
+    """Whether it is a plain graph that notes its inputs and outputs, as a frozen one does."""
+    is_plain = document.kind == "graph_def" and document.meta_graph is None
+    return is_plain and [*document.signatures] == [DEFAULT_SIGNATURE]
+
+
+def select_bodies(
     document: Document, ops: OpTable, kind: Kind, function_id: str | None, findings: Findings
-) -> Target:
-    """Takes out of `document` what the target has no slot for, with a warning."""
+) -> Selection:
+    """Remove from `document` what `kind` has no slot for, with a warning."""
+    is_signed = has_own_signature(document)
     document.kind = kind
-    if kind not in ("meta_graph", "saved_model"):
+    if is_signed and (kind.startswith("function") or function_id is not None):
+        document.signatures = {}
+    elif not is_signed and kind not in ("meta_graph", "saved_model"):
         _drop_container(document, f"A {kind} has no slot for", findings)
     elif kind == "meta_graph" and document.meta_graph and document.meta_graph.others:
         message = "A meta_graph has no slot for the SavedModel's other meta graphs."
@@ -46,7 +56,7 @@ def choose_target(
         return _function_as_graph(document, ops, index, findings)
     document.graph = document.graph or Graph()
     main, *library = symbol_tables(document, ops)
-    return Target(main, library, [main, *library])
+    return Selection(main, library, [main, *library])
 
 
 def _chosen_function(document: Document, function_id: str | None, kind: Kind) -> int | None:
@@ -74,16 +84,16 @@ def _chosen_function(document: Document, function_id: str | None, kind: Kind) ->
 
 def _library(
     document: Document, ops: OpTable, function_id: str | None, findings: Findings
-) -> Target:
+) -> Selection:
     if function_id is not None:
         message = "A function_library holds every function, so `function` chooses nothing."
         raise InvalidError.of("invalid-option", message)
     _drop_graph(document, "A function_library has no slot for", findings)
     library = symbol_tables(document, ops)
-    return Target(None, library, library)
+    return Selection(None, library, library)
 
 
-def _function(document: Document, ops: OpTable, index: int | None, findings: Findings) -> Target:
+def _function(document: Document, ops: OpTable, index: int | None, findings: Findings) -> Selection:
     graph, document.graph, document.debug_info = document.graph, None, None
     every = symbol_tables(document, ops)
     if index is None:
@@ -112,7 +122,7 @@ def _function(document: Document, ops: OpTable, index: int | None, findings: Fin
             "no-slot", Place("/gradients"), "A function_def has no slot for gradients."
         )
     document.gradients, document.registered_gradients = [], []
-    return Target(main, [], every)
+    return Selection(main, [], every)
 
 
 def _graph_as_function(graph: Graph, ops: OpTable, findings: Findings) -> SymbolTable:
@@ -137,7 +147,9 @@ def _graph_as_function(graph: Graph, ops: OpTable, findings: Findings) -> Symbol
     return symbols
 
 
-def _function_as_graph(document: Document, ops: OpTable, index: int, findings: Findings) -> Target:
+def _function_as_graph(
+    document: Document, ops: OpTable, index: int, findings: Findings
+) -> Selection:
     _drop_container(document, "A function written as the graph has no slot for", findings)
     document.graph = document.debug_info = None
     library = symbol_tables(document, ops)
@@ -165,11 +177,11 @@ def _function_as_graph(document: Document, ops: OpTable, index: int, findings: F
     )
     called = any(reference.id == function.id for reference in uses)
     kept = [symbols for symbols in library if called or symbols.body is not function]
-    return Target(main, kept, [main, *library])
+    return Selection(main, kept, [main, *library])
 
 
 def _forget_spellings(symbols: SymbolTable) -> None:
-    """They are those of the other kind of body."""
+    """Drop the recorded spellings of edges, which are those of the other kind of body."""
     for member in members_of(symbols.body):
         if member.hints is not None:
             member.hints.source_inputs = []

@@ -1,0 +1,105 @@
+"""Reads any model or document into a `Model`."""
+
+import os
+import re
+from dataclasses import replace
+from typing import Any, Protocol, runtime_checkable
+
+from graphdef_ir.converter.errors import InvalidError
+from graphdef_ir.converter.model.model import Model
+from graphdef_ir.converter.model.sources import Sources
+from graphdef_ir.converter.model.tags import serving_tags, with_tags
+from graphdef_ir.converter.protos.reading import read_model
+from graphdef_ir.converter.protos.sources import ModelSource, OpenModel, open_model
+from graphdef_ir.converter.serde.documents.detecting import is_document
+from graphdef_ir.converter.serde.documents.loading import DocumentSource, load_private
+from graphdef_ir.converter.serde.importing.document import import_document
+from graphdef_ir.converter.serde.regions.origins import Origins
+from graphdef_ir.schemas.document import Document
+from graphdef_ir.schemas.options import Encoding, Kind, Limits
+
+_JSON_OBJECT = re.compile(r"\ufeff?\s*\{")
+
+
+@runtime_checkable
+class HoldsModel(Protocol):
+    """One of the library's results or handles, such as a `Frozen` or an `ir.Model`."""
+
+    def as_model(self) -> Model:
+        """Return a model that is the caller's to change."""
+
+
+Source = ModelSource | Document | dict[str, Any] | Model | HoldsModel
+
+
+def read(
+    source: Source,
+    limits: Limits,
+    *,
+    kind: Kind | None = None,
+    encoding: Encoding | None = None,
+    tags: str | None = None,
+    weights: ModelSource | None = None,
+    checkpoint: ModelSource | None = None,
+    for_serving: bool = False,
+) -> Model:
+    """Return a model that shares nothing with `source`, unless `source` is a `Model` itself.
+
+    `weights` is the model that holds the detached tensors, the variables and the assets, and
+    `checkpoint` overrides its variables. `for_serving` takes the meta graph for serving, not the
+    first one, and lets `tags` choose among those of a document too.
+    """
+    given = source.as_model() if isinstance(source, HoldsModel) else source
+    if isinstance(given, Model):
+        model = given
+    else:
+        opened, document = _open(given, limits)
+        if document is None:
+            assert opened is not None
+            model = _import(opened, limits, kind, encoding, tags, for_serving)
+            kind = encoding = tags = None
+            for_serving = False
+        else:
+            origins = Origins()
+            loaded = load_private(document, limits, origins=origins)
+            model = Model(loaded, limits, Sources(limits, opened), origins)
+    if kind or encoding or (tags is not None and not for_serving):
+        message = "`kind`, `encoding` and `tags` are for a model, and this is a document."
+        raise InvalidError.of("invalid-option", message)
+    if for_serving and (chosen := with_tags(model.shell, tags, limits)) is not model.shell:
+        model.content = chosen
+    if weights is not None or checkpoint is not None:
+        held = model.sources.weights if weights is None else open_model(weights, limits)
+        model.sources = replace(model.sources, weights=held, given_checkpoint=checkpoint)
+    return model
+
+
+def _open(
+    source: ModelSource | Document | dict[str, Any], limits: Limits
+) -> tuple[OpenModel | None, DocumentSource | None]:
+    """Return the file that was opened, if any, and the document, if `source` is one."""
+    if isinstance(source, Document | dict):
+        return None, source
+    if isinstance(source, str) and _JSON_OBJECT.match(source) and not os.path.lexists(source):
+        return None, source
+    opened = open_model(source, limits)
+    if opened.message is not None:
+        return opened, None
+    data = opened.read()
+    return (opened, data) if is_document(data) else (replace(opened, read=lambda: data), None)
+
+
+def _import(
+    opened: OpenModel,
+    limits: Limits,
+    kind: Kind | None,
+    encoding: Encoding | None,
+    tags: str | None,
+    for_serving: bool,
+) -> Model:
+    parsed = read_model(opened, kind, encoding, limits)
+    has_choice = parsed.kind == "saved_model" and len(parsed.message.meta_graphs) > 1
+    if for_serving and has_choice and tags is None:
+        tags = serving_tags(parsed.message.meta_graphs)
+    document = import_document(parsed, limits, tags=tags)
+    return Model(document, limits, Sources(limits, opened, parsed.encoding))

@@ -1,0 +1,92 @@
+"""What a model was read from, and so where its tensors, variables and assets are."""
+
+import contextlib
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from graphdef_ir.converter.errors import InvalidError, UnreadableError
+from graphdef_ir.converter.protos.files import Files
+from graphdef_ir.converter.protos.sources import ModelSource, OpenModel, open_model
+from graphdef_ir.converter.serde.checkpoints.opening import checkpoint_of, find_checkpoint
+from graphdef_ir.converter.serde.checkpoints.reader import Checkpoint
+from graphdef_ir.converter.serde.importing.document import read_weights
+from graphdef_ir.schemas.options import Encoding, Limits
+
+
+@dataclass(eq=False)
+class Sources:
+    """Variables come from `given_checkpoint`, or else from `weights`, or else from `graph`."""
+
+    limits: Limits
+    graph: OpenModel | None = None
+    """The model or the document that was read. None for one that came as Python objects."""
+    encoding: Encoding | None = None
+    """The encoding of `graph`. None for a document."""
+    weights: OpenModel | None = None
+    given_checkpoint: ModelSource | None = None
+    other_paths: list[Path] = field(default_factory=list)
+    """More files that were read, such as a vocabulary that freezing has embedded."""
+    took_variables: bool = False
+    """Whether the result has taken the variables of `owner`."""
+
+    def __post_init__(self) -> None:
+        # At once, so that a mistyped path is noticed even where no variable is needed.
+        given = self.given_checkpoint
+        self._checkpoint = None if given is None else find_checkpoint(given, self.limits)
+
+    @property
+    def owner(self) -> OpenModel | None:
+        """The model whose folder holds the variables and assets. A document has none."""
+        return self.weights or (self.graph if self.encoding else None)
+
+    @property
+    def version(self) -> str | None:
+        """The numbered folder that was taken, if there was a choice."""
+        return next((m.version for m in (self.weights, self.graph) if m and m.version), None)
+
+    @cached_property
+    def detached(self) -> dict[str, bytes]:
+        """The large tensors of `weights`, by their SHA-256."""
+        return {} if self.weights is None else read_weights(self.weights, self.limits)
+
+    def checkpoint(self) -> Checkpoint:
+        """Return the values of the variables, or refuse with the cure."""
+        if self.given_checkpoint is not None:
+            found = self._checkpoint
+            cause = (
+                "`checkpoint` holds no whole checkpoint. Give its folder or an archive of that, "
+                "with the .index and .data files"
+            )
+        else:
+            found, self.took_variables = self.owner and checkpoint_of(self.owner), True
+            cause = (
+                "no checkpoint lies with the model. Give a SavedModel's whole folder or an archive "
+                "of it, or name a `checkpoint`"
+            )
+        if not found:
+            raise UnreadableError.of("no-checkpoint", f"The outputs need variables, and {cause}.")
+        return found
+
+    def files(self) -> Files | None:
+        """Return the folder with the assets. A SavedModel as the checkpoint brings its own."""
+        if self.given_checkpoint is not None:
+            with contextlib.suppress(UnreadableError, OSError):
+                files = open_model(self.given_checkpoint, self.limits).saved_model
+                if files and "assets" in files.listing().folders:
+                    return files
+        return self.owner.files if self.owner else None
+
+    def require_weights_used(self) -> None:
+        """Refuse a `weights` from which a finished result has taken nothing.
+
+        A model holds its own constants, so only its variables can come from another.
+        """
+        if not (self.graph and self.encoding and self.weights) or self.took_variables:
+            return
+        if self.weights.read() != self.graph.read():
+            raise InvalidError.of(
+                "invalid-option",
+                "`weights` would change nothing: the model holds its own constants, and the result "
+                "takes no variables from `weights`. Leave it out, or give that model as the input.",
+            )

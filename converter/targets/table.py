@@ -1,0 +1,57 @@
+"""The targets by encoding, and the one way to export a model."""
+
+from typing import Any
+
+from graphdef_ir.converter.errors import InvalidError
+from graphdef_ir.converter.findings import Findings
+from graphdef_ir.converter.model.model import Model
+from graphdef_ir.converter.targets.target import Job, Target, Written
+from graphdef_ir.converter.targets.tensorflow.messages import TensorFlow
+from graphdef_ir.schemas.diagnostics import Report
+from graphdef_ir.schemas.options import Encoding, ExportOptions
+
+_TEXT_SUFFIXES = (".pbtxt", ".txtpb", ".textproto", ".prototxt", ".txt")
+
+TARGETS: dict[Encoding, Target[Any]] = {
+    "binary": TensorFlow("binary", "application/octet-stream", "pb", (".pb", ".meta")),
+    "text": TensorFlow("text", "text/plain", "pbtxt", _TEXT_SUFFIXES),
+    "json": TensorFlow("json", "application/json", "pb.json", (".json",)),
+}
+
+
+def export(model: Model, options: ExportOptions) -> Written:
+    """Check and write a model, or raise `InvalidError` with all that was found. Uses `model` up."""
+    return _run(_job(model, options))
+
+
+def dry_run(model: Model, options: ExportOptions) -> Report:
+    """Report what `export` would find and rename. Uses `model` up."""
+    job, ok = _job(model, options), True
+    found: Findings | InvalidError
+    try:
+        found = _run(job).findings
+    except InvalidError as refusal:
+        found, ok = refusal, False
+    counts = {"errors": found.errors, "warnings": found.warnings}
+    return Report(ok=ok, **counts, diagnostics=found.diagnostics, renames=job.renames)
+
+
+def _job(model: Model, options: ExportOptions) -> Job:
+    return Job(model, options, TARGETS[options.encoding].findings(listed=options.max_diagnostics))
+
+
+def _run(job: Job) -> Written:
+    options, findings, origins = job.options, job.findings, job.model.origins
+    target = TARGETS[options.encoding]
+    if options.float16 and not target.has_float16:
+        able = " or ".join(encoding for encoding, other in TARGETS.items() if other.has_float16)
+        raise InvalidError.of("invalid-option", f"`float16` is for encoding={able}.")
+    with origins.relocating():
+        subject = target.legalize(job)
+        target.check(job, subject)
+        product = target.write(job, subject)
+        job.stop_on_errors()
+        if options.fail_on_warnings and findings.warnings:
+            raise findings.refusal()
+    origins.relocate(findings.diagnostics)
+    return Written(target, product, job.renames, findings, job.model.sources)
