@@ -17,7 +17,7 @@ from graphdef_ir.converter.errors import InvalidError, UnreadableError
 from graphdef_ir.converter.findings import Place, quote
 from graphdef_ir.converter.ir.ops.edges import with_port
 from graphdef_ir.converter.ir.values import dtypes
-from graphdef_ir.converter.passes.interface.containers import leave_container
+from graphdef_ir.converter.passes.interface.sign import leave_container
 from graphdef_ir.converter.pipelines.edits import apply_edit
 from graphdef_ir.converter.pipelines.freeze.boundary import Boundary
 from graphdef_ir.converter.pipelines.freeze.checkpoint_values import CheckpointValues

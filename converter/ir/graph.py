@@ -239,6 +239,12 @@ class Graph:
                 named = {name: other.survivor or other for name, other in node.mentions.items()}
                 new.mentions = {name: copies.get(other, other) for name, other in named.items()}
 
+    def add_anchor(self, node: Node) -> Anchor:
+        """Make passes keep a node as it is, until the anchor is erased. No document holds it."""
+        self.anchors.append(anchor := Anchor(self, ("outputs",)))
+        anchor.add_control_inputs([node])
+        return anchor
+
     def add_arg(self, id: str, dtype: str | None) -> Arg:
         """A new last arg. To change a function together with its callers, use a `CallSite`."""
         arg = Arg(self, records.Arg(id=self.fresh_id(id), type=dtype and dtypes.base(dtype)))

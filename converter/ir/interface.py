@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 Side = Literal["inputs", "outputs"]
 SIDES: tuple[Side, Side] = ("inputs", "outputs")
 # Of the path to a tensor in a signature's entry, these steps do not tell parts apart.
-_FILLER_STEPS = ("value", "sparse", "composite", "components")
+_FILLER_STEPS = ("sparse", "composite", "components")
 
 
 class Arg(Node):
@@ -83,10 +83,10 @@ class Entry(NamedTuple):
     part: tuple[str, ...] = ()
     """The path to a part of a sparse or composite tensor, such as `sparse`, `values`."""
 
-    @property
-    def flat_key(self) -> str:
-        """The key, and for a part also which one it is, as in `ids/values`."""
-        return "/".join([self.key, *(step for step in self.part if step not in _FILLER_STEPS)])
+
+def flat_key(key: str, *part: str) -> str:
+    """Return an entry's key, which for a part also says which one it is: `ids/values`."""
+    return "/".join([key, *(step for step in part if step not in _FILLER_STEPS)])
 
 
 class Anchor(Node):

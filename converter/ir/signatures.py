@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from graphdef_ir.converter.ir.interface import Anchor, Entry, Side
+from graphdef_ir.converter.ir.interface import Anchor, Entry, Side, flat_key
 from graphdef_ir.converter.ir.node import Value
 from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.schemas import containers
@@ -50,7 +50,7 @@ class Signature:
 
     def anchors(self, side: Side) -> dict[str, Anchor]:
         return {
-            entry.flat_key: anchor
+            flat_key(entry.key, *entry.part): anchor
             for anchor in self.graph.anchors
             if (entry := anchor.entry) and entry[:2] == (self.name, side) and anchor.inputs
         }

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from graphdef_ir.converter.analysis.interface import is_interface, is_output
 from graphdef_ir.converter.errors import faults_under
 from graphdef_ir.converter.findings import counted, quote
 from graphdef_ir.converter.ir.module import Module
@@ -9,9 +10,7 @@ from graphdef_ir.converter.ir.node import Node
 from graphdef_ir.converter.passes.folding.fold_constants import KEPT_SLOW
 from graphdef_ir.converter.passes.table import PASSES
 from graphdef_ir.converter.rewrite.dead_code import erase_unreachable
-from graphdef_ir.converter.rewrite.forwarding import is_output
 from graphdef_ir.converter.rewrite.inliner.inliner import is_call
-from graphdef_ir.converter.rewrite.outputs import is_interface, pinning
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
 from graphdef_ir.converter.rewrite.runner import run_pass
 from graphdef_ir.schemas.changes import Change
@@ -40,7 +39,7 @@ _MAX_ROUNDS = 100
 
 
 def simplify(rewriter: Rewriter, edit: Simplify) -> None:
-    module, kept = rewriter.module, list(rewriter.outputs)
+    module, kept = rewriter.module, list[Node]()
     for index, edge in enumerate(edit.keep):
         with faults_under("keep", index):
             kept.append(rewriter.node(rewriter.graph(), edge.partition(":")[0]))
@@ -50,8 +49,10 @@ def simplify(rewriter: Rewriter, edit: Simplify) -> None:
     sorts = "sort" not in edit.skip
     # Sorting first refuses a cycle, and has a second run see the order that the first one did.
     is_moved = sorts and bool(driver.run(Sort()))
-    with pinning(kept):
-        driver.run_until_stable()
+    anchors = [node.graph.add_anchor(node) for node in kept if not is_output(node)]
+    driver.run_until_stable()
+    if anchors:
+        rewriter.graph().erase(anchors)
     is_moved |= sorts and bool(driver.run(Sort()))
 
     if not driver.removed:

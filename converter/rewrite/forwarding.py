@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from graphdef_ir.converter.ir.graph import Function
-from graphdef_ir.converter.ir.interface import Arg, ControlResult, Missing
+from graphdef_ir.converter.analysis.interface import is_output
+from graphdef_ir.converter.ir.interface import ControlResult, Missing
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.rewrite.control_edges import may_give_dead_output, wait_for
@@ -39,12 +39,6 @@ def forward(node: Node, values: Sequence[Value]) -> str | None:
     for reader in readers if waits else ():
         wait_for(reader, waits)
     return None
-
-
-def is_output(node: Node) -> bool:
-    """Whether `node` is in a top-level graph and has no successor, so it is there to be fetched."""
-    used = node.control_outputs or node.is_read
-    return not (used or isinstance(node.graph, Function) or isinstance(node, Arg))
 
 
 def _reason_to_stay(

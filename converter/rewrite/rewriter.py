@@ -1,8 +1,9 @@
-"""What every pass works with: the module, ways to find what an edit names, and its changes."""
+"""What every pass works with: the module, the parts that an edit names, and its changes."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar, cast
 
 from graphdef_ir.converter.errors import Fault
 from graphdef_ir.converter.findings import Findings, Place, counted, quote
@@ -12,9 +13,16 @@ from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.ops.edges import without_zero
 from graphdef_ir.converter.ir.values import dtypes
-from graphdef_ir.converter.rewrite.signature_keys import keyed_values
+from graphdef_ir.converter.rewrite.lookup import (
+    find,
+    keyed_values,
+    members_named,
+    read_edge,
+    try_find,
+)
 from graphdef_ir.schemas.changes import Change
 
+T = TypeVar("T", bound=Callable[[], None])
 RESIZING = "resizing"
 """The key in `Rewriter.afterwards` of what completes the `set_shape` edits so far."""
 
@@ -25,12 +33,16 @@ class Rewriter:
         self.verbose = verbose
         """Whether an edit that runs others lists their changes, besides summing them up."""
         self.changes: list[Change] = []
-        self.outputs: list[Node] = []
-        """Those that an earlier edit chose. They keep their names even where others read them."""
         self.place = Place()
         """That of the edit which is running, in the request."""
         self.afterwards: dict[object, Callable[[], None]] = {}
         """What is left to do once every edit has run."""
+
+    def deferred(self, kind: Callable[["Rewriter"], T]) -> T:
+        """Return the one `kind(self)`, which collects work from several edits for `finish`."""
+        if kind not in self.afterwards:
+            self.afterwards[kind] = kind(self)
+        return cast(T, self.afterwards[kind])
 
     def finish(self) -> None:
         while self.afterwards:
@@ -48,15 +60,20 @@ class Rewriter:
             raise Fault("not-a-graph", message)
         return self.module.graph
 
-    def body(self, function: str | None) -> Graph:
-        """That function; for None, the graph or else the only function."""
+    def body(self, function: str | None, names: Iterable[str] = ()) -> Graph:
+        """Return that function. For None, return the graph or else the only function.
+
+        If the first of `names` means a node inside a call, return the function that holds it.
+        """
         module = self.module
         if function is not None:
             return self.function(function)
         if module.graph is None and len(module.functions) != 1:
             have = counted(len(module.functions), "function")
             raise Fault("unknown-function", f"The document has no graph, and {have}.")
-        return module.graph or module.functions[0]
+        graph, name = module.graph or module.functions[0], next(iter(names), None)
+        node = None if name is None else try_find(graph, name)
+        return node.graph if node else graph
 
     def function(self, function: str) -> Function:
         """The function of that id, or where there is none, of that name."""
@@ -75,18 +92,11 @@ class Rewriter:
         """That function, or for None, the graph and every function."""
         return self.module.graphs if function is None else [self.body(function)]
 
-    def node(self, graph: Graph, key: str) -> Node:
-        """The member of that id, or where there is none, the node or arg of that name."""
-        key = without_zero(key)
-        if key in graph.by_id:
-            require_unambiguous(graph.by_id[key])
-            return graph.by_id[key]
-        named = [node for node in self.named(graph, key) if not isinstance(node, Result)]
-        if named:
-            return only_one(named)
-        holder = next((f for f in self.module.functions if key in f.by_id), None)
-        hint = f" The function {quote(holder.id)} has one." if holder else ""
-        raise Fault("unknown-node", f"No node {quote(key)}.{hint}", near=(key, graph.by_id))
+    def node(self, graph: Graph, name: str) -> Node:
+        """Return the member of `graph` that a user means by `name`."""
+        if ":" in without_zero(name):
+            raise Fault("unknown-node", f"No node {quote(name)}.", near=(name, graph.by_id))
+        return _require_in(graph, find(graph, name).node, name)
 
     def inputs(self, key: str, *, or_constants: bool = False) -> list[Node]:
         """An input of the graph or of the only function, by key in a signature, id or name.
@@ -109,28 +119,25 @@ class Rewriter:
                 raise Fault("ambiguous-reference", message)
         return nodes
 
-    def named(self, graph: Graph, name: str) -> list[Node]:
-        return [*self.module.analysis(members_by_name, graph)[name]]
-
     def result(self, graph: Graph, key: str) -> Result | None:
         """The result that a user means where an edge is wanted. A node's id comes first."""
-        found = [graph.by_id[key]] if key in graph.by_id else self.named(graph, key)
+        found = [graph.by_id[key]] if key in graph.by_id else members_named(graph, key)
         return next((node for node in found if isinstance(node, Result)), None)
 
     def value(self, graph: Graph, edge: str) -> Value:
         """What an edge reads, which must be one tensor."""
-        key, colon, rest = edge.partition(":")
-        [value] = self.node(graph, key).read(colon + rest)
+        value = read_edge(graph, edge)
+        _require_in(graph, value.producer, edge)
         if value.is_list:
             raise Fault("invalid-edge", f"{quote(edge)} is a list. Name one tensor of it.")
         return value
 
 
-def members_by_name(graph: Graph) -> dict[str, dict[Node, None]]:
-    found: dict[str, dict[Node, None]] = defaultdict(dict)
-    for member in graph.members:
-        found[member.name][member] = None
-    return found
+def _require_in(graph: Graph, node: Node, name: str) -> Node:
+    if node.graph is not graph:
+        where = f"in the function {quote(node.graph.name)}, and not in {quote(graph.name)}"
+        raise Fault("unknown-node", f"{quote(name)} lies {where}. Inline its call first.")
+    return node
 
 
 def functions_by_name(module: Module) -> dict[str, dict[Function, None]]:
@@ -138,19 +145,6 @@ def functions_by_name(module: Module) -> dict[str, dict[Function, None]]:
     for function in module.functions:
         found[function.name][function] = None
     return found
-
-
-def only_one(named: list[Node]) -> Node:
-    if len(named) > 1:
-        message = f"Several have the name {quote(named[0].name)}. Give the `id` of one."
-        raise Fault("ambiguous-reference", message)
-    return named[0]
-
-
-def require_unambiguous(node: Node) -> None:
-    if node.id in node.graph.ambiguous:
-        message = f"Several nodes have the id {quote(node.id)}. Give each its own `id`."
-        raise Fault("ambiguous-reference", message)
 
 
 def require_same_dtype(old: Value, new: Value) -> None:

@@ -14,8 +14,8 @@ from graphdef_ir.converter.findings import quote
 from graphdef_ir.converter.ir import graph as core
 from graphdef_ir.converter.ir.ops.edges import with_port
 from graphdef_ir.converter.passes.surgery.operations import named
+from graphdef_ir.converter.rewrite.lookup import keyed_on_either_side
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
-from graphdef_ir.converter.rewrite.signature_keys import keyed_on_either_side
 
 _EDGE_KEYS = ("from", "to", "inputs", "outputs", "node", "nodes")
 _INSIDE_FUNCTIONS = ("bypass", "inline", "rename", "replace_uses")

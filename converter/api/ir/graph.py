@@ -8,6 +8,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from graphdef_ir.converter.analysis.interface import graph_inputs
 from graphdef_ir.converter.api.ir import python_values
 from graphdef_ir.converter.api.ir.node import (
     Node,
@@ -26,11 +27,10 @@ from graphdef_ir.converter.ir.calls import CallGraph
 from graphdef_ir.converter.passes.surgery import operations
 from graphdef_ir.converter.passes.surgery.node_checks import definition_of
 from graphdef_ir.converter.protos.arguments import require_string, require_text
-from graphdef_ir.converter.rewrite.rewriter import Rewriter, only_one
+from graphdef_ir.converter.rewrite.lookup import find, only_one, read_edge
 from graphdef_ir.converter.views.draw.layout import lay_out
 from graphdef_ir.converter.views.draw.scene import compose
 from graphdef_ir.converter.views.draw.svg import write_svg
-from graphdef_ir.converter.views.inspect.inputs import fed_by_loaders, savers
 from graphdef_ir.converter.views.inspect.outputs import output_values
 
 
@@ -75,9 +75,7 @@ class Graph(Handle[core.Graph]):
     @property
     def inputs(self) -> tuple[Value, ...]:
         """The args, and the Placeholders that a caller must feed."""
-        graph = self._live
-        hidden = fed_by_loaders(graph, savers(graph))
-        fed = [*graph.args, *(n for n in graph.nodes if n.traits.input and n not in hidden)]
+        fed = (node for node in graph_inputs(self._live) if not node.traits.optional_input)
         return tuple(Value._of(self._workspace, node.output()) for node in fed)
 
     @property
@@ -90,9 +88,9 @@ class Graph(Handle[core.Graph]):
         return tuple(Value._of(self._workspace, value) for value in values)
 
     def node(self, name: str) -> Node:
-        """The node of that name, or else of that id."""
+        """The node of that name or id. A unique tail or a layer's scope will do, also in calls."""
         with refusing(self._live):
-            found = self._member(name)
+            found = find(self._live, self._by_id(name)).node
             if type(found) is not core_node.Node:
                 raise Fault(
                     "unknown-node", f"{quote(name)} is no node. See `inputs` and `outputs`."
@@ -101,10 +99,8 @@ class Graph(Handle[core.Graph]):
 
     def value(self, name: str) -> Value:
         """The tensor of a name such as `split:1`. Without a colon, it is output 0."""
-        require_string("name", name)
-        key, colon, port = name.partition(":")
         with refusing(self._live):
-            return Value._of(self._workspace, self._member(key).read(colon + port)[0])
+            return Value._of(self._workspace, read_edge(self._live, self._by_id(name)))
 
     def find(self, op_type: str | None = None, *, name: str | None = None) -> list[Node]:
         """The nodes of that op whose names match a pattern such as `block1/*`."""
@@ -162,11 +158,12 @@ class Graph(Handle[core.Graph]):
             gone = core_nodes([nodes] if isinstance(nodes, Handle | str) else nodes, graph)
             operations.remove(self._workspace.changes, graph, gone)
 
-    def _member(self, name: str) -> core_node.Node:
-        require_string("name", name)
-        graph = self._part
-        named = operations.named(graph, name)
-        return only_one(named) if named else Rewriter(graph.module).node(graph, name)
+    def _by_id(self, edge: str) -> str:
+        """Replace a node's name by its id, since here a name goes before another node's id."""
+        require_string("name", edge)
+        name, colon, port = edge.partition(":")
+        named = operations.named(self._part, name)
+        return only_one(named).id + colon + port if named else edge
 
     def _require_op(self, op: str) -> None:
         """A mistyped op must not look like one that the graph lacks."""

@@ -15,7 +15,7 @@ def bypass(rewriter: Rewriter, edit: Bypass) -> None:
 
 
 def _bypass_nodes(rewriter: Rewriter, edit: Bypass) -> None:
-    graph, indexes = rewriter.body(edit.function), {}
+    graph, indexes = rewriter.body(edit.function, edit.nodes), {}
     for index, key in enumerate(edit.nodes):
         with faults_under("nodes", index):
             node = rewriter.node(graph, key)

@@ -11,7 +11,6 @@ from graphdef_ir.converter.ir.order import topological_order
 from graphdef_ir.converter.ir.shapes import OUTPUT_SHAPES
 from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.ir.values.canonical import canonical_key
-from graphdef_ir.converter.rewrite.outputs import pinning
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
 from graphdef_ir.schemas.edits import DedupeConstants
 from graphdef_ir.schemas.simplifying import DedupeNodes
@@ -33,8 +32,7 @@ def dedupe_nodes(rewriter: Rewriter, _: DedupeNodes) -> None:
         # What it reads of a ref variable depends on when it runs.
         return not any(dtypes.is_ref(value.dtype or "") for value in node.inputs)
 
-    with pinning(rewriter.outputs):
-        _dedupe(rewriter, is_pure)
+    _dedupe(rewriter, is_pure)
 
 
 def _dedupe(rewriter: Rewriter, is_chosen: Callable[[Node], bool]) -> None:

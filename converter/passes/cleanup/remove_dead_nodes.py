@@ -1,5 +1,6 @@
 """The edits `remove_dead_nodes` and `remove_unused_functions`."""
 
+from graphdef_ir.converter.analysis.interface import implicit_outputs
 from graphdef_ir.converter.findings import counted
 from graphdef_ir.converter.ir.graph import Graph
 from graphdef_ir.converter.ir.order import topological_order
@@ -10,7 +11,6 @@ from graphdef_ir.converter.rewrite.dead_code import (
     erase_unreachable,
     erase_unused_functions,
 )
-from graphdef_ir.converter.rewrite.outputs import implicit_outputs, pinning
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
 from graphdef_ir.schemas.edits import RemoveUnusedFunctions
 from graphdef_ir.schemas.simplifying import RemoveDeadNodes
@@ -21,13 +21,12 @@ def remove_dead_nodes(rewriter: Rewriter, _: RemoveDeadNodes) -> None:
     _remove_functions(rewriter)
     before = {graph: _sizes(graph) for graph in module.graphs}
     outputs = implicit_outputs(module)
-    with pinning(rewriter.outputs):
-        sweeper = Sweeper(module, outputs)
-        for graph in module.graphs:
-            erase_unreachable(graph, sweeper.roots(graph))
-            sweeper.sweep(topological_order(graph).members)
-            sweeper.sweep([source for node in graph.nodes for source in remove_implied_edges(node)])
-        remove_unused_args(rewriter, sweeper)
+    sweeper = Sweeper(module, outputs)
+    for graph in module.graphs:
+        erase_unreachable(graph, sweeper.roots(graph))
+        sweeper.sweep(topological_order(graph).members)
+        sweeper.sweep([source for node in graph.nodes for source in remove_implied_edges(node)])
+    remove_unused_args(rewriter, sweeper)
     for graph, sizes in before.items():
         changes = zip(sizes, _sizes(graph), ("node", "control edge"), strict=True)
         if gone := [counted(old - new, noun) for old, new, noun in changes if new < old]:

@@ -3,6 +3,7 @@
 import functools
 
 from graphdef_ir.converter.analysis.effects import written_in_place
+from graphdef_ir.converter.analysis.interface import implicit_outputs, is_output
 from graphdef_ir.converter.analysis.shapes.inference import Shapes
 from graphdef_ir.converter.findings import quote
 from graphdef_ir.converter.ir.module import Module
@@ -12,8 +13,7 @@ from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.passes.cleanup import identity_rules as rules
 from graphdef_ir.converter.rewrite.control_edges import needs_pivot
 from graphdef_ir.converter.rewrite.dead_code import Sweeper
-from graphdef_ir.converter.rewrite.forwarding import forward, is_output
-from graphdef_ir.converter.rewrite.outputs import implicit_outputs, pinning
+from graphdef_ir.converter.rewrite.forwarding import forward
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
 from graphdef_ir.schemas.simplifying import RemoveNoOps
 
@@ -23,11 +23,10 @@ _GRADIENT = "_gradient_op_type"
 def remove_no_ops(rewriter: Rewriter, _: RemoveNoOps) -> None:
     module, shell = rewriter.module, rewriter.module.shell
     outputs, gradients = implicit_outputs(module), _custom_gradients(module)
-    with pinning(rewriter.outputs):
-        remover = _Remover(rewriter, Sweeper(module, outputs))
-        for graph in module.graphs:
-            order = topological_order(graph)
-            remover.remove([] if order.cyclic else order.members)
+    remover = _Remover(rewriter, Sweeper(module, outputs))
+    for graph in module.graphs:
+        order = topological_order(graph)
+        remover.remove([] if order.cyclic else order.members)
     # An entry would keep its function alive.
     gone = gradients - _custom_gradients(module)
     shell.registered_gradients = [e for e in shell.registered_gradients if e.op_type not in gone]

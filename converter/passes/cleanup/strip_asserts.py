@@ -1,10 +1,10 @@
 """The edit `strip_asserts`."""
 
+from graphdef_ir.converter.analysis.interface import implicit_outputs
 from graphdef_ir.converter.analysis.ordering import Ordering
 from graphdef_ir.converter.findings import counted
 from graphdef_ir.converter.ir.order import topological_order
 from graphdef_ir.converter.rewrite.dead_code import Sweeper, become_no_op, removing_orphans
-from graphdef_ir.converter.rewrite.outputs import implicit_outputs, pinning
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
 from graphdef_ir.schemas.simplifying import StripAsserts
 
@@ -17,7 +17,7 @@ def strip_asserts(rewriter: Rewriter, _: StripAsserts) -> None:
     outputs = implicit_outputs(module).difference(asserts)
     significant = Ordering(module).significant
     count = sum(len(graph.nodes) for graph in module.graphs)
-    with removing_orphans(rewriter), pinning(rewriter.outputs):
+    with removing_orphans(rewriter):
         for node in asserts:
             rewriter.note("Removed the assertion.", node)
             become_no_op(node)

@@ -23,7 +23,7 @@ def inline(rewriter: Rewriter, edit: Inline) -> None:
 
 
 def _inline_chosen(rewriter: Rewriter, inliner: Inliner, edit: Inline) -> None:
-    graph, indexes = rewriter.body(edit.function), {}
+    graph, indexes = rewriter.body(edit.function, edit.nodes), {}
     for index, key in enumerate(edit.nodes):
         with faults_under("nodes", index):
             indexes[rewriter.node(graph, key)] = index

@@ -4,50 +4,110 @@ from collections.abc import Mapping
 
 from graphdef_ir.converter.analysis.contexts import Contexts
 from graphdef_ir.converter.analysis.effects import Effect, Effects
-from graphdef_ir.converter.analysis.reachability import unreachable_functions
+from graphdef_ir.converter.analysis.interface import data_inputs
 from graphdef_ir.converter.analysis.shapes.inference import Shapes
 from graphdef_ir.converter.errors import Fault
 from graphdef_ir.converter.findings import counted, quote
 from graphdef_ir.converter.ir.calls import CallGraph
 from graphdef_ir.converter.ir.graph import Graph
-from graphdef_ir.converter.ir.node import Node
+from graphdef_ir.converter.ir.interface import SIDES
+from graphdef_ir.converter.ir.module import Module
+from graphdef_ir.converter.ir.names import NameMaker
+from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.order import reachable
 from graphdef_ir.converter.ir.shapes import compatible, meet
-from graphdef_ir.converter.passes.interface.containers import leave_container
-from graphdef_ir.converter.passes.interface.extract_interface import (
+from graphdef_ir.converter.ir.signatures import DEFAULT_SIGNATURE, Signature
+from graphdef_ir.converter.passes.interface.backward_slice import backward_slice
+from graphdef_ir.converter.passes.interface.endpoints import (
     Endpoint,
     find_endpoints,
     lift,
     name_by_keys,
 )
-from graphdef_ir.converter.passes.interface.extract_slice import backward_slice
-from graphdef_ir.converter.rewrite.rewriter import Rewriter, needs_ref, require_unambiguous
+from graphdef_ir.converter.passes.interface.sign import leave_container, tensor_name
+from graphdef_ir.converter.rewrite.dead_code import erase_unused_functions
+from graphdef_ir.converter.rewrite.lookup import require_unambiguous
+from graphdef_ir.converter.rewrite.rewriter import Rewriter, needs_ref
+from graphdef_ir.schemas import containers
 from graphdef_ir.schemas.edits import Extract
 from graphdef_ir.schemas.values import AttrValue, Shape
 
 
 def extract(rewriter: Rewriter, edit: Extract) -> None:
+    """Keep what the outputs need. They become the graph's signature, or with `lift` its results."""
     module = rewriter.module
     inputs, outputs = find_endpoints(rewriter, edit)
-    fillers = _fillers_of_mutable_tables(rewriter.graph())
+    fillers, old = _fillers_of_mutable_tables(rewriter.graph()), _old_inputs(module, edit)
+    source = module.shell.signatures.get(edit.signature or "")
     keep_between(rewriter, edit, inputs, outputs)
     _refuse_emptied_tables(fillers)
     if edit.signature is None and not edit.lift:
         name_by_keys(rewriter, inputs, outputs)
     _note_what_must_be_supplied(rewriter, inputs, outputs)
-    rewriter.outputs = [] if edit.lift else [end.value.producer for end in outputs]
     if edit.lift:
         lift(rewriter, inputs, outputs)
     leave_container(rewriter)
-    if unused := unreachable_functions(module):
-        module.erase(unused)
+    if not edit.lift:
+        _sign(
+            rewriter.graph(), [*inputs, *_unlisted(rewriter.graph(), inputs, old)], outputs, source
+        )
+    if unused := erase_unused_functions(module):
         rewriter.note(f"Removed {counted(len(unused), 'function')}.")
+
+
+def _old_inputs(module: Module, edit: Extract) -> dict[Value, str]:
+    """Return the keys that inputs have so far, in order. The default signature's come first."""
+    signatures = sorted(module.signatures.values(), key=lambda one: one.name != DEFAULT_SIGNATURE)
+    keys: dict[Value, str] = {}
+    for signature in signatures if edit.signature is None else ():
+        keys |= {value: key for key, value in signature.inputs.items() if value not in keys}
+    return keys
+
+
+def _unlisted(graph: Graph, inputs: list[Endpoint], old: dict[Value, str]) -> list[Endpoint]:
+    """Return the other inputs that are left. Each keeps its key, if that is free."""
+    values = [value for value in old if not value.producer.is_erased]
+    values += [node.output() for node in data_inputs(graph)]
+    listed, keys = {end.value for end in inputs}, NameMaker(end.flat_key for end in inputs)
+    return [
+        Endpoint(value, (), key=(keys.fresh(old.get(value) or tensor_name(value)),))
+        for value in dict.fromkeys(values)
+        if value not in listed
+    ]
+
+
+def _sign(
+    graph: Graph,
+    inputs: list[Endpoint],
+    outputs: list[Endpoint],
+    source: containers.Signature | None,
+) -> None:
+    """Make the endpoints the graph's signature, unless results say it all."""
+    tensors = [end for end in outputs if end.value.producer.output_count != 0]
+    if not all(end.result for end in tensors):
+        signature = Signature.create(graph)
+        set_entries(signature, inputs, tensors)
+        if source is not None:
+            signature.record.method_name = source.method_name
+            signature.record.defaults = source.defaults
+    # No signature can list a target to run, such as `init`, so an anchor of its own keeps it.
+    for node in (end.value.producer for end in outputs if end.value.producer.output_count == 0):
+        graph.add_anchor(node)
+
+
+def set_entries(signature: Signature, inputs: list[Endpoint], outputs: list[Endpoint]) -> None:
+    """Fill a signature anew, once `keep_between` has erased its anchors."""
+    signature.record.inputs, signature.record.outputs = {}, {}
+    for side, ends in zip(SIDES, (inputs, outputs), strict=True):
+        keys = NameMaker(())
+        for (key, _), end in {(end.flat_key, end.value): end for end in ends}.items():
+            signature.add(side, keys.fresh(key), end.value, end.dtype, end.shape)
 
 
 def keep_between(
     rewriter: Rewriter, edit: Extract, inputs: list[Endpoint], outputs: list[Endpoint]
 ) -> None:
-    """Erases the other nodes and all anchors. An endpoint at a cut gets its Placeholder."""
+    """Erase all anchors, and what the outputs do not need. Each cut gets a Placeholder."""
     module, graph = rewriter.module, rewriter.graph()
     for end in inputs if edit.signature is not None and not edit.lift else ():
         keep_as_default(end.value.producer, end.shape)
@@ -89,7 +149,7 @@ def keep_between(
 
 
 def keep_as_default(node: Node, shape: Shape) -> None:
-    """Turns a Const that a signature lists as an input into an optional input with that value."""
+    """Turn a Const that a signature lists as an input into an optional input with that value."""
     if node.traits.constant and (held := node.output().constant):
         shape = shape if compatible(shape, node.output().shape) else "unknown"
         default = node.graph.add_constant(held.record, id=f"{node.id}/default", before=node)
@@ -132,7 +192,7 @@ def _refuse_unsound_endpoints(
 
 
 def _placeholder(end: Endpoint, before: Node | None) -> Node:
-    """A new input, which the consumers of the cut value then read."""
+    """Add a Placeholder, and make the consumers of the cut tensor read it."""
     source = end.value.producer
     port = end.value.edge[len(source.id) :] or ":0"
     attrs = {"dtype": AttrValue(type=end.known_dtype()), "shape": AttrValue(shape=end.shape)}
@@ -163,7 +223,7 @@ def _note_losses(
 
 
 def _fillers_of_mutable_tables(graph: Graph) -> dict[Node, list[Node]]:
-    """The nodes that restore or initialise each mutable table, themselves or in a function."""
+    """Return the nodes that restore or initialise each mutable table, also through a call."""
     tables = [node for node in graph.nodes if node.traits.table and "Mutable" in node.op]
     if not tables:
         return {}

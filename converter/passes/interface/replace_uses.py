@@ -7,11 +7,8 @@ from graphdef_ir.converter.ir.calls import CallGraph
 from graphdef_ir.converter.ir.interface import Anchor
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.shapes import is_supertype_of
-from graphdef_ir.converter.rewrite.rewriter import (
-    Rewriter,
-    members_by_name,
-    require_same_dtype,
-)
+from graphdef_ir.converter.rewrite.lookup import members_by_name
+from graphdef_ir.converter.rewrite.rewriter import Rewriter, require_same_dtype
 from graphdef_ir.converter.rewrite.shape_fit import is_interchangeable, require_fit
 from graphdef_ir.converter.rewrite.stale_shapes import Downstream, forget_shapes
 from graphdef_ir.converter.rewrite.uses import require_same_context, uses_to_move
@@ -19,7 +16,7 @@ from graphdef_ir.schemas.edits import ReplaceUses
 
 
 def replace_uses(rewriter: Rewriter, edit: ReplaceUses) -> None:
-    module, graph = rewriter.module, rewriter.body(edit.function)
+    module, graph = rewriter.module, rewriter.body(edit.function, [edit.from_])
     with faults_under("from"):
         old = rewriter.value(graph, edit.from_)
     with faults_under("to"):
@@ -47,8 +44,8 @@ def replace_uses(rewriter: Rewriter, edit: ReplaceUses) -> None:
 
 
 def _note(rewriter: Rewriter, node: Node, old: Value, new: Value) -> None:
-    if isinstance(node, Anchor):
-        _, key, _, name, *_ = map(quote, node.path)
-        rewriter.note(f"The output {name} of {key} is now {quote(new.edge)}.")
+    if isinstance(node, Anchor) and node.entry:
+        output = f"{quote(node.entry.key)} of {quote(node.entry.signature)}"
+        rewriter.note(f"The output {output} is now {quote(new.edge)}.")
     else:
         rewriter.note(f"Reads {quote(new.edge)} in place of {quote(old.edge)}.", node)

@@ -9,14 +9,15 @@ from graphdef_ir.converter.findings import quote
 from graphdef_ir.converter.ir.interface import Anchor, Arg
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.shapes import compatible
+from graphdef_ir.converter.ir.signatures import Signature
 from graphdef_ir.converter.ir.traits import CALL_KINDS
 from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.ir.values.elements import read_elements, write_elements
 from graphdef_ir.converter.ir.values.numbers import read_int
 from graphdef_ir.converter.ir.values.tensors import given_elements
 from graphdef_ir.converter.passes.shapes.resizing import resizing_of
+from graphdef_ir.converter.rewrite.lookup import find, keyed_values
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
-from graphdef_ir.converter.rewrite.signature_keys import keyed_values
 from graphdef_ir.converter.rewrite.stale_shapes import Downstream, forget_shapes
 from graphdef_ir.schemas.freezing import SetValue
 from graphdef_ir.schemas.values import AttrValue, Shape, Tensor
@@ -37,18 +38,19 @@ def set_value(rewriter: Rewriter, edit: SetValue) -> None:
 
 
 def _find(rewriter: Rewriter, name: str) -> list[Node]:
-    """Find a node as `id@function`, by a signature's key, or else by its id."""
-    id, _, function = name.rpartition("@")
-    if id and function in rewriter.module.by_id:
-        node = rewriter.node(rewriter.function(function), id)
-        if not node.traits.constant:
-            raise Fault(
-                "invalid-edit", f"In a function, only a constant can be set, not {quote(id)}."
-            )
-        return [node]
-    if keyed_values(rewriter.graph(), name, "inputs"):
+    """Return the inputs with that key, or else the one node that `name` means."""
+    module = rewriter.module
+    if module.graph and keyed_values(module.graph, name, "inputs"):
         return rewriter.inputs(name, or_constants=True)
-    return [rewriter.node(rewriter.graph(), name)]
+    id, _, function = name.rpartition("@")
+    if id and function in module.by_id:
+        node = rewriter.node(rewriter.function(function), id)
+    else:
+        node = find(rewriter.graph(), name).node
+    if node.graph is not module.graph and not node.traits.constant:
+        message = f"In a function, only a constant can be set, not {quote(node.id)}."
+        raise Fault("invalid-edit", message)
+    return [node]
 
 
 def _set(rewriter: Rewriter, node: Node, edit: SetValue) -> None:
@@ -123,17 +125,14 @@ def _require_fit(node: Node, tensor: Tensor, dtype: dtypes.DType) -> None:
 
 
 def _leave_signatures(rewriter: Rewriter, node: Node) -> None:
-    anchors = [user for user in node.consumers if isinstance(user, Anchor) and user.info]
-    for anchor in (anchor for anchor in anchors if anchor.path[2] == "inputs"):
-        _, key, _, name, *part = map(str, anchor.path)
-        if part != ["value"]:
-            message = f"{quote(node.id)} is only a part of the input {quote(name)}."
-            raise Fault("invalid-edit", message, "node")
-        signature = rewriter.module.shell.signatures[key]
-        del signature.inputs[name]
-        signature.defaults.pop(name, None)
-        node.graph.erase([anchor])
-        rewriter.note(f"The signature {quote(key)} no longer takes {quote(name)}.")
+    for entry in [user.entry for user in node.consumers if isinstance(user, Anchor)]:
+        if entry and entry.side == "inputs":
+            if entry.part:
+                message = f"{quote(node.id)} is only a part of the input {quote(entry.key)}."
+                raise Fault("invalid-edit", message, "node")
+            Signature(node.graph, entry.signature).remove("inputs", entry.key)
+            signature = quote(entry.signature)
+            rewriter.note(f"The signature {signature} no longer takes {quote(entry.key)}.")
 
 
 def _parse(text: str, dtype: dtypes.DType, declared: Shape) -> Tensor:

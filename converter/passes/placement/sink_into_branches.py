@@ -1,4 +1,4 @@
-"""The edit `sink_into_branches`."""
+"""Moves the nodes that only one branch of an If or a Case needs into that branch."""
 
 from collections import defaultdict
 
@@ -20,7 +20,6 @@ from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.order import leaves_first
 from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.rewrite.dead_code import removing_orphans
-from graphdef_ir.converter.rewrite.outputs import pinning
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
 from graphdef_ir.schemas.placement import SinkIntoBranches
 
@@ -28,7 +27,7 @@ _BRANCHING = ("if", "case")
 
 
 def sink_into_branches(rewriter: Rewriter, _: SinkIntoBranches) -> None:
-    with pinning(rewriter.outputs), removing_orphans(rewriter):
+    with removing_orphans(rewriter):
         _Sinker(rewriter).run()
 
 
@@ -39,18 +38,16 @@ class _Sinker:
         self._calls.pin_library()
         self._effects, self._kernels = Effects(module), Kernels(module)
         members = (member for graph in module.graphs for member in graph.members)
-        self._tied = {
+        self._colocated = {
             n for node in members for o in node.colocations if o is not node for n in (node, o)
         }
-        """What is colocated."""
         self._written = written_in_place(module)
         self._sharing = sharing_a_sequence(module)
-        self._finite = dict.fromkeys(leaves_first(module.functions, self._callees))
-        """The functions that lead to no recursion."""
+        self._non_recursive = dict.fromkeys(leaves_first(module.functions, self._callees))
 
     def run(self) -> None:
-        # Callees come first, so that a copy of one has nothing left to do but for what is new.
-        graphs = dict.fromkeys([*self._finite, *self._rewriter.module.graphs])
+        # Callees come first, so that a copy of a callee has been processed already.
+        graphs = dict.fromkeys([*self._non_recursive, *self._rewriter.module.graphs])
         pending: list[Graph] = list(reversed(graphs))
         while pending:
             graph = pending.pop()
@@ -58,12 +55,16 @@ class _Sinker:
                 continue
             for site in filter(None, map(call_site, graph.nodes)):
                 # Into a function that calls itself, nodes would sink for ever.
-                is_finite = all(callee in self._finite for callee in site.callees)
-                can_sink = site.kind in _BRANCHING and is_finite and not self._would_part(site)
+                is_finite = all(callee in self._non_recursive for callee in site.callees)
+                can_sink = (
+                    site.kind in _BRANCHING
+                    and is_finite
+                    and not self._would_split_random_sequence(site)
+                )
                 if can_sink and (plan := self._plan(site)):
                     pending += self._sink(site, plan)
 
-    def _would_part(self, site: CallSite) -> bool:
+    def _would_split_random_sequence(self, site: CallSite) -> bool:
         """Whether a branch would be copied, and so no longer share its random numbers."""
         shared = self._sharing.intersection(site.callees)
         return any(self._calls.has_other_users(branch, [site.node]) for branch in shared)
@@ -72,7 +73,7 @@ class _Sinker:
         return [callee for node in function.nodes for callee in self._calls.callees(node)]
 
     def _plan(self, site: CallSite) -> dict[Node, int]:
-        """The nodes to move, last first, each with the position of its branch."""
+        """Return the nodes to move, last first, each with the index of its branch."""
         plan: dict[Node, int] = {}
         needed_by: dict[Node, set[int]] = defaultdict(set)
         unseen: dict[Node, int] = {}
@@ -91,12 +92,17 @@ class _Sinker:
 
     def _may_move(self, node: Node, holder: Node) -> bool:
         is_ordered = node.control_inputs or node.control_outputs
-        if type(node) is not Node or is_ordered or node in self._tied or not node.has_plain_edges:
+        if (
+            type(node) is not Node
+            or is_ordered
+            or node in self._colocated
+            or not node.has_plain_edges
+        ):
             return False
         if node in self._written or any(value.producer in self._written for value in node.inputs):
             return False
         edges = (*node.inputs, *node.outputs)
-        return self._is_pure(node) and all(map(_is_data, edges)) and self._stays_put(node, holder)
+        return self._is_pure(node) and all(map(_is_data, edges)) and self._device_fits(node, holder)
 
     def _is_pure(self, node: Node) -> bool:
         # TensorFlow finds the parts of a TPU computation by looking at the outer graph.
@@ -110,8 +116,8 @@ class _Sinker:
             return not node.ports.definition.is_stateful and self._effects.of(node) is Effect.NONE
         return node.traits.pure and not node.attrs.functions
 
-    def _stays_put(self, node: Node, holder: Node) -> bool:
-        """Whether the device that the node gets in a branch is one that it may have."""
+    def _device_fits(self, node: Node, holder: Node) -> bool:
+        """Whether the node may run on the device that it would get inside a branch."""
         own, outer = parse_device(node.device), parse_device(holder.device)
         if own is None or outer is None:
             return False
@@ -121,7 +127,7 @@ class _Sinker:
         return own == outer or (bool(holder.attr(LOWERED)) and not outer)
 
     def _sink(self, site: CallSite, plan: dict[Node, int]) -> list[Function]:
-        """Returns the branches that have gained nodes."""
+        """Move the nodes of `plan`, and return the branches that gained nodes."""
         site = self._private(site)
         holder, operands = site.node, site.operands
         moved = {index: value for index, value in enumerate(operands) if value.producer in plan}
@@ -170,15 +176,15 @@ class _Sinker:
                 for waiting in list(arg.control_outputs):
                     waiting.add_control_inputs([heir.producer])
                 arg.replacement = heir.producer
-                if arg in self._tied:
-                    self._tied.add(heir.producer)
+                if arg in self._colocated:
+                    self._colocated.add(heir.producer)
         return copies
 
     def _private(self, site: CallSite) -> CallSite:
         private = self._calls.make_private(site)
         for old, new in zip(site.callees, private.callees, strict=True):
-            self._finite[new] = None
-            for marked in (self._tied, self._written) if new is not old else ():
+            self._non_recursive[new] = None
+            for marked in (self._colocated, self._written) if new is not old else ():
                 twins = zip(old.members, new.members, strict=True)
                 marked.update([twin for member, twin in twins if member in marked])
         return private
@@ -190,5 +196,5 @@ def _branches_reading(site: CallSite, index: int) -> set[int]:
 
 
 def _is_data(value: Value) -> bool:
-    """As an arg, a ref would be read at another time, and a handle would lose its shape."""
+    """Whether `value` can be an arg. A ref would be read later, and a handle lose its shape."""
     return value.dtype not in (None, "resource", "variant") and not dtypes.is_ref(value.dtype or "")

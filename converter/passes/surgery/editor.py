@@ -1,4 +1,4 @@
-"""Makes a change to nodes whole, or takes it back and says why."""
+"""Applies a change to nodes as a transaction: a change that is refused is rolled back."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -22,13 +22,13 @@ from graphdef_ir.converter.passes.surgery.node_checks import (
     read_types,
     require_read_types,
 )
+from graphdef_ir.converter.rewrite.lookup import members_by_name
 from graphdef_ir.converter.rewrite.recorded_shapes import record_shapes
-from graphdef_ir.converter.rewrite.rewriter import members_by_name
 from graphdef_ir.converter.rewrite.stale_shapes import Downstream, forget
 
 
 class Editor:
-    """Every change to `module` goes through here, so what is known of it stays true."""
+    """Checks each change to `module`, and keeps the cached shapes and analyses up to date."""
 
     def __init__(self, module: Module) -> None:
         self.module = module
@@ -42,7 +42,7 @@ class Editor:
 
     @contextmanager
     def in_graph(self, graph: Graph, op: str = "") -> Iterator[Contexts]:
-        """Spares the analyses that a change cannot touch. `op` is one that it brings in."""
+        """Keep the analyses that the block cannot outdate. `op` is an op that the block adds."""
         module = self.module
         contexts = module.analysis(Contexts, graph)
         module.analysis(members_by_name, graph)
@@ -51,7 +51,7 @@ class Editor:
             yield contexts
 
     def admit(self, new: list[Node], shapes: LiveShapes) -> None:
-        """Checks nodes that were just added. `shapes` are from before."""
+        """Check nodes that were just added. `shapes` were inferred before that."""
         for node in new:
             for fault in node_faults(node):
                 raise fault
@@ -67,7 +67,10 @@ class Editor:
     def attempt(
         self, nodes: list[Node], change: Callable[[], None], *, keeps_shapes: bool = False
     ) -> None:
-        """`change` may alter the op, attrs and inputs of `nodes`. Old faults may stay."""
+        """Run `change`, and roll it back if it adds a fault.
+
+        It may alter the op, the attrs and the inputs of `nodes`.
+        """
         shapes, before = self.shapes, _Snapshot(nodes)
         plain = [node for node in nodes if type(node) is Node]
         known = {n: ({f.message for f in node_faults(n)}, read_types(n)) for n in plain}
@@ -90,7 +93,7 @@ class Editor:
             raise
         if unsure is None:
             self._shapes = self._downstream = None
-        self._forget(nodes if unsure is None else unsure, before)
+        self._drop_stale_shapes(nodes if unsure is None else unsure, before)
 
     def _require_no_new_faults(self, before: "_Snapshot", change: Callable[[], None]) -> None:
         if faults := self._faults():
@@ -107,7 +110,7 @@ class Editor:
                 raise Fault(fault.code, fault.message)
 
     def _require_loadable(self, old: LiveShapes, before: "_Snapshot") -> None:
-        """An object graph states what its functions return, in bytes that cannot follow."""
+        """Refuse a new result shape for a function whose shapes the object graph has stored."""
         module = self.module
         if not loads_object_graph(module.shell):
             return
@@ -125,8 +128,8 @@ class Editor:
     def _faults(self) -> list[ShapeFault]:
         return Shapes(self.module, use_recorded=False).faults
 
-    def _forget(self, nodes: list[Node], before: "_Snapshot") -> None:
-        """Drops the recorded shapes that may be stale now, since TensorFlow trusts them."""
+    def _drop_stale_shapes(self, nodes: list[Node], before: "_Snapshot") -> None:
+        """Drop the recorded shapes that may now be stale, since TensorFlow trusts them."""
         if not nodes:
             return
         module = self.module
@@ -166,7 +169,7 @@ class _Snapshot:
         return self._inputs.get(node, node.inputs)
 
     def has_new_attrs(self, node: Node) -> bool:
-        """Then a shape in them is the user's word, and no record."""
+        """Whether the change set attrs. If so, a shape in them is the user's and must stay."""
         return self._attrs.get(node, node.attrs) is not node.attrs
 
     def has_new_record(self, node: Node) -> bool:

@@ -1,4 +1,4 @@
-"""What a user can do to single nodes. Each raises a `Fault` and changes nothing, or succeeds."""
+"""Adds, changes and removes single nodes. An operation that raises a `Fault` changes nothing."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -25,7 +25,8 @@ from graphdef_ir.converter.passes.surgery.v1_flow import (
     require_back_edges,
     require_same_flow,
 )
-from graphdef_ir.converter.rewrite.rewriter import members_by_name, require_same_dtype
+from graphdef_ir.converter.rewrite.lookup import members_by_name
+from graphdef_ir.converter.rewrite.rewriter import require_same_dtype
 from graphdef_ir.converter.rewrite.uses import (
     require_refs,
     require_same_context,
@@ -46,14 +47,14 @@ def add(
     attrs: Mapping[str, AttrValue],
     name: str | None,
 ) -> Node:
-    """Each `Tensor` among `operands` becomes a constant."""
+    """Add a node. Each `Tensor` among `operands` becomes a constant."""
     values, shapes = [value for value in operands if isinstance(value, Value)], editor.shapes
     with editor.in_graph(graph, op) as contexts:
         if name is not None:
             _require_free(graph, name)
         _require_allowed(graph, op, Attrs(attrs))
         if op in all_rules() or graph.module.traits[op].call:
-            # It comes with the attrs of another node, and may not be true of this one.
+            # A recorded shape that was copied from another node may not hold for this one.
             attrs = {key: value for key, value in attrs.items() if key != OUTPUT_SHAPES}
         for value in values[1:]:
             require_same_frame(contexts, values[0], value)
@@ -84,7 +85,7 @@ def rename(editor: Editor, node: Node, name: str) -> None:
 
 
 def set_op(editor: Editor, node: Node, op: str) -> None:
-    """The attrs that `op` also has stay. Any other must not say anything."""
+    """Change the node's op. Refuse if the node sets an attr that `op` lacks."""
     module, old = node.graph.module, node.ports.definition if node.ports else None
     defined = {attr.name for attr in definition_of(module, op).attrs}
     implied, defaults = determinable_attrs(old) if old else [], module.defaults(node.op)
@@ -112,14 +113,14 @@ def set_attrs(editor: Editor, node: Node, attrs: Mapping[str, AttrValue | None])
 
 def _alter(editor: Editor, node: Node, op: str, alter: Callable[[], None]) -> None:
     graph, was = node.graph, (node.op, node.attrs.functions)
-    steers = node.traits.v1_control_flow or graph.module.traits[op].v1_control_flow
+    is_v1_flow = node.traits.v1_control_flow or graph.module.traits[op].v1_control_flow
 
     def change() -> None:
         count, record = node.output_count, node.attrs.get(OUTPUT_SHAPES)
         alter()
         if node.output_count != count and record and node.attrs.get(OUTPUT_SHAPES) is record:
             node.update_attrs({OUTPUT_SHAPES: None})
-        if steers:
+        if is_v1_flow:
             require_same_flow(graph, contexts, [node])
 
     with editor.in_graph(graph, op) as contexts:
@@ -144,7 +145,7 @@ def set_input(editor: Editor, node: Node, index: int, new: Value | Tensor) -> No
 
 
 def set_control_inputs(editor: Editor, node: Node, others: list[Node]) -> None:
-    with _waiting(editor, node.graph, {node: others}):
+    with _with_control_inputs(editor, node.graph, {node: others}):
         pass
 
 
@@ -153,7 +154,7 @@ def move_uses(editor: Editor, old: Value, new: Value) -> None:
 
 
 def replace(editor: Editor, old: Node, new: Node) -> None:
-    """`new` takes the uses and the name of `old`, and waits for what that did."""
+    """Erase `old`, and give `new` its uses, its name and its control inputs."""
     graph, read = old.graph, [value for value in old.values.values() if value.uses]
     if ancestors_among(new, [old]):
         cure = "To put it in behind, replace the uses of the output."
@@ -175,7 +176,7 @@ def replace(editor: Editor, old: Node, new: Node) -> None:
     for node in old.control_outputs:
         if type(node) is Node:
             waits[node] = [new if other is old else other for other in node.control_inputs]
-    with _waiting(editor, graph, waits):
+    with _with_control_inputs(editor, graph, waits):
         _move(editor, [(value, new.output(value.port), list(value.uses)) for value in read])
     with editor.in_graph(graph):
         graph.replace({old: new}, with_ids=True)
@@ -196,8 +197,10 @@ def remove(editor: Editor, graph: Graph, nodes: Iterable[Node]) -> None:
 
 
 @contextmanager
-def _waiting(editor: Editor, graph: Graph, waits: Mapping[Node, list[Node]]) -> Iterator[None]:
-    """Gives nodes these control inputs, and takes that back if the block is refused."""
+def _with_control_inputs(
+    editor: Editor, graph: Graph, waits: Mapping[Node, list[Node]]
+) -> Iterator[None]:
+    """Set the control inputs of nodes, and restore them if the block raises a `Fault`."""
 
     def assign(lists: Mapping[Node, list[Node]]) -> None:
         for node, others in lists.items():
@@ -263,7 +266,7 @@ def _with_result_types(
 
 
 def named(graph: Graph, name: str) -> list[Node]:
-    """The nodes and args. The index only grows, so that it need not be made again."""
+    """Return the nodes and args of that name. The index only grows, so filter its entries."""
     listed = graph.module.analysis(members_by_name, graph).get(name, ())
     return [n for n in listed if n.name == name and not (n.is_erased or isinstance(n, Result))]
 

@@ -2,6 +2,7 @@
 
 from graphdef_ir.converter.analysis.contexts import Contexts
 from graphdef_ir.converter.analysis.effects import Effect, Effects
+from graphdef_ir.converter.analysis.interface import is_output
 from graphdef_ir.converter.analysis.shapes.inference import Shapes
 from graphdef_ir.converter.errors import Fault
 from graphdef_ir.converter.findings import quote, quote_some
@@ -10,14 +11,14 @@ from graphdef_ir.converter.ir.interface import Anchor
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.ops.edges import without_zero
 from graphdef_ir.converter.ir.order import reachable
+from graphdef_ir.converter.ir.signatures import DEFAULT_SIGNATURE
+from graphdef_ir.converter.passes.interface.endpoints import Endpoint, find_endpoints
 from graphdef_ir.converter.passes.interface.extract import keep_as_default, keep_between
-from graphdef_ir.converter.passes.interface.extract_interface import Endpoint, find_endpoints
 from graphdef_ir.converter.passes.interface.unlift import give_name, name_for
 from graphdef_ir.converter.pipelines.freeze.handles import behind_identities
 from graphdef_ir.converter.pipelines.freeze.load_steps import is_restore
-from graphdef_ir.converter.rewrite.forwarding import is_output
+from graphdef_ir.converter.rewrite.lookup import keyed_on_either_side, try_find
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
-from graphdef_ir.converter.rewrite.signature_keys import DEFAULT_SIGNATURE, keyed_on_either_side
 from graphdef_ir.schemas.containers import OPERATION_SIGNATURES, MetaGraph, Signature, TensorInfo
 from graphdef_ir.schemas.edits import Extract
 from graphdef_ir.schemas.values import AttrValue, Shape
@@ -43,7 +44,7 @@ def choose_signature(rewriter: Rewriter, edit: Extract) -> str | None:
     elif edit.outputs:
         # Any other name is that of a node which only inlining brings to the top.
         names = (edge.partition(":")[0] for edge in (*edit.outputs, *edit.inputs))
-        return None if all(n in graph.by_id or rewriter.named(graph, n) for n in names) else default
+        return None if all(n in graph.by_id or try_find(graph, n) for n in names) else default
     if keys and default is None:
         message = f"The model has the signatures {_listed(keys)}. Choose one with `signature`."
         raise Fault("unknown-signature", message)

@@ -50,6 +50,7 @@ from graphdef_ir.converter.pipelines.freeze.writes import (
 )
 from graphdef_ir.converter.rewrite.inliner.inliner import Inliner
 from graphdef_ir.converter.rewrite.inliner.shared_sequences import rejoining_copies
+from graphdef_ir.converter.rewrite.lookup import try_find
 from graphdef_ir.converter.rewrite.rewriter import Rewriter, refusing_at
 from graphdef_ir.converter.serde.containers.assets import Files
 from graphdef_ir.schemas.edits import Edit, Extract, ReplaceUses, SetName, Sort
@@ -162,8 +163,7 @@ class Freezer:
 
     def _find(self, edge: str) -> Node | None:
         name = edge.partition(":")[0]
-        named = self._rewriter.named
-        return self._graph.by_id.get(name) or next(iter(named(self._graph, name)), None)
+        return try_find(self._graph, name)
 
     def _apply(self, index: int, edit: Edit) -> None:
         rewriter = self._rewriter

@@ -7,7 +7,7 @@ from graphdef_ir.converter.ir.graph import Graph
 from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.shapes import SCALAR_PLACEHOLDERS, versions_of
 from graphdef_ir.converter.passes.cleanup.sort import forget_positions
-from graphdef_ir.converter.passes.interface.containers import leave_container
+from graphdef_ir.converter.passes.interface.sign import leave_container
 from graphdef_ir.converter.pipelines.merge.connections import connect
 from graphdef_ir.converter.pipelines.merge.libraries import Library
 from graphdef_ir.converter.pipelines.merge.prefixes import add_prefix

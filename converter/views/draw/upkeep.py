@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
+from graphdef_ir.converter.analysis.interface import fed_by_loaders, savers
 from graphdef_ir.converter.ir.graph import Graph
 from graphdef_ir.converter.ir.node import Node
 from graphdef_ir.converter.ir.order import reachable
-from graphdef_ir.converter.views.inspect.inputs import fed_by_loaders, savers
 from graphdef_ir.converter.views.inspect.outputs import GRADIENT_SCOPE
 
 # What `tf.saved_model.save` calls its saver's functions. Their bodies may not be at hand.

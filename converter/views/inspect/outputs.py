@@ -1,10 +1,14 @@
-"""The outputs that a model declares, or else guesses at them."""
+"""The outputs that a model declares, or else a ranked list of guesses for a person to choose from.
+
+No edit acts on these guesses. `analysis/interface.py` has the rule that edits follow.
+"""
 
 import itertools
 import re
 from collections.abc import Iterator
 
 from graphdef_ir.converter.analysis.contexts import Contexts
+from graphdef_ir.converter.analysis.interface import savers
 from graphdef_ir.converter.findings import counted, quote
 from graphdef_ir.converter.ir.graph import Graph
 from graphdef_ir.converter.ir.interface import Arg
@@ -12,9 +16,7 @@ from graphdef_ir.converter.ir.node import NO_PORT, Node, Value
 from graphdef_ir.converter.ir.order import reachable, topological_order
 from graphdef_ir.converter.ir.traits import CALL_KINDS, PLACEHOLDER_OPS
 from graphdef_ir.converter.serde.from_core import spelled_inputs
-from graphdef_ir.converter.views.inspect.inputs import savers
 from graphdef_ir.converter.views.shapes import inferred_shape
-from graphdef_ir.schemas.containers import OPERATION_SIGNATURES
 from graphdef_ir.schemas.inspection import LikelyOutput
 
 _MAX_GUESSES = 20
@@ -26,16 +28,16 @@ _Output = tuple[str, Value, str]
 
 
 def output_values(graph: Graph) -> list[Value]:
-    """Those that are declared, or else all the guesses."""
-    found = [*_declared(graph)] or _guesses(graph, savers(graph))
+    """Return the declared outputs, or else all the guesses."""
+    found = [*_declared(graph)] or _guesses(graph)
     return [*dict.fromkeys(value for _, value, _ in found)]
 
 
-def likely_outputs(graph: Graph, saving: set[Node]) -> list[LikelyOutput]:
+def likely_outputs(graph: Graph) -> list[LikelyOutput]:
     declared: dict[str, _Output] = {}
     for output in _declared(graph):
         declared.setdefault(output[0], output)
-    listed = declared.values() or itertools.islice(_guesses(graph, saving), _MAX_GUESSES)
+    listed = declared.values() or itertools.islice(_guesses(graph), _MAX_GUESSES)
     return [
         LikelyOutput(
             value=edge,
@@ -50,19 +52,18 @@ def likely_outputs(graph: Graph, saving: set[Node]) -> list[LikelyOutput]:
 
 
 def _declared(graph: Graph) -> Iterator[_Output]:
-    for anchor in graph.anchors:
-        if anchor.info and anchor.is_signature_output and anchor.path[4:] == ("value",):
-            _, key, _, name, _ = anchor.path
-            if key not in OPERATION_SIGNATURES and anchor.info.value:
-                reason = f"output {quote(name)} of the signature {quote(key)}"
+    for name, signature in graph.module.signatures.items():
+        for key, anchor in signature.anchors("outputs").items():
+            if anchor.info and anchor.info.value:
+                reason = f"output {quote(key)} of the signature {quote(name)}"
                 yield anchor.info.value, anchor.inputs[0], reason
     for node in [*graph.results, *graph.nodes]:
         if node.traits.result and node.inputs:
             yield spelled_inputs(node)[0], node.inputs[0], f"the result {quote(node.name)}"
 
 
-def _guesses(graph: Graph, saving: set[Node]) -> Iterator[_Output]:
-    unlikely = {*reachable(saving, lambda node: node.successors), *Contexts(graph).enclosed}
+def _guesses(graph: Graph) -> Iterator[_Output]:
+    unlikely = {*reachable(savers(graph), lambda node: node.successors), *Contexts(graph).enclosed}
     unread = {
         node: values
         for node in graph.nodes

@@ -6,7 +6,7 @@ from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.ops.definitions import bundled_ops
 from graphdef_ir.converter.serde.to_core import to_core
 from graphdef_ir.converter.views.inspect import figures
-from graphdef_ir.converter.views.inspect.inputs import model_inputs, savers
+from graphdef_ir.converter.views.inspect.inputs import model_inputs
 from graphdef_ir.converter.views.inspect.outputs import likely_outputs
 from graphdef_ir.converter.views.inspect.servers import on_parameter_servers
 from graphdef_ir.schemas.containers import OPERATION_SIGNATURES, MetaGraph, Signature
@@ -16,7 +16,7 @@ from graphdef_ir.schemas.options import Encoding
 
 
 def inspect(document: Document, encoding: Encoding | None) -> Inspection:
-    """Mutates `document`."""
+    """Sum up a model: its inputs, outputs, ops and weights. Mutates `document`."""
     module = to_core(document)
     inputs, outputs = _interface(module)
     nodes = [node for graph in module.graphs for node in graph.nodes]
@@ -50,8 +50,7 @@ def _interface(module: Module) -> tuple[list[ModelInput], list[LikelyOutput]]:
     if module.graph is None and len(module.functions) != 1:
         return [], []
     graph = module.graphs[0]
-    saving = savers(graph)
-    return list(model_inputs(graph, saving)), likely_outputs(graph, saving)
+    return list(model_inputs(graph)), likely_outputs(graph)
 
 
 def _prominence(key: str) -> tuple[bool, bool]:

@@ -12,8 +12,8 @@ import tensorflow as tf
 
 from graphdef_ir import check_document, edit_document, export_model, import_model
 from graphdef_ir.converter.analysis.effects import Effect, Effects
+from graphdef_ir.converter.analysis.interface import implicit_outputs
 from graphdef_ir.converter.ir.order import reachable
-from graphdef_ir.converter.rewrite.outputs import implicit_outputs
 from graphdef_ir.converter.serde.to_core import to_core
 from tests.support import judge
 from tests.support.motifs import AS_WRITTEN
