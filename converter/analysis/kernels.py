@@ -6,6 +6,7 @@ from importlib import resources
 
 from graphdef_ir.converter.ir.calls import CallGraph
 from graphdef_ir.converter.ir.devices import Device
+from graphdef_ir.converter.ir.families import is_channels_first
 from graphdef_ir.converter.ir.graph import Function, Graph
 from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.node import Node
@@ -58,8 +59,7 @@ def has_kernel(node: Node, kind: str) -> bool | None:
         return None
     if fits(kind, "DEFAULT"):
         # Whether a CPU takes channels first depends on how TensorFlow was built and started.
-        is_channels_first = str(node.attr("data_format")).startswith("NC")
-        return None if kind == "CPU" and is_channels_first else True
+        return None if kind == "CPU" and is_channels_first(node) else True
     # What has a kernel nowhere is meant for XLA or for another build.
     return False if kind in _KNOWN and fits(*_KNOWN) else None
 

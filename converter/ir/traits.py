@@ -153,7 +153,7 @@ FUNCTION_CALL = Traits(call=True)
 
 
 def traits_of(op: str, definition: OpDef | None) -> Traits:
-    """`definition` is None for an op that is not known, which may do anything."""
+    """Return an op's traits. `definition` is None for an unknown op, which may do anything."""
     held = {trait for trait, ops in _OPS_OF_TRAIT.items() if op in ops}
     # An op that assigns to a ref is not marked as stateful.
     has_state = (

@@ -50,13 +50,11 @@ class Builder:
             self._computed.add(new)
         return new.output()
 
-    def const(self, value: Any, dtype: str | None = None) -> Value:
+    def const(self, value: Any, dtype: str | None = None, *, name: str = "Const") -> Value:
         """Add a constant. By default it has the builder's dtype, or else the node's `T`."""
         node = self.node
-        dtype = dtype or self._dtype or node.attr("T")
-        new = node.graph.add_constant(
-            value, dtype and dtypes.base(dtype), id=f"{node.id}/Const", before=node
-        )
+        dtype = dtypes.base(dtype or self._dtype or node.attr("T") or "")
+        new = node.graph.add_constant(value, dtype, id=f"{node.id}/{name}", before=node)
         new.device = node.device
         new.add_control_inputs(self._guards)
         return new.output()
@@ -75,17 +73,7 @@ class Builder:
 
     @cached_property
     def _guards(self) -> list[Node]:
-        """What a node without inputs must wait for, to run in the node's frame and branch."""
-        node = self.node
-        # The module's table of traits answers at once for a model with no v1 control flow.
-        has_flow = any(traits.v1_control_flow for traits in node.graph.module.traits.values())
-        if not (has_flow and any(n.traits.v1_control_flow for n in node.graph.by_id.values())):
-            return []
-        guards = [*node.control_inputs]
-        for value in node.inputs:
-            source = value.producer
-            guards += source.control_inputs if source.traits.constant else [pivot(value, node)]
-        return guards
+        return v1_guards(self.node, self.node.inputs)
 
     def _arguments(
         self, op: str, inputs: Sequence[Any], attrs: dict[str, Any]
@@ -114,3 +102,17 @@ class Builder:
             for at, given in enumerate(inputs)
         ]
         return operands, typed
+
+
+def v1_guards(node: Node, inputs: Iterable[Value]) -> list[Node]:
+    """Return what a constant must wait for, to lie in the v1 frame and branch of these inputs."""
+    graph = node.graph
+    # The module's table of traits answers at once for a model with no v1 control flow.
+    has_flow = any(traits.v1_control_flow for traits in graph.module.traits.values())
+    if not (has_flow and any(other.traits.v1_control_flow for other in graph.by_id.values())):
+        return []
+    guards = [*node.control_inputs]
+    for value in inputs:
+        source = value.producer
+        guards += source.control_inputs if source.traits.constant else [pivot(value, node)]
+    return guards

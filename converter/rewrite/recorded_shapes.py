@@ -19,7 +19,7 @@ _MAX_RECORDED = 1024
 
 
 def record_shapes(shapes: Shapes, nodes: Iterable[Node]) -> list[Node]:
-    """For members and signature outputs. Returns the members whose attrs changed."""
+    """Record the shapes of members and signature outputs. Return the members that changed."""
     changed = []
     # Each holds the old attrs too, so that no other object can get that id.
     known: dict[tuple[int, str], tuple[Attrs, Attrs]] = {}
@@ -48,7 +48,7 @@ def record_input_shapes(shapes: Shapes, function: Function) -> None:
 
 
 def _output_shapes(shapes: Shapes, node: Node) -> list[Shape] | None:
-    """None for a node that takes no record."""
+    """Return the shapes to record, or None for a node that takes no record."""
     count = node.output_count
     if not count or count > _MAX_RECORDED:
         return None
@@ -59,7 +59,7 @@ def _output_shapes(shapes: Shapes, node: Node) -> list[Shape] | None:
 
 
 def _promised(shapes: Shapes, node: Node) -> list[Shape]:
-    """What TensorFlow takes the outputs of an If, a Case or a While to be."""
+    """Return the output shapes that TensorFlow assumes for an If, a Case or a While."""
     stated: list[Shape] = (node.attr("output_shapes") if node.traits.call else None) or []
     is_loop = CALL_KINDS.get(node.op) == "while"
     return [*map(shapes.shape, node.inputs)] if is_loop and not stated else stated

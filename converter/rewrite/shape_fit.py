@@ -24,7 +24,7 @@ def is_interchangeable(old: Value, new: Value) -> bool:
 
 
 def require_fit(rewriter: Rewriter, consumers: list[Node]) -> None:
-    """Call this before the shapes that `consumers` read change."""
+    """Schedule the check. Call this before the shapes that `consumers` read change."""
     if _Verdict not in rewriter.afterwards:
         rewriter.afterwards[_Verdict] = _Verdict(rewriter)
     verdict = rewriter.afterwards[_Verdict]

@@ -21,14 +21,14 @@ from graphdef_ir.schemas.values import AttrValue
 
 
 def forget_shapes(rewriter: Rewriter, starts: Iterable[Node]) -> None:
-    """Of `starts`, and of all that they feed, in their callers and callees too."""
+    """Drop the recorded shapes of `starts` and of all that they feed, across calls."""
     stale = rewriter.module.analysis(Downstream, rewriter.module).more(starts)
     for graph, count in Counter(node.graph for node in stale if forget(node)).items():
         rewriter.note(f"Dropped the recorded shapes of {counted(count, 'node')}.", graph)
 
 
 class Downstream:
-    """Remembers what it has found, so that a run of edits passes each node once."""
+    """Finds what nodes feed, across calls. Each node is returned once, by the first `more`."""
 
     def __init__(self, module: Module) -> None:
         self._calls = module.analysis(CallGraph, module)
@@ -68,17 +68,13 @@ def _spread(
 
 
 def forget(node: Node) -> bool:
-    """Returns whether its attrs changed."""
+    """Drop the shapes that `node` records, and return whether its attrs changed."""
     attrs, graph = node.attrs, node.graph
     changes: dict[str, AttrValue | None] = {OUTPUT_SHAPES: None} if OUTPUT_SHAPES in attrs else {}
     if isinstance(node, Anchor):
-        if (
-            node.is_signature_output
-            and node.info
-            and node.info.value
-            and node.info.shape is not None
-        ):
-            node.info.shape = "unknown"
+        info = node.info
+        if node.is_signature_output and info and info.value and info.shape is not None:
+            info.shape = "unknown"
     elif isinstance(node, Arg | Result):
         if node.spec.type == "variant" and (held := node.spec.handle_data):
             node.spec.handle_data = [replace(data, shape="unknown") for data in held]

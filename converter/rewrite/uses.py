@@ -1,4 +1,4 @@
-"""Which uses of a tensor can move to another, and when none may."""
+"""Checks whether the uses of one tensor can move to another."""
 
 from graphdef_ir.converter.analysis.contexts import Contexts
 from graphdef_ir.converter.errors import Fault
@@ -11,7 +11,7 @@ from graphdef_ir.converter.rewrite.rewriter import needs_ref
 
 
 def uses_to_move(old: Value, new: Value) -> list[tuple[Node, int]]:
-    """All but those that `new` depends on, so that a node can be put in behind `old`."""
+    """Return the uses of `old`, except those that `new` depends on: it may be put behind `old`."""
     if old is new:
         raise Fault("invalid-edit", f"{quote(old.edge)} cannot replace itself.", "to")
     for node in old.producer.list_consumers:
@@ -45,7 +45,7 @@ def require_same_frame(contexts: Contexts, one: Value, other: Value) -> None:
 
 
 def require_same_context(contexts: Contexts, old: Value, new: Value, rewired: list[Node]) -> None:
-    """A consumer must go on running in the same loop, and only when its branch is taken.
+    """Refuse to move a consumer into another v1 loop or branch.
 
     `contexts` are those from before `rewired` came to read `new`.
     """

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from graphdef_ir.converter.analysis.shapes.combinators import MISMATCH, divide, fail, require
 from graphdef_ir.converter.analysis.shapes.context import RuleContext
 from graphdef_ir.converter.analysis.shapes.dims import Dim, Dims, add, known, multiply, quotient
+from graphdef_ir.converter.ir.families import is_channels_first, spatial_axes
 
 # TensorFlow loads these even with a window that is up to a stride larger than the image.
 _MAY_BE_EMPTY = {"Dilation2D", "ExtractImagePatches", "ExtractVolumePatches"}
@@ -23,13 +24,7 @@ class Layout(NamedTuple):
 
 
 def layout_of(c: RuleContext, rank: int) -> Layout:
-    if is_channels_first(c):
-        return Layout(rank, 1, range(2, rank))
-    return Layout(rank, rank - 1, range(1, rank - 1))
-
-
-def is_channels_first(c: RuleContext) -> bool:
-    return c.attr("data_format") in ("NCHW", "NCHW_VECT_C", "NCDHW", "CHANNELS_FIRST")
+    return Layout(rank, 1 if is_channels_first(c.node) else rank - 1, spatial_axes(c.node, rank))
 
 
 def is_vectorized(c: RuleContext) -> bool:

@@ -1,4 +1,4 @@
-"""The edit `place_constants`."""
+"""Puts each unplaced constant on the device of its readers, with a copy for each device."""
 
 from collections import defaultdict
 
@@ -45,7 +45,7 @@ def place_constants(rewriter: Rewriter, _: PlaceConstants) -> None:
 
 
 def _distribute(placer: Placer, node: Node, readers: dict[Device, _Uses]) -> None:
-    """If no reader is left without a device, the constant itself goes to the first."""
+    """Place a copy on each device. The original is reused if no unplaced reader needs it."""
     is_free = sum(map(len, readers.values())) == len(node.output().uses)
     for position, (device, uses) in enumerate(readers.items()):
         copy = node

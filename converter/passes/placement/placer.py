@@ -1,4 +1,4 @@
-"""What the edits that choose devices have in common."""
+"""Assigns devices to nodes, for the passes that choose them."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -10,7 +10,7 @@ from graphdef_ir.converter.rewrite.rewriter import Rewriter
 
 
 class Placer:
-    """Gives nodes devices, spelled as the document spells them, and sums up what it did."""
+    """Assigns devices in the document's own spelling, and reports how many nodes got each."""
 
     def __init__(self, rewriter: Rewriter, *preferred: str) -> None:
         self._rewriter = rewriter
@@ -38,6 +38,6 @@ class Placer:
 
 
 def why_not(node: Node, device: Device, can_run: bool | None) -> str:
-    """Takes the answer of `Kernels.can_run`."""
+    """Explain why `node` cannot go on `device`, given the answer of `Kernels.can_run`."""
     what = "an op in its functions" if node.traits.call else f"this {quote(node.op)}"
     return f"{what} {'may not' if can_run is None else 'cannot'} run on a {device.type}"

@@ -1,7 +1,7 @@
-"""The edit `propagate_devices`.
+"""Gives each unplaced node the device that its inputs agree on.
 
-Each colocation group, and each output of a call, starts with no opinion. It takes a device from its
-inputs, and gives that up for good once they disagree. So a loop settles after two rounds at most.
+This is a dataflow analysis over colocation groups and the outputs of calls. Each goes from no
+device to one device to `_NOWHERE`, so a loop settles after two rounds at most.
 """
 
 from collections import defaultdict
@@ -24,37 +24,39 @@ _NOWHERE = Device()
 
 
 def propagate_devices(rewriter: Rewriter, _: PropagateDevices) -> None:
-    placer, flow = Placer(rewriter), _Flow(rewriter.module)
-    flow.solve()
-    for group in flow.colocation.groups:
-        if device := flow.found.get(group):
+    placer, solver = Placer(rewriter), _Solver(rewriter.module)
+    solver.solve()
+    for group in solver.colocation.groups:
+        if device := solver.found.get(group):
             for node in (node for node in group.placeable if not node.device):
-                if flow.takes(node, device):
+                if solver.can_place(node, device):
                     placer.place([node], device)
     placer.report()
-    for node, reason in flow.obstacles.items():
+    for node, reason in solver.obstacles.items():
         rewriter.note(f"Left without a device: {reason}.", node)
 
 
-class _Flow:
+class _Solver:
     def __init__(self, module: Module) -> None:
         self.colocation = Colocation(module)
         self.found: dict[_Cell, Device] = {}
-        """What depends on constants alone has no entry, and no say."""
+        """A cell that depends only on constants has no entry, and does not affect its readers."""
         self.obstacles: dict[Node, str] = {}
         self._stated = {group: group.device for group in self.colocation.groups}
         self._module, self._kernels = module, Kernels(module)
         self._readers: dict[_Cell, list[_Cell]] = defaultdict(list)
         self._pending: list[tuple[_Cell, Device]] = []
-        self._open = {function for function in module.functions if self._is_open(function)}
+        self._open = {
+            function for function in module.functions if self._has_unknown_callers(function)
+        }
         self._used = self._devices_used()
 
     def solve(self) -> None:
         for group in self.colocation.groups:
-            self._connect(group, self._inputs(group))
+            self._connect(group, self._group_sources(group))
         for node in self.colocation.sites:
             for output in node.outputs:
-                self._connect(output, self._behind(output))
+                self._connect(output, self._output_sources(output))
         while self._pending:
             cell, device = self._pending.pop()
             old = self.found.get(cell)
@@ -65,7 +67,7 @@ class _Flow:
             self._pending += [(reader, new) for reader in self._readers[cell]]
         self._used = self._devices_used()
 
-    def takes(self, node: Node, device: Device) -> bool:
+    def can_place(self, node: Node, device: Device) -> bool:
         if not (can_run := self._kernels.can_run(node, device)):
             self.obstacles[node] = why_not(node, device, can_run)
             return False
@@ -73,15 +75,14 @@ class _Flow:
         callees = self.colocation.calls.callees(node) if node.traits.call else ()
         return not self._uses_another(callees, device)
 
-    def _is_open(self, function: Function) -> bool:
-        """Whether it may get args that cannot be seen."""
+    def _has_unknown_callers(self, function: Function) -> bool:
         callers = {site.node for site in self.colocation.callers[function]}
         return not callers or self.colocation.calls.has_other_users(function, callers)
 
     def _accepts(self, cell: _Cell, device: Device) -> bool:
         if isinstance(cell, Value) or self._stated[cell]:
             return True
-        return all(self.takes(node, device) for node in cell.placeable)
+        return all(self.can_place(node, device) for node in cell.placeable)
 
     def _connect(self, cell: _Cell, inputs: Iterable[Device | _Cell]) -> None:
         for given in inputs:
@@ -90,10 +91,10 @@ class _Flow:
             else:
                 self._readers[given].append(cell)
 
-    def _inputs(self, group: Group) -> Iterator[Device | _Cell]:
+    def _group_sources(self, group: Group) -> Iterator[Device | _Cell]:
         for value in group.borrowed:
             is_arg = isinstance(value.producer, Arg)
-            yield from self._given_for(value.producer) if is_arg else [self._cell(value)]
+            yield from self._arg_sources(value.producer) if is_arg else [self._cell(value)]
         if (stated := self._stated[group]) != _NOWHERE or group.owners:
             yield stated or _NOWHERE
         elif not group.borrowed:
@@ -103,7 +104,7 @@ class _Flow:
                 # Every Switch of a loop reads one predicate, wherever its data lies.
                 yield from (self._cell(v) for v in node.inputs if v.producer.op != "LoopCond")
 
-    def _given_for(self, arg: Node) -> Iterator[Device | _Cell]:
+    def _arg_sources(self, arg: Node) -> Iterator[Device | _Cell]:
         if arg.graph in self._open:
             yield _NOWHERE
         for site in self.colocation.callers[arg.graph]:
@@ -113,8 +114,8 @@ class _Flow:
             if not stated or arg.output().dtype == "resource":
                 yield from map(self._cell, self.colocation.passed(site, arg))
 
-    def _behind(self, output: Value) -> Iterator[Device | _Cell]:
-        """Of a function that others call too, the results may not tell where this call runs."""
+    def _output_sources(self, output: Value) -> Iterator[Device | _Cell]:
+        """Yield the sources of a call's output: its callees' results, or else the call's group."""
         call = output.producer
         if output.dtype == "resource" or self._follows_results(call):
             yield from map(self._cell, self.colocation.returned(output))
@@ -122,6 +123,7 @@ class _Flow:
             yield self.colocation.of[call]
 
     def _follows_results(self, call: Node) -> bool:
+        """The results of a shared function may not tell where this call runs."""
         callees = self.colocation.sites[call].callees
         if self._uses_another(callees, self._stated[self.colocation.of[call]]):
             return True
@@ -139,7 +141,7 @@ class _Flow:
         return any(used != device for callee in callees for used in self._used[callee])
 
     def _devices_used(self) -> dict[Graph, set[Device]]:
-        """In each function and those that it calls. Two stand for any greater number."""
+        """Return up to two of the devices that each function and its callees use."""
         used: dict[Graph, set[Device]] = defaultdict(set)
         pending: list[tuple[Graph, Device]] = [
             (function, device)

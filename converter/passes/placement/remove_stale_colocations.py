@@ -1,4 +1,4 @@
-"""The edit `remove_stale_colocations`."""
+"""Removes the colocations that name missing nodes."""
 
 from graphdef_ir.converter.findings import quote
 from graphdef_ir.converter.ir.attrs import COLOCATION_PREFIX

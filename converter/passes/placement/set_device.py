@@ -1,4 +1,4 @@
-"""The edit `set_device`."""
+"""Moves the chosen nodes to a device, together with the nodes that are colocated with them."""
 
 from graphdef_ir.converter.analysis.colocation import Colocation, Group
 from graphdef_ir.converter.analysis.kernels import Kernels
@@ -38,7 +38,7 @@ class _Mover:
         self.colocation, self._kernels = Colocation(rewriter.module), Kernels(rewriter.module)
 
     def move(self, group: Group) -> None:
-        """All of it, or nothing. The nodes that use a placed variable do not drag it along."""
+        """Move a whole group or none of it. A placed variable moves only if it was chosen."""
         if self.chosen.isdisjoint(group.members):
             return
         if any(n.device for n in group.owners) and self.chosen.isdisjoint(group.owners):
@@ -53,7 +53,7 @@ class _Mover:
         self.placer.place(group.placeable, self._to)
 
     def follow(self, group: Group, home: Device | None) -> None:
-        """Its nodes run where their resource is. Without one `home`, TensorFlow must see to it."""
+        """Put a group on `home`, its resource's device. For None, clear the group's devices."""
         self.placer.place((node for node in group.placeable if node.device), home or Device())
         if home == self._to:
             self.placer.place(filter(self.chosen.__contains__, group.placeable), home)
@@ -61,7 +61,7 @@ class _Mover:
             self._rewriter.note("Not moved: it must run where its variable or table is.", node)
 
     def settle_callees(self, homes: dict[Group, Device | None]) -> None:
-        """A call hands its device to each node that has none, even to one that is colocated."""
+        """Place the colocated nodes inside moved calls, which would inherit the call's device."""
         calls = self.colocation.calls
 
         def callees(nodes: list[Node]) -> list[Graph]:

@@ -1,4 +1,4 @@
-"""The edit `strip_devices`."""
+"""Clears the devices of nodes."""
 
 from graphdef_ir.converter.errors import Fault
 from graphdef_ir.converter.findings import counted, quote, quote_some

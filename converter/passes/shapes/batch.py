@@ -7,24 +7,25 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
+from graphdef_ir.converter.analysis.identities import is_loop_invariant
 from graphdef_ir.converter.analysis.shapes.dims import Dim, Dims, multiply, product, quotient
 from graphdef_ir.converter.analysis.shapes.inference import Shapes
 from graphdef_ir.converter.analysis.shapes.types import Type
 from graphdef_ir.converter.ir.calls import CallGraph, call_site
+from graphdef_ir.converter.ir.families import TRANSPOSED_CONVOLUTIONS, is_channels_first
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.passes.shapes.size_changes import differ
 from graphdef_ir.converter.passes.shapes.size_constants import (
-    constant_beside,
     constants_behind,
-    erase_if_unused,
-    is_loop_invariant,
+    replace_input,
+    replacing,
     small_integers,
     uniform_element,
 )
+from graphdef_ir.converter.rewrite.dead_code import erase_unused
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
 from graphdef_ir.schemas.values import AttrValue, Tensor
 
-TRANSPOSED = ("Conv2DBackpropInput", "Conv3DBackpropInputV2")
 # The input that holds the shape of an element.
 _ELEMENT_SHAPES = {
     "TensorListFromTensor": 1,
@@ -63,17 +64,17 @@ class BatchPlan:
         """Add `node` to the plan if it takes the batch. Use this as the `adjust` of `Shapes`."""
         if node.op == "Reshape" and len(types) == 2:
             self._plan_reshape(node, types)
-        elif node.op in TRANSPOSED and len(types) == 3:
+        elif node.op in TRANSPOSED_CONVOLUTIONS and len(types) == 3:
             # The sizes may also be just a height and a width, which hold no batch.
             sizes = self._fixed_sizes(node.inputs[0], types[0])
             if sizes and len(sizes) > 2 and self._changed(node.inputs[2], types[2])[:1] == [0]:
                 self.convolutions[node] = None
         return self.adjust(node, types)
 
-    def leave_to(self, mended: Collection[Node], calls: CallGraph) -> None:
+    def skip_reassigned(self, reassigned: Collection[Node], calls: CallGraph) -> None:
         """Take the Reshapes out of the plan whose shapes the user has set."""
-        for node in [*self.reshapes] if mended else ():
-            if any(one in mended for one in constants_behind(node.inputs[1], calls)):
+        for node in [*self.reshapes] if reassigned else ():
+            if any(one in reassigned for one in constants_behind(node.inputs[1], calls)):
                 del self.reshapes[node]
                 self.unclear[node] = None
 
@@ -87,17 +88,15 @@ class BatchPlan:
         return types
 
     def apply(self, rewriter: Rewriter, new: Shapes) -> None:
-        replaced = [node.inputs[1].producer for node in self.reshapes]
-        replaced += [node.inputs[0].producer for node in self.convolutions]
+        replaced = [node.inputs[0].producer for node in self.convolutions]
         for node, sizes in self.reshapes.items():
             was = list(self._old.type(node.inputs[1]).elements or ())
-            node.set_input(1, constant_beside(node.inputs[1], sizes, node))
+            replaced.append(replace_input(node, 1, sizes))
             rewriter.note(f"Reshapes to {sizes} in place of {was}, so it follows the batch.", node)
         for node in self.convolutions:
             if (given := new.constant(node.inputs[0])) is not None:
                 _free_convolution(rewriter, node, given.tolist())
-        for node in replaced:
-            erase_if_unused(node)
+        erase_unused(replaced)
 
     def _changed(self, value: Value, type: Type) -> list[int]:
         old = self._old.type(value).shape
@@ -163,22 +162,11 @@ def _place_of_batch(
 
 
 def _free_convolution(rewriter: Rewriter, node: Node, sizes: list[int]) -> None:
-    """Take the batch size of its output from its input."""
-    given, graph = node.inputs[0], node.graph
-
-    def add(op: str, *inputs: Value, **attrs: AttrValue) -> Value:
-        new = graph.add(op, inputs, attrs, id=f"{node.id}/{op}", before=node)
-        new.device = node.device
-        return new.output()
-
-    def constant(value: int | list[int]) -> Value:
-        return constant_beside(given, value, node)
-
-    bounds = map(constant, ([0], [1], [1]))
-    wide = {"out_type": AttrValue(type="int64")} if given.dtype == "int64" else {}
-    shape = add("Shape", node.inputs[2], **wide)
-    batch = add("StridedSlice", shape, *bounds, shrink_axis_mask=AttrValue(int=1))
-    node.set_input(0, add("Pack", batch, *map(constant, sizes[1:])))
+    """Make a transposed convolution take the batch size of its output from its input."""
+    given, _, image = node.inputs
+    b = replacing(node, given)
+    shape = b.Shape(image, out_type=given.dtype or "int32")
+    node.set_input(0, b.Pack(b.StridedSlice(shape, [0], [1], [1], shrink_axis_mask=1), *sizes[1:]))
     rewriter.note(f"Takes the first size of {sizes} from its input, so it follows the batch.", node)
 
 
@@ -196,11 +184,11 @@ def free_additions(rewriter: Rewriter, nodes: Collection[Node], old: Shapes) -> 
         if "unknown" in (shape, target) or len(shape) > len(target) or squeeze.control_inputs:
             continue
         # Counted from the end, as broadcasting aligns the axes.
-        axis = 1 - len(target) if node.attr("data_format") == "NCHW" else -1
+        axis = 1 - len(target) if is_channels_first(node) else -1
         if -axis <= len(shape) and [shape[axis]] == bias:
             kept = {key: value for key, value in node.attrs.items() if key != "data_format"}
             node.become("AddV2", [x, y], kept)
-            erase_if_unused(squeeze)
+            erase_unused([squeeze])
             rewriter.note("Is now an AddV2, whose second operand may have any size.", node)
 
 
@@ -227,17 +215,16 @@ def free_recurrences(
             is_state = not is_loop_invariant(site.callees[1], index)
             if is_state and (row := _one_row(old, value, rows - {1})):
                 states[loop, index] = value
-                loop.set_input(index, constant_beside(value, row, loop))
+                replace_input(loop, index, row)
     # One row is enough for a first state that the loop's arithmetic broadcasts to the batch.
     shapes = infer_open() if states else old
     for (loop, index), value in states.items():
+        row_node = loop.inputs[index].producer
         if shapes.shape(loop.output(index))[:1] == [-1]:
             rewriter.note("Its first state is one row, for any batch size.", loop)
-            erase_if_unused(value.producer)
         else:
-            row_node = loop.inputs[index].producer
             loop.set_input(index, value)
-            erase_if_unused(row_node)
+        erase_unused([value.producer, row_node])
 
 
 def _one_row(old: Shapes, state: Value, batches: Collection[Dim]) -> Tensor | None:
@@ -261,6 +248,5 @@ def _free_list(node: Node, batches: Collection[Dim]) -> bool:
         tensor = Tensor(dtype=given.dtype or "", shape=[len(sizes)], values=[*opened])
         given.producer.update_attrs({"value": AttrValue(tensor=tensor)})
     else:
-        node.set_input(index, constant_beside(given, opened, node))
-        erase_if_unused(given.producer)
+        erase_unused([replace_input(node, index, opened)])
     return True

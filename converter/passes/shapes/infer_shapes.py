@@ -1,4 +1,4 @@
-"""The edit `infer_shapes`."""
+"""Records the inferred shape of every tensor in the graph."""
 
 from graphdef_ir.converter.analysis.shapes.inference import Shapes
 from graphdef_ir.converter.findings import counted, quote

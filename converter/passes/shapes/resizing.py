@@ -1,4 +1,8 @@
-"""Completes the `set_shape` edits of a request together, since inputs may share a size."""
+"""Adapts a graph to all new input shapes of a request at once, or refuses stale sizes.
+
+Nodes that can follow a new batch size are rewritten (`batch`). Any other constant that meets a
+changed size (`stale_*`) is refused, with the value that it probably needs (`suggestions`).
+"""
 
 import functools
 from collections import Counter
@@ -17,21 +21,21 @@ from graphdef_ir.converter.ir.interface import Anchor
 from graphdef_ir.converter.ir.node import Node
 from graphdef_ir.converter.ir.shapes import INPUT_SHAPES, OUTPUT_SHAPES
 from graphdef_ir.converter.passes.shapes.batch import BatchPlan, free_additions, free_recurrences
-from graphdef_ir.converter.passes.shapes.size_changes import SizeChanges, Suspect
+from graphdef_ir.converter.passes.shapes.size_changes import SizeChanges
 from graphdef_ir.converter.passes.shapes.stale_loops import constant_bounds
 from graphdef_ir.converter.passes.shapes.stale_operands import (
     constant_operands,
     failing_lists,
-    reshape_cure,
+    reshape_suspect,
     stale_reshapes,
 )
 from graphdef_ir.converter.passes.shapes.stale_tensors import constant_shapes
 from graphdef_ir.converter.passes.shapes.suggestions import (
     LAST_RESORT,
     MAX_NAMED,
-    Cure,
-    cures_of,
+    Fix,
     refusal,
+    suggestions_for,
 )
 from graphdef_ir.converter.rewrite.recorded_shapes import record_input_shapes, record_shapes
 from graphdef_ir.converter.rewrite.rewriter import RESIZING, Rewriter, refusing_at
@@ -64,7 +68,7 @@ class Resizing:
     def add(self, inputs: list[Node], downstream: list[Node], *, is_forced: bool) -> None:
         """Call this before `inputs` get a new shape, and their records are dropped."""
         rewriter = self._rewriter
-        with self._values(self.mended):
+        with self._with_attrs(self.mended):
             if self._old is None:
                 members = inputs[0].graph.members
                 self._traced = {node: node.output().shape for node in members if node.traits.input}
@@ -98,8 +102,8 @@ class Resizing:
     def _resize(self, old: Shapes, new: dict[Node, Shape]) -> None:
         traced, rewriter = self._traced, self._rewriter
         lost = {node: _lost_axes(shape, new[node]) for node, shape in traced.items()}
-        free = {node: _replaced(shape, lost[node], -1) for node, shape in traced.items()}
-        open_batch = {n: _replaced(shape, lost[n] & {0}, -1) for n, shape in traced.items()}
+        free = {node: _opened(shape, lost[node]) for node, shape in traced.items()}
+        open_batch = {n: _opened(shape, lost[n] & {0}) for n, shape in traced.items()}
         batched = {n: s[0] for n, s in traced.items() if 0 in lost[n] and s != "unknown"}
 
         reached = dict.fromkeys(Downstream(self._module).more(n for n in lost if lost[n]))
@@ -112,30 +116,32 @@ class Resizing:
 
             free_recurrences(rewriter, reached, old, {*batched.values()}, infer_open)
             # A value that suits the other new sizes would not suit the old ones.
-            with self._values(self.mended if free != open_batch else {}):
+            with self._with_attrs(self.mended if free != open_batch else {}):
                 middle = self._infer(open_batch, plan.discover)
-        judge = functools.partial(self._judge, plan, old, middle if free != open_batch else None)
+        find_stale = functools.partial(
+            self._find_stale, plan, old, middle if free != open_batch else None
+        )
 
-        cures, changes = judge(free, new, {*self.mended})
-        if cures and not self._is_forced:
-            raise self._refusal(cures, functools.partial(judge, free, new))
-        for cure in cures[:MAX_NAMED]:
-            rewriter.note("May hold an old size. It stays as it is.", cure.constant or cure.reader)
+        fixes, changes = find_stale(free, new, {*self.mended})
+        if fixes and not self._is_forced:
+            raise self._refusal(fixes, functools.partial(find_stale, free, new))
+        for fix in fixes[:MAX_NAMED]:
+            rewriter.note("May hold an old size. It stays as it is.", fix.constant or fix.reader)
         plan.apply(rewriter, changes.new)
         self._require_running(changes, new, lost)
 
-    def _judge(
+    def _find_stale(
         self,
         plan: BatchPlan,
         old: Shapes,
         middle: Shapes | None,
         free: dict[Node, Shape],
         new: dict[Node, Shape],
-        mended: set[Node],
-    ) -> tuple[list[Cure], SizeChanges]:
+        reassigned: set[Node],
+    ) -> tuple[list[Fix], SizeChanges]:
         """Find the stale constants. `middle` has only the batch open, if more than that changes."""
         module = self._module
-        plan.leave_to(mended, CallGraph(module))
+        plan.skip_reassigned(reassigned, CallGraph(module))
 
         def compare() -> SizeChanges:
             return SizeChanges(module, old, *(self._infer(s, plan.adjust) for s in (free, new)))
@@ -145,44 +151,43 @@ class Resizing:
             changes = compare()
         reshapes = [n for n in plan.unclear if plan.axes.get(n) not in changes.axes(n.output())]
         if middle:
-            # The plan has followed the batch, so only the other sizes are left to judge.
+            # The plan has followed the batch, so only the other sizes are left to find_stale.
             reshapes += stale_reshapes(SizeChanges(module, middle, changes.free, changes.new))
         reshapes += [node for node in stale_reshapes(changes) if changes.is_obscure(node.inputs[0])]
         suspects = [
-            *(
-                Suspect(n, n.inputs[1], reshape_cure(changes, n, plan.axes.get(n)))
-                for n in reshapes
-            ),
+            *(reshape_suspect(changes, node, plan.axes.get(node)) for node in reshapes),
             *constant_operands(changes),
             *constant_bounds(changes),
             *constant_shapes(changes),
             *failing_lists(changes),
         ]
-        found: dict[Node, Cure] = {}
-        for cure in (cure for suspect in suspects for cure in cures_of(changes, suspect, mended)):
-            key = cure.constant or cure.reader
+        found: dict[Node, Fix] = {}
+        for fix in (
+            fix for suspect in suspects for fix in suggestions_for(changes, suspect, reassigned)
+        ):
+            key = fix.constant or fix.reader
             if key not in found or not found[key].tensor:
-                found[key] = cure
+                found[key] = fix
         return [*found.values()], changes
 
     def _refusal(
-        self, cures: list[Cure], judge: Callable[[set[Node]], tuple[list[Cure], SizeChanges]]
+        self, fixes: list[Fix], find_stale: Callable[[set[Node]], tuple[list[Fix], SizeChanges]]
     ) -> Fault:
-        """A stale constant hides the change from the nodes after it, so try the cures in turn."""
-        tried: dict[Node, Cure] = {}
+        """Build the refusal. A stale constant hides later ones, so try the fixes in rounds."""
+        tried: dict[Node, Fix] = {}
         faults: list[ShapeFault] = []
         for _ in range(_MAX_ROUNDS):
-            if not (more := {c.constant: c for c in cures if c.constant and c.tensor}):
+            if not (more := {c.constant: c for c in fixes if c.constant and c.tensor}):
                 break
             tried |= more
             values = {
-                node: node.attrs.updated({"value": AttrValue(tensor=cure.tensor)})
-                for node, cure in tried.items()
+                node: node.attrs.updated({"value": AttrValue(tensor=fix.tensor)})
+                for node, fix in tried.items()
             }
-            with self._values(values):
-                cures, changes = judge({*self.mended, *tried})
-                faults = [] if cures else changes.new_faults
-        return refusal([*tried.values(), *cures], faults[0].message if faults else None)
+            with self._with_attrs(values):
+                fixes, changes = find_stale({*self.mended, *tried})
+                faults = [] if fixes else changes.new_faults
+        return refusal([*tried.values(), *fixes], faults[0].message if faults else None)
 
     def _open_stacks(self, changes: SizeChanges) -> bool:
         """Drop the length that a TensorListStack checks, where that changes."""
@@ -228,7 +233,7 @@ class Resizing:
         return Shapes(self._module, inputs, use_recorded=False, is_closed=True, adjust=adjust)
 
     @contextmanager
-    def _values(self, values: Mapping[Node, Attrs]) -> Iterator[None]:
+    def _with_attrs(self, values: Mapping[Node, Attrs]) -> Iterator[None]:
         """Give constants other attrs for a while."""
         present = {node: node.attrs for node in values if not node.is_erased}
         for node in present:
@@ -255,5 +260,5 @@ def _with_numbers(old: Shape, new: Shape) -> Shape:
     return [2 * was if size == -1 and was > 0 else size for was, size in zip(old, new, strict=True)]
 
 
-def _replaced(shape: Shape, axes: set[int], size: int) -> Shape:
-    return shape if shape == "unknown" else [size if a in axes else n for a, n in enumerate(shape)]
+def _opened(shape: Shape, axes: set[int]) -> Shape:
+    return shape if shape == "unknown" else [-1 if a in axes else n for a, n in enumerate(shape)]

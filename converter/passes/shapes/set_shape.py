@@ -1,4 +1,4 @@
-"""The edit `set_shape`. What it means for the graph's constants is in `passes/resizing`."""
+"""Gives an input a new shape. `resizing` then deals with the constants that hold the old one."""
 
 from graphdef_ir.converter.errors import Fault, faults_under
 from graphdef_ir.converter.ir.interface import Anchor

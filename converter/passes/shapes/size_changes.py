@@ -2,7 +2,6 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from graphdef_ir.converter.analysis.shapes.dims import Dim, Dims, Symbol, known
@@ -21,7 +20,7 @@ class Suspect(NamedTuple):
     reader: Node
     value: Value | None
     """The tensor that constants give. None if the size lies in an attr of `reader`."""
-    cure: list[int] | None = None
+    needed: list[int] | None = None
     """The elements that `value` probably needs for the new shape. -1 may be any."""
 
 
@@ -33,8 +32,9 @@ def differ(old: Dim, new: Dim) -> bool:
 
 
 class SizeChanges:
-    """`old` has the traced input shapes, and `new` the requested ones.
+    """Tells which sizes change, from three runs of inference.
 
+    `old` has the traced input shapes, and `new` the requested ones.
     In `free`, each input size that changes is a symbol. So a size that follows the inputs differs
     between `old` and `free`, and a size that a constant holds does not.
     """
@@ -93,6 +93,11 @@ class SizeChanges:
         is_known = any(size is not None for size in self.fixed(value))
         return is_known or is_from_constants(value, self.calls)
 
+    def gather_axis(self, node: Node) -> int:
+        """Return the axis along which a Gather or a GatherV2 reads, counted from the start."""
+        axes = self.fixed(node.inputs[2]) if len(node.inputs) > 2 else []
+        return ((axes and axes[0]) or 0) % (len(self.old_shape(node.inputs[0])) or 1)
+
     def has_new_length(self, value: Value) -> bool:
         """Whether `value` is a tensor list or a TensorArray whose length changes."""
         old, free = self.old.type(value).handle, self.free.type(value).handle
@@ -107,7 +112,8 @@ class SizeChanges:
     @functools.cached_property
     def changed(self) -> list[Value]:
         """The tensors whose shapes change."""
-        return [value for value in self._values() if self.old_shape(value) and self.axes(value)]
+        values = (value for node in self.nodes for value in _outputs_in_use(node))
+        return [value for value in values if self.old_shape(value) and self.axes(value)]
 
     @functools.cached_property
     def new_sizes(self) -> dict[int, set[int]]:
@@ -125,13 +131,13 @@ class SizeChanges:
         """The first tensor of each traced shape that changes."""
         return {self.old_shape(value): value for value in reversed(self.changed)}
 
-    def _values(self) -> Iterator[Value]:
-        for node in self.nodes:
-            yield from (value for value in node.values.values() if value.uses)
-            if node.output_count == 1 and not node.output().uses:
-                yield node.output()
-
     def _hides_a_change(self, node: Node) -> bool:
         outputs = (value for value in node.values.values() if value.uses)
         is_unknown = any(self.free.type(value).shape is None for value in outputs)
         return is_unknown and not node.traits.call and any(map(self.axes, node.inputs))
+
+
+def _outputs_in_use(node: Node) -> list[Value]:
+    """Return the outputs that are read. An only output counts too, since it may be fetched."""
+    read = [value for value in node.values.values() if value.uses]
+    return read or ([node.output()] if node.output_count == 1 else [])

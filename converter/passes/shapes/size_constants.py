@@ -1,16 +1,20 @@
 """Reads, finds and replaces the small constants that hold sizes."""
 
+import math
+from collections.abc import Callable, Iterable
+
+from graphdef_ir.converter.analysis.identities import behind_identities, is_loop_invariant
 from graphdef_ir.converter.errors import Fault
 from graphdef_ir.converter.ir.calls import CallGraph, call_site
 from graphdef_ir.converter.ir.graph import Function
 from graphdef_ir.converter.ir.interface import Arg
 from graphdef_ir.converter.ir.node import Node, Value
+from graphdef_ir.converter.rewrite.builder import Builder, v1_guards
 from graphdef_ir.schemas.values import Element, Tensor
 
 # By the names that op definitions give to inputs.
 AXIS_INPUTS = {"axis", "dim", "perm", "dimension", "reduction_indices", "split_dim", "concat_dim"}
 _MAX_ELEMENTS = 16
-_MAX_STEPS = 16
 _MAX_NODES = 256
 
 
@@ -27,44 +31,52 @@ def is_broadcast(node: Node) -> bool:
     return node.op == "SelectV2" or (input_name(node, 1) == "y" and "MatMul" not in node.op)
 
 
-def operands_of(arg: Arg, calls: CallGraph) -> list[Value]:
-    """Return what each caller passes for `arg`."""
-    function = arg.graph
-    callers = calls.callers(function) if isinstance(function, Function) else []
-    return [site.operands[function.args.index(arg)] for site in map(call_site, callers) if site]
+def inputs_of(node: Node, calls: CallGraph) -> list[Value]:
+    """Return the node's inputs. For an arg, return what each caller passes."""
+    function = node.graph
+    if not (isinstance(node, Arg) and isinstance(function, Function)):
+        return node.inputs
+    sites = filter(None, map(call_site, calls.callers(function)))
+    return [site.operands[function.args.index(node)] for site in sites]
+
+
+def nodes_behind(
+    start: Node, follow: Callable[[Node], Iterable[Value]], limit: float = math.inf
+) -> list[Node]:
+    """Search backwards along the inputs that `follow` picks. Return the nearest nodes first."""
+    nodes, seen = [start], {start}
+    for node in nodes:
+        if len(nodes) <= limit:
+            new = [n for n in dict.fromkeys(v.producer for v in follow(node)) if n not in seen]
+            seen.update(new)
+            nodes += new
+    return nodes
 
 
 def constants_behind(value: Value, calls: CallGraph) -> list[Node]:
     """Return the nearest constants that `value` is computed from, except axes and indices."""
-    nodes = [value.producer]
-    for node in nodes:
-        if isinstance(node, Arg):
-            inputs = operands_of(node, calls)
-        elif node.op in ("Shape", "ShapeN", "Size", "Rank") or len(nodes) > _MAX_NODES:
-            inputs = []
-        elif node.op in ("StridedSlice", "Slice", "GatherV2", "Switch"):
-            inputs = node.inputs[:1]
-        else:
-            inputs = [
-                v for i, v in enumerate(node.inputs) if input_name(node, i) not in AXIS_INPUTS
-            ]
-        nodes += [n for n in dict.fromkeys(one.producer for one in inputs) if n not in nodes]
-    return [node for node in nodes if node.traits.constant]
+
+    def follow(node: Node) -> list[Value]:
+        if node.op in ("Shape", "ShapeN", "Size", "Rank"):
+            return []
+        if node.op in ("StridedSlice", "Slice", "GatherV2", "Switch"):
+            return node.inputs[:1]
+        inputs = enumerate(inputs_of(node, calls))
+        return [one for index, one in inputs if input_name(node, index) not in AXIS_INPUTS]
+
+    return [n for n in nodes_behind(value.producer, follow, _MAX_NODES) if n.traits.constant]
 
 
 def is_from_constants(value: Value, calls: CallGraph) -> bool:
     """Whether pure nodes compute `value` from constants alone, alike in each pass of a loop."""
-    nodes = [value.producer]
-    for node in nodes:
-        inputs = node.inputs
-        if isinstance(node, Arg) and _is_invariant(node, calls):
-            inputs = operands_of(node, calls)
-        elif not (node.traits.pure or node.traits.enter):
-            return False
-        if not (inputs or node.traits.constant) or len(nodes) > _MAX_NODES:
-            return False
-        nodes += [n for n in dict.fromkeys(one.producer for one in inputs) if n not in nodes]
-    return True
+
+    def follow(node: Node) -> list[Value]:
+        is_pure = node.traits.pure or node.traits.enter
+        is_fixed = _is_invariant(node, calls) if isinstance(node, Arg) else is_pure
+        return inputs_of(node, calls) if is_fixed else []
+
+    nodes = nodes_behind(value.producer, follow, _MAX_NODES)
+    return len(nodes) <= _MAX_NODES and all(n.traits.constant or follow(n) for n in nodes)
 
 
 def _is_invariant(arg: Arg, calls: CallGraph) -> bool:
@@ -75,31 +87,9 @@ def _is_invariant(arg: Arg, calls: CallGraph) -> bool:
     return all(is_loop_invariant(body, function.args.index(arg)) for body in bodies)
 
 
-def is_loop_invariant(body: Function, index: int) -> bool:
-    """Whether the body of a loop returns its arg at `index` unchanged."""
-    node = body.results[index].inputs[0].producer
-    while node.op == "Identity" and node.inputs:
-        node = node.inputs[0].producer
-    return node is body.args[index]
-
-
-def erase_if_unused(node: Node) -> None:
-    """Erase `node` if nothing reads it, and then the nodes that only it read."""
-    pending = [node]
-    while pending:
-        if not ((node := pending.pop()).is_erased or node.successors or not node.traits.pure):
-            pending += [value.producer for value in node.inputs]
-            node.graph.erase([node])
-
-
 def small_integers(value: Value) -> list[int] | None:
     """Return the elements of a small integer constant, which may lie behind Identities."""
-    for _ in range(_MAX_STEPS):
-        node = value.producer
-        if node.op != "Identity" or not node.inputs or node.control_inputs:
-            break
-        value = node.inputs[0]
-    held = value.constant
+    held = behind_identities(value, lambda node: node.control_inputs).constant
     if not held or value.dtype not in ("int32", "int64") or held.size > _MAX_ELEMENTS:
         return None
     try:
@@ -123,10 +113,17 @@ def uniform_element(value: Value) -> Element | None:
     return flat[0].item() if is_uniform else None
 
 
-def constant_beside(given: Value, value: int | list[int] | Tensor, reader: Node) -> Value:
-    """Add a constant of the dtype of `given`, which runs where and when `given` does."""
-    node = reader.graph.add_constant(value, given.dtype, id=f"{reader.id}/shape", before=reader)
-    # These put a constant into its v1 loop or branch.
-    node.add_control_inputs(given.producer.control_inputs)
-    node.device = given.producer.device
-    return node.output()
+def replacing(reader: Node, old: Value) -> Builder:
+    """Return a builder for what replaces the input `old`, with its dtype and its place."""
+    source = old.producer
+    # A constant's control inputs put it into its v1 loop. An Enter or a Pack has none.
+    others = [value for value in reader.inputs if value is not old]
+    guards = [] if source.traits.constant else v1_guards(reader, others)
+    return Builder(reader, dtype=old.dtype, after=[*source.control_inputs, *guards])
+
+
+def replace_input(reader: Node, index: int, value: list[int] | Tensor) -> Node:
+    """Make an input a new constant, and return the node that it was read from."""
+    old = reader.inputs[index]
+    reader.set_input(index, replacing(reader, old).const(value, name="shape"))
+    return old.producer

@@ -8,7 +8,7 @@ from graphdef_ir.converter.ir.interface import Arg
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.order import reachable
 from graphdef_ir.converter.passes.shapes.size_changes import SizeChanges, Suspect
-from graphdef_ir.converter.passes.shapes.size_constants import operands_of
+from graphdef_ir.converter.passes.shapes.size_constants import inputs_of, nodes_behind
 
 _LIST_READS = ("TensorListGetItem", "TensorArrayReadV2", "TensorArrayReadV3")
 _LIST_WRITES = ("TensorListSetItem", "TensorArrayWriteV2", "TensorArrayWriteV3")
@@ -16,7 +16,7 @@ _SCATTERS = ("TensorArrayScatterV2", "TensorArrayScatterV3")
 _GATHERS = ("TensorListGather", "TensorArrayGatherV2", "TensorArrayGatherV3")
 _SLICES = ("StridedSlice", "Slice", "Gather", "GatherV2")
 _NEW_LISTS = {"TensorListReserve": 1, "TensorArrayV2": 0, "TensorArrayV3": 0}
-"""With the input that holds the length."""
+"""The ops that make a list, with the input that holds its length."""
 _COMPARISONS = ("Less", "LessEqual", "Greater", "GreaterEqual", "NotEqual", "Equal")
 _UNBOUNDED = {-1, 2**31 - 1, 2**63 - 1}
 
@@ -25,7 +25,7 @@ def constant_bounds(changes: SizeChanges) -> Iterator[Suspect]:
     """Find the bounds of those loops, and the constant lengths and indices of their lists."""
     loops: dict[Node, Node] = {}
     for node in changes.nodes:
-        if _steps(changes, node):
+        if _steps_through_changed_axis(changes, node):
             loops |= dict.fromkeys(_conditions(changes, node.inputs[1]), node)
     for condition, reader in loops.items():
         for test in _comparisons(condition):
@@ -41,14 +41,14 @@ def constant_bounds(changes: SizeChanges) -> Iterator[Suspect]:
             is_stale = not loops.keys().isdisjoint(_conditions(changes, node.inputs[1]))
         else:
             is_stale = node.op in _SCATTERS and 0 in changes.axes(node.inputs[2])
-        for made in _made_by(changes, node.inputs[0]) if is_stale else ():
+        for made in _list_makers(changes, node.inputs[0]) if is_stale else ():
             length = made.inputs[_NEW_LISTS[made.op]]
             # A list of one item keeps only the last step.
             if changes.is_constant(length) and changes.fixed(length) not in ([0], [1]):
                 yield Suspect(made, length)
 
 
-def _steps(changes: SizeChanges, node: Node) -> bool:
+def _steps_through_changed_axis(changes: SizeChanges, node: Node) -> bool:
     """Whether `node` reads at a computed index along an axis that changes."""
     if len(node.inputs) < 2 or node.op not in (*_LIST_READS, *_SLICES):
         return False
@@ -57,8 +57,7 @@ def _steps(changes: SizeChanges, node: Node) -> bool:
         return changes.has_new_length(data)
     fixed, axes = changes.fixed(index), changes.axes(data)
     if node.op.startswith("Gather"):
-        axis = [*(changes.fixed(node.inputs[2]) if len(node.inputs) > 2 else ()), 0][0] or 0
-        return axis % (len(changes.old_shape(data)) or 1) in axes and not any(fixed)
+        return changes.gather_axis(node) in axes and not any(fixed)
     if not fixed or node.attr("ellipsis_mask") or node.attr("new_axis_mask"):
         return bool(axes) and (not fixed or None in fixed)
     return any(axis < len(fixed) and fixed[axis] is None for axis in axes)
@@ -77,7 +76,7 @@ def _conditions(changes: SizeChanges, index: Value) -> list[Node]:
             if conditions := [s.callees[0].results[0] for s in sites if s.kind == "while"]:
                 found.extend(conditions)
                 return []
-            return [value.producer for value in operands_of(node, changes.calls)]
+            return [value.producer for value in inputs_of(node, changes.calls)]
         return [value.producer for value in node.inputs if value.dtype in ("int32", "int64")]
 
     reachable([index.producer], earlier)
@@ -85,18 +84,16 @@ def _conditions(changes: SizeChanges, index: Value) -> list[Node]:
 
 
 def _comparisons(condition: Node) -> list[Node]:
-    nodes = [condition]
-    for node in nodes:
-        nodes += [v.producer for v in node.inputs if v.dtype == "bool" and v.producer not in nodes]
+    nodes = nodes_behind(condition, lambda node: (v for v in node.inputs if v.dtype == "bool"))
     return [node for node in nodes if node.op in _COMPARISONS]
 
 
-def _made_by(changes: SizeChanges, handle: Value) -> list[Node]:
+def _list_makers(changes: SizeChanges, handle: Value) -> list[Node]:
     """Return the nodes that make the list which `handle` stands for."""
-    nodes = [handle.producer]
-    for node in nodes:
-        earlier = operands_of(node, changes.calls) if isinstance(node, Arg) else node.inputs[:1]
-        nodes += [
-            v.producer for v in earlier if v.producer not in nodes and v.dtype == handle.dtype
-        ]
+
+    def follow(node: Node) -> list[Value]:
+        earlier = node.inputs[:1] or inputs_of(node, changes.calls)
+        return [value for value in earlier if value.dtype == handle.dtype]
+
+    nodes = nodes_behind(handle.producer, follow)
     return [node for node in nodes if len(node.inputs) > _NEW_LISTS.get(node.op, len(node.inputs))]

@@ -7,13 +7,21 @@ from graphdef_ir.converter.analysis.shapes.context import RuleContext
 from graphdef_ir.converter.analysis.shapes.dims import Dims, known, product, quotient
 from graphdef_ir.converter.analysis.shapes.rules.array_slices import Span, strided_spans
 from graphdef_ir.converter.errors import Fault
+from graphdef_ir.converter.ir.families import (
+    POOLS,
+    TRANSPOSED_CONVOLUTIONS,
+    spatial_axes,
+)
 from graphdef_ir.converter.ir.node import Node, Value
-from graphdef_ir.converter.passes.shapes.batch import TRANSPOSED
 from graphdef_ir.converter.passes.shapes.size_changes import SizeChanges, Suspect
 from graphdef_ir.converter.passes.shapes.size_constants import AXIS_INPUTS, input_name, is_broadcast
 
 Suspects = Iterator[Suspect]
 _MAX_STEPS = 4
+_RESIZES = (
+    *("ResizeBilinear", "ResizeNearestNeighbor", "ResizeBicubic", "ResizeArea"),
+    *("QuantizedResizeBilinear", "ScaleAndTranslate"),
+)
 # Their constants are right for any size that they can run on, or are judged elsewhere.
 _ANY_SIZE_INPUTS = AXIS_INPUTS | {"x", "y", "block_shape", "paddings", "crops", "multiples"}
 _ANY_SIZE_INPUTS |= {"element_shape", "values", "t", "e", "data"}
@@ -26,7 +34,7 @@ def constant_operands(changes: SizeChanges) -> Suspects:
         ports = node.ports
         is_whole = ports is not None and ports.input_count == len(node.inputs)
         if is_plain and is_whole and any(map(changes.axes, node.inputs)):
-            yield from _RULES.get(node.op, _other)(changes, node)
+            yield from _RULES.get(node.op, _any_op)(changes, node)
 
 
 def stale_reshapes(changes: SizeChanges) -> Iterator[Node]:
@@ -66,13 +74,13 @@ def _absorbs(changes: SizeChanges, node: Node, sizes: list[int | None]) -> bool:
     )
 
 
-def reshape_cure(changes: SizeChanges, node: Node, batch_axis: int | None) -> list[int] | None:
-    """Work out the shape that a Reshape needs for the new shape of its input."""
+def reshape_suspect(changes: SizeChanges, node: Node, batch_axis: int | None) -> Suspect:
+    """Suspect the shape of a Reshape, and work out the one that its new input needs."""
     before, after = changes.old_shape(node.inputs[0]), changes.old_shape(node.output())
     new = changes.new_shape(node.inputs[0])
     if new is None or not after:
-        return None
-    cure, start = list[int](), 0
+        return Suspect(node, node.inputs[1])
+    needed, start = list[int](), 0
     for axis, size in enumerate(after):
         # An axis that is made of whole axes of the input gets their new product.
         ends = range(start + 1, len(before) + 1)
@@ -80,16 +88,16 @@ def reshape_cure(changes: SizeChanges, node: Node, batch_axis: int | None) -> li
         is_whole = end > start and product(before[start:end]) == size
         options = changes.new_sizes.get(known(size) or 0, set()) - {-1}
         if is_whole and (len(after) <= len(before) or len(options) < 2):
-            cure.append(-1 if -1 in new[start:end] else math.prod(new[start:end]))
+            needed.append(-1 if -1 in new[start:end] else math.prod(new[start:end]))
         elif axis == batch_axis:
-            cure.append(-1)
+            needed.append(-1)
         else:
             # The larger options have the batch merged in.
-            cure.append(min(options) if options and size != 1 else known(size) or -1)
-        if cure[-1] == -1 and axis != batch_axis and len(options) == 1 and size != 1:
-            cure[-1] = min(options)
+            needed.append(min(options) if options and size != 1 else known(size) or -1)
+        if needed[-1] == -1 and axis != batch_axis and len(options) == 1 and size != 1:
+            needed[-1] = min(options)
         start = end
-    return cure if cure.count(-1) <= 1 else None
+    return Suspect(node, node.inputs[1], needed if needed.count(-1) <= 1 else None)
 
 
 def _strided_slice(changes: SizeChanges, node: Node) -> Suspects:
@@ -106,7 +114,7 @@ def _strided_slice(changes: SizeChanges, node: Node) -> Suspects:
         return
     starts, stops = ([size or 0 for size in changes.fixed(value)] for value in (begin, end))
     is_suspect = False
-    is_curable = bool(starts and stops) and not node.attr("new_axis_mask")
+    is_known = bool(starts and stops) and not node.attr("new_axis_mask")
     ellipsis = node.attr("ellipsis_mask").bit_length() - 1
     for axis in changes.axes(data):
         span, size = spans[axis], known(shape[axis])
@@ -115,27 +123,27 @@ def _strided_slice(changes: SizeChanges, node: Node) -> Suspects:
         is_suspect = True
         # The bounds after an ellipsis are for the last axes.
         at = axis - len(shape) + len(starts) if 0 <= ellipsis <= axis else axis
-        if is_curable and new and size and new[axis] != -1 and not span.is_index:
+        if is_known and new and size and new[axis] != -1 and not span.is_index:
             starts[at], stops[at] = _moved(starts[at], stops[at], size, new[axis])
-        elif is_curable and size and span.start == size - 1 > 0 and len(data.uses) == 1:
+        elif is_known and size and span.start == size - 1 > 0 and len(data.uses) == 1:
             starts[at], stops[at] = -1, 0
         else:
-            is_curable = False
+            is_known = False
     if is_suspect:
-        yield from _bounds(changes, node, {begin: starts, end: stops}, is_curable)
+        yield from _bounds(changes, node, {begin: starts, end: stops}, is_known)
 
 
 def _bounds(
-    changes: SizeChanges, node: Node, cures: dict[Value, list[int]], is_curable: bool
+    changes: SizeChanges, node: Node, needed_by_input: dict[Value, list[int]], is_known: bool
 ) -> Suspects:
-    """Name the bounds that the cure changes, or else all of them."""
-    moved = [value for value, cure in cures.items() if cure != changes.fixed(value)]
-    for value in moved if is_curable and moved else cures:
-        yield Suspect(node, value, cures[value] if is_curable else None)
+    """Suspect the bounds that need another value, or all of them if that is not known."""
+    moved = [value for value, needed in needed_by_input.items() if needed != changes.fixed(value)]
+    for value in moved if is_known and moved else needed_by_input:
+        yield Suspect(node, value, needed_by_input[value] if is_known else None)
 
 
 def _is_relative(span: Span, size: int | None) -> bool:
-    """Whether it takes the first or the last element, or all but a margin, of any size."""
+    """Whether `span` suits any size: it takes the first or last element, or all but a margin."""
     start, stop = (end if isinstance(end, int) else None for end in span[:2])
     if span.is_index:
         return start in (None, -1) or (start == 0 and size != 1)
@@ -162,28 +170,28 @@ def _slice(changes: SizeChanges, node: Node) -> Suspects:
     shape, new = changes.old_shape(data), changes.new_shape(data)
     starts, lengths = (changes.fixed(value) or [None] * len(shape) for value in (begin, size))
     if not shape or not len(shape) == len(starts) == len(lengths):
-        yield from _other(changes, node)
+        yield from _any_op(changes, node)
         return
-    cures = {begin: [n or 0 for n in starts], size: [n or 0 for n in lengths]}
-    is_suspect, is_curable = False, None not in starts + lengths
+    needed_by_input = {begin: [n or 0 for n in starts], size: [n or 0 for n in lengths]}
+    is_suspect, is_known = False, None not in starts + lengths
     for axis in changes.axes(data):
         start, length, old = starts[axis], lengths[axis], known(shape[axis])
         if length in (None, -1) and _is_relative(Span(start, ..., 1), old):
             continue
         is_suspect = True
         if start is None or length is None or not old or not new:
-            is_curable = False
+            is_known = False
         elif new[axis] == -1:
-            cures[size][axis], is_curable = -1, is_curable and length == old
+            needed_by_input[size][axis], is_known = -1, is_known and length == old
         else:
             start, stop = _moved(start, old if length == -1 else start + length, old, new[axis])
-            cures[begin][axis], cures[size][axis] = start, stop - start
+            needed_by_input[begin][axis], needed_by_input[size][axis] = start, stop - start
     if is_suspect:
-        yield from _bounds(changes, node, cures, is_curable)
+        yield from _bounds(changes, node, needed_by_input, is_known)
 
 
 def _pad(changes: SizeChanges, node: Node) -> Suspects:
-    """A border on both sides, or one for a window, suits any size. Another may fill up to one."""
+    """Find uneven padding, which may fill up to a size. That for a window suits any size."""
     amounts, rank = changes.fixed(node.inputs[1]), len(changes.old_shape(node.inputs[0]))
     axes = changes.axes(node.inputs[0]) if rank else range(len(amounts) // 2)
     pairs = [amounts[2 * axis : 2 * axis + 2] for axis in axes if 2 * axis + 1 < len(amounts)]
@@ -202,71 +210,64 @@ def _near_readers(node: Node) -> list[Node]:
     return found
 
 
-def _scaled_sizes(data: int, sizes: int, first: int) -> Callable[[SizeChanges, Node], Suspects]:
-    """Make the rule of an op whose input `sizes` holds its output's sizes, from axis `first` on."""
-
-    def rule(changes: SizeChanges, node: Node) -> Suspects:
-        image, given = node.inputs[data], node.inputs[sizes]
-        shape, new = changes.old_shape(image), changes.new_shape(image)
-        cure = changes.fixed(given)
-        is_transposed = node.op in TRANSPOSED
-        offset = first
-        if is_transposed and len(cure) == 2:
-            offset = 2 if node.attr("data_format") == "NCHW" else 1
-        # A transposed convolution follows the batch by itself.
-        axes = [a for a in changes.axes(image) if a and 0 <= a - offset < len(cure)]
-        axes = [axis for axis in axes if cure[axis - offset] is not None]
-        is_curable = bool(shape)
-        for axis in axes:
-            size, old = cure[axis - offset] or 0, known(shape[axis])
-            if not old or not new or new[axis] == -1:
-                is_curable = False
-            elif is_transposed:
-                cure[axis - offset] = size + (new[axis] - old) * node.attr("strides")[axis]
-            elif size % old == 0 or old % size == 0:
-                cure[axis - offset] = size * new[axis] // old
-        if is_transposed and offset == 0 and new and cure and cure[0] and new[0] != -1:
-            cure[0] = new[0]
-        if axes or (not shape and any(cure)):
-            yield Suspect(node, given, [size or -1 for size in cure] if is_curable else None)
-
-    return rule
+def _output_sizes(changes: SizeChanges, node: Node) -> Suspects:
+    """Find the constant output size of a resize or of a transposed convolution."""
+    is_transposed = node.op in TRANSPOSED_CONVOLUTIONS
+    image, given = (node.inputs[2], node.inputs[0]) if is_transposed else node.inputs[:2]
+    shape, new = changes.old_shape(image), changes.new_shape(image)
+    needed = changes.fixed(given)
+    # The axis that the first size is for. A convolution may list all, or just a height and a width.
+    offset = 0 if is_transposed and len(needed) != 2 else spatial_axes(node, 4).start
+    # A transposed convolution follows the batch by itself.
+    axes = [a for a in changes.axes(image) if a and 0 <= a - offset < len(needed)]
+    axes = [axis for axis in axes if needed[axis - offset] is not None]
+    is_known = bool(shape)
+    for axis in axes:
+        size, old = needed[axis - offset] or 0, known(shape[axis])
+        if not old or not new or new[axis] == -1:
+            is_known = False
+        elif is_transposed:
+            needed[axis - offset] = size + (new[axis] - old) * node.attr("strides")[axis]
+        elif size % old == 0 or old % size == 0:
+            needed[axis - offset] = size * new[axis] // old
+    if offset == 0 and new and needed and needed[0] and new[0] != -1:
+        needed[0] = new[0]
+    if axes or (not shape and any(needed)):
+        yield Suspect(node, given, [size or -1 for size in needed] if is_known else None)
 
 
 def _gather(changes: SizeChanges, node: Node) -> Suspects:
+    """Find constant indices into an axis that changes. The first of several suits any size."""
     data, indices = node.inputs[:2]
-    shape = changes.old_shape(data)
-    axis = (changes.fixed(node.inputs[2]) or [0])[0] or 0 if len(node.inputs) > 2 else 0
-    if shape and axis % len(shape) not in changes.axes(data):
-        return
-    is_first = changes.fixed(indices) == [0] and shape and shape[axis % len(shape)] != 1
-    if changes.axes(data) and not is_first and changes.is_constant(indices):
+    shape, axis = changes.old_shape(data), changes.gather_axis(node)
+    is_first = changes.fixed(indices) == [0] and shape and shape[axis] != 1
+    is_hit = axis in changes.axes(data) if shape else changes.axes(data)
+    if is_hit and not is_first and changes.is_constant(indices):
         yield Suspect(node, indices)
 
 
-def _along(
-    axis_input: int, data: int, sizes: int | None
-) -> Callable[[SizeChanges, Node], Suspects]:
-    """Make the rule of an op that works along the axes in one of its inputs."""
+def _changed_sizes(changes: SizeChanges, data: Value, axes: Value) -> Dims:
+    """Return the traced size of each of `axes` that changes in `data`."""
+    shape = changes.old_shape(data)
+    listed = [axis % len(shape) for axis in changes.fixed(axes) if axis is not None and shape]
+    return tuple(shape[axis] for axis in listed if axis in changes.axes(data))
 
-    def rule(changes: SizeChanges, node: Node) -> Suspects:
-        value = node.inputs[data]
-        shape, axes = changes.old_shape(value), changes.fixed(node.inputs[axis_input])
-        hit = [a for a in axes if a is not None and shape and a % len(shape) in changes.axes(value)]
-        if sizes is None:
-            # Into pieces of size 1, so the number of pieces was the size.
-            if any(shape[axis % len(shape)] == node.attr("num_split") for axis in hit):
-                yield Suspect(node, None)
-        elif (hit or not shape) and any(
-            n not in (None, -1) for n in changes.fixed(node.inputs[sizes])
-        ):
-            yield Suspect(node, node.inputs[sizes])
 
-    return rule
+def _split(changes: SizeChanges, node: Node) -> Suspects:
+    """Find a split into pieces of size 1, whose number was the size of the axis."""
+    if node.attr("num_split") in _changed_sizes(changes, node.inputs[1], node.inputs[0]):
+        yield Suspect(node, None)
+
+
+def _sizes_along_axis(changes: SizeChanges, node: Node) -> Suspects:
+    data, sizes, axes = node.inputs
+    is_hit = _changed_sizes(changes, data, axes) or not changes.old_shape(data)
+    if is_hit and any(size not in (None, -1) for size in changes.fixed(sizes)):
+        yield Suspect(node, sizes)
 
 
 def _pool(changes: SizeChanges, node: Node) -> Suspects:
-    """A window over a whole axis is a global pool, unless it is small enough to be a usual one."""
+    """Find a global pool: a window over a whole axis, and larger than the usual 2."""
     shape, window = changes.old_shape(node.inputs[0]), node.attr("ksize") or ()
     axes = changes.axes(node.inputs[0]) if len(shape) == len(window) else ()
     is_global = any(shape[axis] == window[axis] > 2 for axis in axes)
@@ -292,8 +293,8 @@ def _reduction(changes: SizeChanges, node: Node) -> Suspects:
             if number is None or number.size != 1 or number.dtype.kind not in "iuf":
                 continue
             if number == changes.old.constant(value) and _is_count(reader, number.item(), counts):
-                cure = counts.get(number.item(), -1)
-                yield Suspect(reader, value, None if cure == -1 else [cure])
+                needed = counts.get(number.item(), -1)
+                yield Suspect(reader, value, None if needed == -1 else [needed])
 
 
 def _is_count(reader: Node, number: float, counts: dict[int, int]) -> bool:
@@ -310,14 +311,14 @@ def _broadcast_to(changes: SizeChanges, node: Node) -> Suspects:
         yield Suspect(node, target)
 
 
-def _other(changes: SizeChanges, node: Node) -> Suspects:
+def _any_op(changes: SizeChanges, node: Node) -> Suspects:
     """Suspect an integer constant that is a size by its name, or equals a size that changes."""
     olds = {size for value in node.inputs for size in changes.old_sizes(value)}
     for index, value in enumerate(node.inputs[1:], 1):
         name = input_name(node, index)
         if name in _ANY_SIZE_INPUTS or value.dtype not in ("int32", "int64"):
             continue
-        is_size = name in _ALWAYS_SIZES and _meets(changes, node, name, value)
+        is_size = name in _ALWAYS_SIZES and _concerns_changed_axis(changes, node, name, value)
         if (is_size or (olds - {1}) & {*changes.fixed(value)}) and changes.is_constant(value):
             yield Suspect(node, value)
 
@@ -331,7 +332,7 @@ def failing_lists(changes: SizeChanges) -> Suspects:
                 yield Suspect(node, value)
 
 
-def _meets(changes: SizeChanges, node: Node, name: str, value: Value) -> bool:
+def _concerns_changed_axis(changes: SizeChanges, node: Node, name: str, value: Value) -> bool:
     """Whether the size input `value` concerns an axis that changes."""
     data = node.inputs[2 if node.op.startswith("TensorArrayScatter") else 0]
     shape: Dims = changes.old_shape(data)
@@ -349,19 +350,11 @@ _RULES: dict[str, Callable[[SizeChanges, Node], Suspects]] = {
     "StridedSlice": _strided_slice,
     "Slice": _slice,
     "BroadcastTo": _broadcast_to,
-    "Split": _along(axis_input=0, data=1, sizes=None),
-    "SplitV": _along(axis_input=2, data=0, sizes=1),
-    "Roll": _along(axis_input=2, data=0, sizes=1),
+    "Split": _split,
+    **dict.fromkeys(("SplitV", "Roll"), _sizes_along_axis),
     **dict.fromkeys(("Gather", "GatherV2"), _gather),
     **dict.fromkeys(("Pad", "PadV2", "MirrorPad"), _pad),
-    **dict.fromkeys(("AvgPool", "MaxPool", "AvgPool3D", "MaxPool3D"), _pool),
+    **dict.fromkeys(POOLS, _pool),
     **dict.fromkeys(("Sum", "ArgMax", "ArgMin"), _reduction),
-    **dict.fromkeys(TRANSPOSED, _scaled_sizes(data=2, sizes=0, first=0)),
-    **dict.fromkeys(
-        (
-            *("ResizeBilinear", "ResizeNearestNeighbor", "ResizeBicubic", "ResizeArea"),
-            *("QuantizedResizeBilinear", "ScaleAndTranslate"),
-        ),
-        _scaled_sizes(data=0, sizes=1, first=1),
-    ),
+    **dict.fromkeys((*TRANSPOSED_CONVOLUTIONS, *_RESIZES), _output_sizes),
 }

@@ -35,7 +35,7 @@ def constant_shapes(changes: SizeChanges) -> Iterator[Suspect]:
         if type(node) is Node and node.output_count == 1 and node.op != "Reshape":
             sizes = _old_sizes_in(changes, node.output())
             given = _given_shape(changes, node) if sizes else None
-            readers = (_escape(changes, node, size, seen) for size in sizes)
+            readers = (_decisive_reader(changes, node, size, seen) for size in sizes)
             if given and (reader := next(filter(None, readers), None)):
                 yield Suspect(reader, given)
 
@@ -71,7 +71,7 @@ def _given_shape(changes: SizeChanges, node: Node) -> Value | None:
     return next((v for v in named if any(changes.fixed(v))), None)
 
 
-def _escape(
+def _decisive_reader(
     changes: SizeChanges, source: Node, size: int, seen: set[tuple[Value, int]]
 ) -> Node | None:
     """Follow an axis of `size` from `source`, and return the node at which it decides a result.
@@ -95,7 +95,7 @@ def _escape(
                 continue
             elif any(size in changes.old_sizes(other) for other in reader.inputs):
                 # One random row is not noise for each row.
-                if is_random or _joins_twins(changes, reader, value):
+                if is_random or _concatenates_same_shape(changes, reader, value):
                     return reader
             elif reader.op == "Sum" and is_copy and size not in changes.old_shape(reader.output()):
                 return reader
@@ -129,7 +129,7 @@ def _across_calls(changes: SizeChanges, reader: Node, index: int) -> list[Value]
     return [callee.args[index - site.first_operand].output() for callee in site.callees]
 
 
-def _joins_twins(changes: SizeChanges, reader: Node, value: Value) -> bool:
+def _concatenates_same_shape(changes: SizeChanges, reader: Node, value: Value) -> bool:
     """Whether `reader` concatenates `value` with a tensor of the same traced shape."""
     others = (one for one in reader.inputs if changes.axes(one))
     is_twin = any(changes.old_shape(one) == changes.old_shape(value) for one in others)

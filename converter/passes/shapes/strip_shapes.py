@@ -1,4 +1,4 @@
-"""The edit `strip_shapes`."""
+"""Removes the recorded shapes."""
 
 from graphdef_ir.converter.findings import counted
 from graphdef_ir.converter.ir.attrs import Attrs

@@ -1,4 +1,4 @@
-"""Names the constants behind a suspect, with the values that they probably need."""
+"""Works out the values that stale constants probably need, and words the refusal."""
 
 import json
 import shlex
@@ -16,7 +16,7 @@ from graphdef_ir.converter.passes.shapes.size_constants import (
     is_broadcast,
     uniform_element,
 )
-from graphdef_ir.converter.rewrite.signature_keys import keyed_values
+from graphdef_ir.converter.rewrite.lookup import keyed_values
 from graphdef_ir.schemas.values import Tensor
 
 MAX_NAMED = 100
@@ -26,7 +26,7 @@ LAST_RESORT = (
 _MAX_READERS = 3
 
 
-class Cure(NamedTuple):
+class Fix(NamedTuple):
     reader: Node
     constant: Node | None
     """None if the size lies in an attr or a variable, which `set_value` cannot change."""
@@ -48,21 +48,21 @@ class Cure(NamedTuple):
         return "--set-value " + shlex.quote(f"{name}={text.replace(' ', '')}")
 
 
-def refusal(cures: list[Cure], remaining: str | None) -> Fault:
-    """Word the refusal. `remaining` describes a fault that the cures would leave."""
-    readers = _listed([cure.reader for cure in cures])
+def refusal(fixes: list[Fix], remaining: str | None) -> Fault:
+    """Word the refusal. `remaining` describes a fault that the fixes would leave."""
+    readers = _listed([fix.reader for fix in fixes])
     parts = [f"A size that changes meets a constant size in {readers}, so the result may be wrong."]
-    if flags := [cure.flag for cure in cures if cure.constant]:
+    if flags := [fix.flag for fix in fixes if fix.constant]:
         more = f" and {len(flags) - MAX_NAMED:,} more" if len(flags) > MAX_NAMED else ""
         parts.append(
             "Give each constant its value in the same request, even one that is to stay. "
             f"Probably: {' '.join(flags[:MAX_NAMED])}{more} (check them first)."
         )
-    if any(cure.constant and not cure.tensor for cure in cures):
+    if any(fix.constant and not fix.tensor for fix in fixes):
         parts.append("VALUE could not be worked out, and a size of -1 may have none that fits.")
     if remaining:
         parts.append(f"Even then, {remaining}")
-    if fixed := [cure.reader for cure in cures if not cure.constant]:
+    if fixed := [fix.reader for fix in fixes if not fix.constant]:
         parts.append(f"In {_listed(fixed)} the size is an attr or that of a variable.")
     return Fault("stale-size", " ".join([*parts, LAST_RESORT]))
 
@@ -73,41 +73,43 @@ def _listed(nodes: list[Node]) -> str:
     return ", ".join(names[:_MAX_READERS]) + more
 
 
-def cures_of(changes: SizeChanges, suspect: Suspect, mended: Collection[Node]) -> list[Cure]:
-    """Return nothing if the request has already given the suspect's constants their values."""
+def suggestions_for(
+    changes: SizeChanges, suspect: Suspect, reassigned: Collection[Node]
+) -> list[Fix]:
+    """Suggest a value for each constant behind `suspect` that the request has not reassigned."""
     reader, value, elements = suspect
     if value is None:
-        return [Cure(reader, None)]
+        return [Fix(reader, None)]
     constants = constants_behind(value, changes.calls)
     if not constants:
         # A size may come from the shape of a tensor that does not change.
-        return [] if value.dtype in ("int32", "int64") else [Cure(reader, None)]
-    cures = [_cure(changes, suspect, constant, len(constants)) for constant in constants]
-    if likely := [cure for cure in cures if cure]:
-        return [cure for cure in likely if cure.constant not in mended]
-    if any(constant in mended for constant in constants):
+        return [] if value.dtype in ("int32", "int64") else [Fix(reader, None)]
+    fixes = [_suggest(changes, suspect, constant, len(constants)) for constant in constants]
+    if likely := [fix for fix in fixes if fix]:
+        return [fix for fix in likely if fix.constant not in reassigned]
+    if any(constant in reassigned for constant in constants):
         return []
     if elements is not None and tuple(elements) == changes.old.type(value).elements:
         # The value may suit the new shape too, but only the user can tell that it is meant to.
-        return [Cure(reader, node, _tensor(node, _held(changes, node))) for node in constants[:1]]
-    return [Cure(reader, constant) for constant in constants]
+        return [Fix(reader, node, _tensor(node, _held(changes, node))) for node in constants[:1]]
+    return [Fix(reader, constant) for constant in constants]
 
 
-def _cure(changes: SizeChanges, suspect: Suspect, constant: Node, count: int) -> Cure | None:
-    """Return None for a constant that holds no old size."""
+def _suggest(changes: SizeChanges, suspect: Suspect, constant: Node, count: int) -> Fix | None:
+    """Suggest a value for one of `count` constants. Return None if it holds no old size."""
     reader, value, elements = suspect
     assert value is not None
     output, held = constant.output(), _held(changes, constant)
     if elements is not None:
         old = changes.old.type(value).elements
         if held == old or (count == 1 and len(held) == len(elements) == 1):
-            return Cure(reader, constant, _tensor(constant, elements))
+            return Fix(reader, constant, _tensor(constant, elements))
         if (start := _offset(changes, value.producer, output, len(elements))) is not None:
             part = elements[start : start + len(held)]
             is_same = all(size in (was, -1) for was, size in zip(held, part, strict=False))
             is_open = part == [-1] and held != (-1,) and reader.op == "Reshape"
             return (
-                None if is_same and not is_open else Cure(reader, constant, _tensor(constant, part))
+                None if is_same and not is_open else Fix(reader, constant, _tensor(constant, part))
             )
     # A tensor that is one number throughout broadcasts from 1 to any size.
     is_filled = value is output or value.producer.op == "Fill"
@@ -117,15 +119,15 @@ def _cure(changes: SizeChanges, suspect: Suspect, constant: Node, count: int) ->
     if output.dtype in ("int32", "int64") and len(output.shape) < 2 and held:
         new = _renumbered(changes, held, any_size)
         is_same = new is not None and tuple(new) == held
-        return None if is_same else Cure(reader, constant, _tensor(constant, new))
+        return None if is_same else Fix(reader, constant, _tensor(constant, new))
     shape = changes.old_shape(output)
     new = _renumbered(changes, shape, any_size)
     if new is not None and tuple(new) == shape:
         return None
     fill = uniform_element(output)
     if new is None or not isinstance(fill, int | float):
-        return Cure(reader, constant)
-    return Cure(reader, constant, Tensor(dtype=output.dtype or "", shape=new, fill=fill))
+        return Fix(reader, constant)
+    return Fix(reader, constant, Tensor(dtype=output.dtype or "", shape=new, fill=fill))
 
 
 def _offset(changes: SizeChanges, vector: Node, part: Value, length: int) -> int | None:

@@ -1,1 +1,1 @@
-"""Changes to single nodes, each checked as it is made. `graphdef_ir.ir` is built on them."""
+"""Edits of single nodes, each checked at once. The `ir` API is built on these."""

@@ -1,4 +1,4 @@
-"""Shapes that follow small changes, so that a loop of them does not infer everything each time."""
+"""Incremental shape inference, so that a series of small changes does not infer everything anew."""
 
 from collections.abc import Callable, Iterable
 
@@ -15,7 +15,7 @@ from graphdef_ir.converter.rewrite.shape_fit import HOLDING_SHAPES
 
 
 class LiveShapes:
-    """Make it before a change, and drop it when `follow` cannot keep up."""
+    """The shapes of a module. Create it before a change, and drop it if `follow` returns None."""
 
     def __init__(self, module: Module) -> None:
         self._inferred = Shapes(module)
@@ -27,7 +27,7 @@ class LiveShapes:
         return self._newer.get(value) or self._inferred.type(value)
 
     def add(self, node: Node) -> None:
-        """Of a new node for which `is_local` holds. A `Fault` says that it cannot run."""
+        """Infer a new node for which `is_local` holds. Raise a `Fault` if it cannot run."""
         self._newer |= self._infer(node, self.type)
 
     def is_alike(self, old: Value, new: Value) -> bool:
@@ -36,10 +36,10 @@ class LiveShapes:
         return old.dtype not in HOLDING_SHAPES and type.shape is not None and type == self.type(new)
 
     def follow(self, changed: Iterable[Node]) -> list[Node] | None:
-        """None if a shape has changed, or may have: then everything must be inferred again.
+        """Infer `changed` again, and return the nodes whose sizes are unknown.
 
-        Else the nodes with sizes that are not known, and so may differ from what is recorded.
-        A `Fault` says that one of `changed` cannot run.
+        Return None if a shape may have changed: then everything must be inferred again.
+        Raise a `Fault` if one of `changed` cannot run.
         """
         found: dict[Value, Type] = {}
         starts = dict.fromkeys(changed)
@@ -79,7 +79,7 @@ class LiveShapes:
 
 
 def is_local(node: Node) -> bool:
-    """Whether its rule needs only its inputs, and tells only of its outputs."""
+    """Whether the node's shape rule reads only its inputs and sets only its outputs."""
     return type(node) is Node and not (node.traits.call or node.traits.merge)
 
 

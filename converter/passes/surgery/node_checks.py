@@ -1,4 +1,4 @@
-"""Export's checks of one node, for a node of the core."""
+"""Runs the checks of export on one node of the core."""
 
 from graphdef_ir.converter.analysis.checks.attrs import AttrChecker
 from graphdef_ir.converter.analysis.checks.contents import content_faults
@@ -27,7 +27,7 @@ def definition_of(module: Module, op: str) -> OpDef:
 
 
 def node_faults(node: Node) -> list[Fault]:
-    """Its inputs come first, since a wrong one leaves type attrs unknown."""
+    """Return the node's faults. Those of inputs come first, as they leave type attrs unknown."""
     ports, graph = node.ports, node.graph
     if ports is None:
         return []
@@ -51,12 +51,12 @@ def require_device(graph: Graph, device: str) -> None:
 
 
 def read_types(node: Node) -> dict[int, str | None]:
-    """The dtype of each output that something reads, by port."""
+    """Return the dtype of each output that is read, by port."""
     return {value.port: value.dtype for value in node.values.values() if value.uses}
 
 
 def require_read_types(node: Node, before: dict[int, str | None]) -> None:
-    """What was read of it must still be there, and of the same dtype."""
+    """Refuse a change that removed or retyped an output that is read."""
     for port, was in before.items():
         edge, count = quote(f"{node.id}:{port}"), node.output_count
         if count is not None and port >= count:

@@ -1,4 +1,4 @@
-"""Keeps the marks true by which TensorFlow knows that a function has state and effects."""
+"""Marks functions and their calls as stateful when they gain a node with state or effects."""
 
 from msgspec.structs import replace
 
@@ -10,7 +10,7 @@ from graphdef_ir.converter.ir.traits import STATEFUL_TWINS
 
 
 def mark_state(node: Node) -> None:
-    """Unmarked, two calls of a random op could be merged, and an Assert would be pruned."""
+    """Mark all that calls `node`. Otherwise random calls could be merged, and Asserts pruned."""
     graph, ports = node.graph, node.ports
     callees = CallGraph(graph.module, []).callees(node)
     has_state = bool(ports and ports.definition.is_stateful)

@@ -1,4 +1,4 @@
-"""Keeps each node in its v1 loop and branch. TensorFlow would hang, fail or merge wrong sides."""
+"""Checks that nodes stay in their v1 loops and branches. Otherwise TensorFlow hangs or fails."""
 
 from collections.abc import Collection, Iterator
 
@@ -11,13 +11,13 @@ from graphdef_ir.converter.ir.traits import Traits
 
 
 def require_same_flow(graph: Graph, before: Contexts, changed: Collection[Node]) -> None:
-    """Call this after a change that may have moved nodes into or out of a loop or a branch."""
+    """Refuse a change that has moved nodes into or out of a loop or a branch."""
     after = graph.module.analysis(Contexts, graph)
     for node in (*graph.members, *graph.anchors) if before.enclosed or after.enclosed else ():
         if node in changed or _places(before, node) != _places(after, node):
             if (fault := clash(after, node)) and (node in changed or not clash(before, node)):
                 raise fault
-            # A node that nothing follows yet is free to move. The others keep what ends there.
+            # Only a changed node may move the end of a loop, a branch or the graph.
             if _ends_a_context(node) and node not in changed:
                 cure = "A node lies there if it reads or waits for something there."
                 message = f"What {quote(node.label or 'a signature')} reads would lie in another"
@@ -25,14 +25,14 @@ def require_same_flow(graph: Graph, before: Contexts, changed: Collection[Node])
 
 
 def require_back_edges(node: Node, heir: Traits) -> None:
-    """`heir` is of the op that takes its place."""
+    """Refuse to replace a loop's Merge or NextIteration by an op with the traits `heir`."""
     closes = node.traits.next_iteration and any(other.traits.merge for other in node.consumers)
     if (closes and not heir.next_iteration) or (is_loop_merge(node) and not heir.merge):
         raise Fault("invalid-edit", f"The loop needs the {node.op} {quote(node.id)}.")
 
 
 def clash(contexts: Contexts, node: Node) -> Fault | None:
-    """Why the node can never run, if its inputs never arrive together."""
+    """Return a fault if the node's inputs lie in different loops or in opposite branches."""
     sources = _sources(contexts, node)
     sides: dict[object, tuple[Node, int | None]] = {}
     for source, context in sources:
@@ -55,7 +55,7 @@ def _sources(contexts: Contexts, node: Node) -> list[tuple[Node, Context]]:
 
 
 def _levels(context: Context | None) -> Iterator[Context]:
-    """A Switch itself runs on both sides."""
+    """Yield the enclosing branches, innermost first. A Switch itself lies in neither side."""
     while context is not None and context.depth:
         if context.port is not None:
             yield context
@@ -63,7 +63,7 @@ def _levels(context: Context | None) -> Iterator[Context]:
 
 
 def _places(contexts: Contexts, node: Node) -> list[tuple[str, int, int | None]]:
-    """Without the predicate, which a change may replace."""
+    """Return the context of each input, without the predicate, which a change may replace."""
     return [(c.frame, c.depth, c.port) for _, c in _sources(contexts, node)]
 
 

@@ -13,7 +13,7 @@ _MAX_DEPTH = 32
 
 
 class AssetFiles:
-    """A graph holds the paths of the machine that made it, so only their ends can match.
+    """Matches paths to files by their ends, since a graph holds the paths of another machine.
 
     The message of a `Fault` continues a sentence that names the path.
     """
@@ -29,14 +29,14 @@ class AssetFiles:
         self._taken: dict[str, _Parts] = {}
 
     def declared(self, filename: str) -> str:
-        """The file of an asset that the meta graph lists."""
+        """Return the file of an asset that the meta graph lists."""
         names = [f"assets/{filename}", filename]
         return self._permitted(next((name for name in names if name in self.files), names[0]))
 
     def named(self, path: str) -> str:
-        """The file that matches the longest end of `path`, and no other path of the model."""
+        """Return the file that matches the longest end of `path`, and no other path."""
         parts = self._split(path)
-        least = self._telling_length(parts)
+        least = self._unique_suffix_length(parts)
         ends = ["/".join(end) for end in _endings(parts) if len(end) >= least]
         names = [name for end in ends for name in (f"assets/{end}", end)]
         if not self._why_private(exact := "/".join(parts)):
@@ -63,20 +63,20 @@ class AssetFiles:
         return size(one) == size(other) and read(one) == read(other)
 
     def _split(self, path: str) -> _Parts:
-        """A path that leads into the model's folder becomes relative to that."""
+        """Split a path. One that leads into the model's folder becomes relative to that folder."""
         path = posixpath.normpath(path.replace("\\", "/"))
         if folder := self.files.path:
             path = path.removeprefix(f"{folder.resolve().as_posix()}/")
         return tuple(path.split("/"))
 
-    def _telling_length(self, parts: _Parts) -> int:
-        """How many of its last parts tell a path from the others with its base name."""
+    def _unique_suffix_length(self, parts: _Parts) -> int:
+        """Count the last parts that tell a path from the others with the same base name."""
         unique = [len(end) for end in _endings(parts) if self._endings[end] <= 1]
         shared = posixpath.commonprefix(self._namesakes.get(parts[-1:], [parts]))
         return max(1, min([*unique, len(parts) - len(shared)]))
 
     def _why_private(self, name: str) -> str | None:
-        """A graph may lie in a folder of private files, and name one to have it embedded."""
+        """Return why a file may be a private one that merely lies near the graph, or None."""
         parts = posixpath.normpath(name).split("/")
         if self.files.path is None or parts[0] == "assets":
             return None
@@ -97,5 +97,5 @@ class AssetFiles:
 
 
 def _endings(parts: _Parts) -> list[_Parts]:
-    """The longest first."""
+    """Return the suffixes of a path, longest first."""
     return [parts[-length:] for length in range(min(len(parts), _MAX_DEPTH), 0, -1)]

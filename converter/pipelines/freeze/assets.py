@@ -1,8 +1,9 @@
-"""Puts what asset files hold into the graph."""
+"""Embeds the contents of asset files in the graph, as constants."""
 
 import functools
 from collections.abc import Callable
 
+from graphdef_ir.converter.analysis.identities import behind_identities, is_loop_invariant
 from graphdef_ir.converter.errors import Fault
 from graphdef_ir.converter.findings import counted, quote
 from graphdef_ir.converter.ir.calls import CallGraph, call_site
@@ -13,8 +14,9 @@ from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.tensor import tensor_of
 from graphdef_ir.converter.pipelines.freeze.asset_files import AssetFiles
 from graphdef_ir.converter.pipelines.freeze.checkpoint_values import CheckpointValues
-from graphdef_ir.converter.pipelines.freeze.handles import behind_identities, constant_text, refusal
+from graphdef_ir.converter.pipelines.freeze.handles import constant_text, refusal
 from graphdef_ir.converter.pipelines.freeze.vocabularies import read_vocabulary
+from graphdef_ir.converter.rewrite.builder import Builder
 from graphdef_ir.converter.rewrite.control_edges import pivot
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
 from graphdef_ir.converter.serde.containers.assets import Files, declared_assets
@@ -40,7 +42,7 @@ def mark_assets(graph: Graph) -> None:
 
 
 def named_paths(module: Module) -> set[str]:
-    """The paths of the vocabularies that the model reads, and does not declare as assets."""
+    """Return the paths of the vocabularies that the model reads but does not declare as assets."""
     calls = module.analysis(CallGraph, module)
     readers = (node for graph in module.graphs for node in graph.nodes if node.op in _FROM_TEXT)
     paths = (_origin(value, calls) for node in readers for value in node.inputs[1:2])
@@ -55,7 +57,7 @@ def embed_assets(
     find_files: Callable[[], Files | None],
     paths: set[str],
 ) -> None:
-    """`paths` are the `named_paths` of the whole model, before it was cut down."""
+    """Replace file reads with constants. `paths` are the `named_paths` of the unpruned model."""
     module = rewriter.module
     calls, paths = CallGraph(module), paths | named_paths(module)
 
@@ -73,7 +75,7 @@ def embed_assets(
             if ASSET in path.producer.attrs:
                 name, data = read(node, path)
                 node.add_control_inputs(_pivots(node))
-                node.become("Const", (), {"value": AttrValue(tensor=tensor_of(data, "string"))})
+                Builder(node).become("Const", value=tensor_of(data, "string"))
                 rewriter.note(f"Holds the contents of {quote(name)}.", node)
         elif node.op in _FROM_TEXT and len(node.inputs) == 2:
             table = _origin(node.inputs[0], calls).producer
@@ -92,7 +94,7 @@ def refuse_paths(graph: Graph) -> None:
 
 
 def _origin(value: Value, calls: CallGraph) -> Value:
-    """What it is before Identities, Switches and the like, and outside its function."""
+    """Trace `value` back through Identities, Switches, Enters and the args of functions."""
     seen = set()
     while (value := behind_identities(value)) not in seen:
         seen.add(value)
@@ -101,21 +103,15 @@ def _origin(value: Value, calls: CallGraph) -> Value:
             value = node.inputs[0]
         elif isinstance(node, Arg) and isinstance(function, Function):
             callers, index = calls.callers(function), function.args.index(node)
-            if not (site := call_site(callers[0]) if len(callers) == 1 else None):
+            site = call_site(callers[0]) if len(callers) == 1 else None
+            if not site or (site.kind == "while" and not is_loop_invariant(site.callees[1], index)):
                 break
-            if site.kind == "while":
-                body = site.callees[1]
-                if (
-                    behind_identities(body.results[index].inputs[0]).producer
-                    is not body.args[index]
-                ):
-                    break
             value = site.operands[index]
     return value
 
 
 def _locate(node: Node, path: Value, assets: AssetFiles | None) -> tuple[Files, str]:
-    """Only a file that lies with the model is read, whatever the graph names."""
+    """Find the file that `path` names. Only a file that lies with the model is ever read."""
     if (given := constant_text(path)) is None:
         raise refusal(node, f"{quote(node.id)} reads a file whose name is no constant.")
     try:
@@ -136,17 +132,16 @@ def _embed_vocabulary(rewriter: Rewriter, node: Node, table: Node, file: tuple[s
     except Fault as fault:
         message = f"{quote(file[0])} cannot fill the table {quote(table.id)}: {fault.message}"
         raise refusal(node, message, fault.code) from None
-    inputs = [node.inputs[0]]
-    for name, column, dtype in zip(("keys", "values"), columns, types, strict=True):
-        constant = node.graph.add_constant(column, dtype, id=f"{node.id}/{name}", before=node)
-        constant.add_control_inputs(_pivots(node))
-        inputs.append(constant.output())
-    node.become(_FROM_TEXT[node.op], inputs)
+    b = Builder(node, after=_pivots(node))
+    keys = b.const(columns[0], types[0], name="keys")
+    b.become(
+        _FROM_TEXT[node.op], node.inputs[0], keys, b.const(columns[1], types[1], name="values")
+    )
     rewriter.note(f"Took {counted(len(columns[0]), 'key')} from {quote(file[0])}.", table)
 
 
 def _pivots(node: Node) -> list[Node]:
-    """What a constant must wait for, to lie in the v1 branch or loop of `node`."""
+    """Return what a constant must wait for, to lie in the v1 branch or loop of `node`."""
     path = node.inputs[-1]
     is_outermost = path.producer.traits.constant and not path.producer.control_inputs
     return [] if is_outermost else [pivot(path, node)]

@@ -1,4 +1,4 @@
-"""The constants whose values come from the checkpoint. All are weighed before any is read."""
+"""Reads the values of constants from the checkpoint, after checking their total size."""
 
 import heapq
 import math
@@ -8,12 +8,13 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from graphdef_ir.converter.analysis.identities import behind_identities
 from graphdef_ir.converter.errors import Fault, TooLargeError
 from graphdef_ir.converter.findings import quote
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.shapes import compatible
 from graphdef_ir.converter.ir.values import dtypes
-from graphdef_ir.converter.pipelines.freeze.handles import behind_identities, refusal, resource_of
+from graphdef_ir.converter.pipelines.freeze.handles import refusal, resource_of
 from graphdef_ir.converter.pipelines.freeze.load_steps import is_restore
 from graphdef_ir.converter.serde.checkpoints.names import variable_names
 from graphdef_ir.converter.serde.checkpoints.reader import Checkpoint
@@ -51,7 +52,7 @@ class CheckpointValues:
         return self.used_checkpoint
 
     def restored(self, value: Value) -> Slice | None:
-        """What `value` is in the checkpoint, if a restore op gives it."""
+        """Return the checkpoint's tensor for `value`, if a restore op produces it."""
         value = behind_identities(value)
         node = value.producer
         if not is_restore(node):
@@ -71,7 +72,7 @@ class CheckpointValues:
         return named[-2:] in ((*own, prefix), (prefix,))
 
     def by_name(self, handle: Node, shapes: dict[str, Shape]) -> Slice | None:
-        """For a variable that no restore op names. `shapes` are those of all, by their names."""
+        """Look a variable up by its name. `shapes` are those of all variables, by name."""
         name, entries = resource_of(handle).name, self.checkpoint.entries
         if name in entries:
             return Slice(name)
@@ -89,7 +90,7 @@ class CheckpointValues:
         return Slice(entry.key, f"{' '.join(map(str, entry.shape))} {extents}")
 
     def request(self, node: Node, held: Slice, dtype: str, shape: Shape = "unknown") -> None:
-        """Makes `node` a constant, which `read` will give its value."""
+        """Turn `node` into a constant, to which `read` will give its value."""
         found = self.checkpoint.entry(held.key).dtype, self.checkpoint.shape(*held)
         if found[0] != dtype or not compatible(shape, found[1]):
             message = (
@@ -101,7 +102,7 @@ class CheckpointValues:
         self._wanted[node] = held
 
     def read_file(self, files: Files, name: str) -> bytes:
-        """Reads an asset, and records its path."""
+        """Read an asset, and record its path."""
         if (size := files.size(name)) > self._max_bytes:
             message = f"{files.show(name)} has {size:,} bytes, {_LIMIT}."
             raise TooLargeError.of("result-too-large", message)

@@ -1,8 +1,9 @@
-"""The nodes that stand for variables and tables, and where their handles go."""
+"""Finds the handles of variables and tables, and follows them to their uses."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from graphdef_ir.converter.analysis.identities import behind_identities
 from graphdef_ir.converter.errors import InvalidError, TooLargeError
 from graphdef_ir.converter.findings import quote
 from graphdef_ir.converter.ir.calls import CallGraph, CallSite, call_site
@@ -23,7 +24,7 @@ RESOURCE = "_frozen_resource"
 
 
 class Resource(NamedTuple):
-    """Equal for two handles of one variable or table."""
+    """The identity of a variable or table, which all its handles share."""
 
     op: str
     container: str
@@ -69,7 +70,7 @@ def is_handle(node: Node) -> bool:
 
 
 def handed_on(node: Node, position: int) -> list[Value]:
-    """The outputs that are the handle which the node takes there. Calls are not looked into."""
+    """Return the outputs that forward the handle at input `position`. Calls are not entered."""
     traits = node.traits
     if dtypes.is_ref(node.inputs[position].dtype or ""):
         passes = needs_ref(node, position) and (traits.v1_control_flow or node.op == "RefIdentity")
@@ -80,18 +81,8 @@ def handed_on(node: Node, position: int) -> list[Value]:
     return node.outputs if traits.switch else [node.output(0 if traits.merge else position)]
 
 
-def behind_identities(value: Value) -> Value:
-    seen = set()
-    while value.producer.op in ("Identity", "IdentityN") and value not in seen:
-        seen.add(value)
-        if not 0 <= value.port < len(value.producer.inputs):
-            break
-        value = value.producer.inputs[value.port]
-    return value
-
-
 def constant_text(value: Value) -> str | None:
-    """The string that a constant holds, such as a path."""
+    """Return the string that a constant holds, such as a path."""
     held = behind_identities(value).constant
     is_text = held and held.record.dtype == "string" and held.size == 1
     return held.numpy().item().decode(errors="replace") if held and is_text else None
@@ -136,11 +127,11 @@ class Flows:
                     raise refusal(node, message)
 
     def values(self, handle: Node) -> set[Value]:
-        """All that may be this handle."""
+        """Return every value that may be this handle."""
         return reachable([handle.output()], self._next)
 
     def uses(self, handle: Node) -> list[Use]:
-        """The nodes that do more with it than hand it on, in an order that every run repeats."""
+        """Return the uses that do more than forward the handle, in a deterministic order."""
         found = [
             Use(node, position)
             for value in self.values(handle)

@@ -1,4 +1,4 @@
-"""What would import, and then fail to run without the program that made the model."""
+"""Refuses graphs that need their host program: for Python functions, or to set up a resource."""
 
 from graphdef_ir.converter.analysis.effects import Effects
 from graphdef_ir.converter.findings import quote
@@ -17,13 +17,15 @@ class HostResources:
     """Iterators, queues and the like, which work only after something else has set them up."""
 
     def __init__(self, graph: Graph) -> None:
-        """Make it before the graph is cut down."""
+        """Record the writers of each resource. Call this before the graph is pruned."""
         effects = Effects(graph.module)
-        self._writers = {node: writers_of(node, effects) for node in graph.nodes if _lasts(node)}
+        self._writers = {
+            node: writers_of(node, effects) for node in graph.nodes if _is_lasting_state(node)
+        }
         self._lost: dict[Node, Node] = {}
 
     def note_losses(self) -> None:
-        """Call this after the cut, and before inlining erases calls that are needed."""
+        """Record the writers that pruning removed. Call this before inlining erases any calls."""
         for node, writers in self._writers.items():
             if lost := [w for w in writers if w.is_erased and not w.traits.iterates]:
                 self._lost[node] = min(lost, key=lambda writer: bool(writer.outputs))
@@ -49,7 +51,7 @@ def refuse_python(module: Module) -> None:
             raise refusal(node, message)
 
 
-def _lasts(node: Node) -> bool:
+def _is_lasting_state(node: Node) -> bool:
     """Whether it names state that outlives a run, as a TensorArray does not."""
     if not node.traits.writes_state or is_handle(node) or node.op in _READY_AT_ONCE:
         return False

@@ -3,6 +3,7 @@
 from functools import cached_property
 
 from graphdef_ir.converter.analysis.effects import Effect, Effects
+from graphdef_ir.converter.analysis.identities import behind_identities
 from graphdef_ir.converter.findings import quote
 from graphdef_ir.converter.ir.graph import Graph
 from graphdef_ir.converter.ir.node import Node, Value
@@ -10,7 +11,6 @@ from graphdef_ir.converter.ir.order import reachable
 from graphdef_ir.converter.pipelines.freeze.checkpoint_values import CheckpointValues, Slice
 from graphdef_ir.converter.pipelines.freeze.handles import (
     Resource,
-    behind_identities,
     handed_on,
     is_handle,
     refusal,
@@ -36,7 +36,7 @@ _AVERAGE = "ExponentialMovingAverage"
 
 class InitialValues:
     def __init__(self, rewriter: Rewriter, loading: LoadSteps, weights: CheckpointValues) -> None:
-        """Make it before the graph is cut down."""
+        """Record the variables. Call this before the graph is pruned."""
         self._rewriter, self._loading, self._weights = rewriter, loading, weights
         self._effects = Effects(rewriter.module)
         variables = [node for node in rewriter.graph().nodes if node.traits.variable]
@@ -48,8 +48,8 @@ class InitialValues:
         self._skips_init = False
 
     def fill_variables(self, handles: list[Node]) -> None:
-        """Each becomes a constant, or an Identity of what its initialiser computes."""
-        # Such an init op runs all the initialisers. No two loads agree, so the checkpoint counts.
+        """Turn each handle into a constant, or an Identity of what its initialiser computes."""
+        # An init op that resets restored variables at random is ignored for the checkpoint.
         self._skips_init |= any(
             self._is_random(writer)
             for resource in map(resource_of, handles)
@@ -73,7 +73,7 @@ class InitialValues:
         handle.become("Identity", [source])
 
     def table_writer(self, handle: Node, *, fills_itself: bool) -> Node | None:
-        """A copy of the node that fills the table, beside `handle`."""
+        """Copy the node that fills the table into the graph of `handle`."""
         resource = resource_of(handle)
         steps = [Step.RESTORE, Step.INIT, *([] if fills_itself else [Step.MANUAL])]
         found = [writers for step in steps if (writers := self._loading.writers(step, resource))]
@@ -90,7 +90,7 @@ class InitialValues:
             writers = writers[max(imports, default=0) :]
         for node in writers:
             is_known = node.traits.initializes_table or is_insert(node)
-            self._require_plain(handle, [node], is_known=is_known)
+            self._require_single_write(handle, [node], is_known=is_known)
         writer, *inserts = writers
         operands = self._copy(handle, writer, writer.inputs[1:])
         attrs = {key: value for key, value in writer.attrs.items() if not key.startswith("_")}
@@ -101,12 +101,12 @@ class InitialValues:
         return fill
 
     def append_inserts(self) -> None:
-        """Adds to each table's writer what was inserted after it. Unpack its buckets first."""
+        """Add later inserts to each table's writer. Call `unpack_buckets` first."""
         while self._inserts:
             append_entries(*self._inserts.popitem())
 
     def _source(self, handle: Node) -> Slice | Node:
-        """A tensor of the checkpoint, or the assignment that sets the variable."""
+        """Return the checkpoint's tensor for the variable, or the assignment that sets it."""
         resource, loading = resource_of(handle), self._loading
         writers = loading.writers(Step.INIT, resource)
         if self._skips_init and writers and loading.writers(Step.RESTORE, resource):
@@ -121,13 +121,13 @@ class InitialValues:
         if not writers:
             return Slice(resource.name)
         writer = writers[0]
-        self._require_plain(
+        self._require_single_write(
             handle, writers, is_known=writer.op in ASSIGN_OPS and len(writer.inputs) == 2
         )
         return self._restored(handle, writer.inputs[1]) or writer
 
     def _restored(self, handle: Node, value: Value) -> Slice | None:
-        """What `value` is in the checkpoint. A warm start's key means nothing in another one."""
+        """Return the checkpoint's tensor for `value`. Refuse a warm start from another one."""
         path = self._loading.warm_start_path(behind_identities(value).producer)
         if path is not None and not self._weights.is_at(path):
             message = (
@@ -143,7 +143,7 @@ class InitialValues:
         return any(self._effects.of(node) is Effect.RANDOM for node in sources)
 
     def _restoring(self, handle: Node) -> list[Node]:
-        """Without a saver, the graph's restore ops may be for several checkpoints."""
+        """Return the restores of a variable. Without a saver, some may be for other checkpoints."""
         resource, weights = resource_of(handle), self._weights
         writers = self._loading.writers(Step.RESTORE, resource)
         if self._loading.has_saver or not writers:
@@ -163,7 +163,7 @@ class InitialValues:
         return any(v.name in entries and not writers(Step.RESTORE, v) for v in self._variables)
 
     def _require_whole_saver(self, handle: Node, own: Slice, other: Slice) -> None:
-        """A saver that renames only some of a checkpoint's variables may be for a warm start."""
+        """Refuse a saver that renames only some variables, since it may be for a warm start."""
         if self._has_partial_saver:
             message = (
                 f"The graph restores {quote(handle.id)} from {quote(other.key)}, as a warm start "
@@ -172,7 +172,7 @@ class InitialValues:
             )
             raise refusal(handle, message)
 
-    def _require_plain(self, handle: Node, writers: list[Node], *, is_known: bool) -> None:
+    def _require_single_write(self, handle: Node, writers: list[Node], *, is_known: bool) -> None:
         if len(writers) > 1 or not is_known or writers[0] in self._loading.enclosed:
             named = " and ".join(f"{quote(node.id)} ({node.op})" for node in writers[:2])
             message = (
@@ -182,21 +182,17 @@ class InitialValues:
             raise refusal(handle, message)
 
     def _copy(self, handle: Node, writer: Node, wanted: list[Value]) -> list[Value]:
-        """Brings what computes `wanted` into the graph of `handle`."""
+        """Copy the nodes that compute `wanted` into the graph of `handle`."""
         graph, enclosed = handle.graph, self._loading.enclosed
 
         def needs(node: Node) -> list[Node]:
-            read = [value.producer for value in node.inputs]
-            return (
-                []
-                if is_restore(node)
-                else [*read, *filter(enclosed.__contains__, node.control_inputs)]
-            )
+            guards = [other for other in node.control_inputs if other in enclosed]
+            return [] if is_restore(node) else [*(v.producer for v in node.inputs), *guards]
 
         needed = reachable((value.producer for value in wanted), needs)
         nodes = sorted(needed, key=lambda node: node.id)
         for node in nodes:
-            self._require_steady(handle, node, writer)
+            self._require_repeatable(handle, node, writer)
         new, values = list[Node](), dict[Value, Value]()
         for value in dict.fromkeys([*wanted, *(v for node in nodes for v in node.inputs)]):
             if is_restore(value.producer) and (held := self._restored(handle, value)):
@@ -219,8 +215,8 @@ class InitialValues:
         is_initialised = bool(self._loading.writers(Step.FIXED, resource))
         return is_initialised and resource.name not in self._weights.checkpoint.entries
 
-    def _require_steady(self, handle: Node, node: Node, writer: Node) -> None:
-        """Refuses what would not give, on every run, the value that it gave at loading."""
+    def _require_repeatable(self, handle: Node, node: Node, writer: Node) -> None:
+        """Refuse a node that would not give, on every run, the value that it gave at loading."""
         effect, what = self._effects.of(node), None
         if is_handle(node):
             resource = resource_of(node)

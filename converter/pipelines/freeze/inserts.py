@@ -4,12 +4,13 @@ A frozen graph fills its tables on every run. Between two writes, another run co
 that is only half filled.
 """
 
+from graphdef_ir.converter.analysis.identities import behind_identities
 from graphdef_ir.converter.findings import quote
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.order import reachable
-from graphdef_ir.converter.pipelines.freeze.handles import behind_identities, refusal
+from graphdef_ir.converter.pipelines.freeze.handles import refusal
+from graphdef_ir.converter.rewrite.builder import Builder
 from graphdef_ir.converter.rewrite.control_edges import awaited
-from graphdef_ir.schemas.values import AttrValue
 
 _MAX_COMPARED = 2**24
 
@@ -19,7 +20,7 @@ def is_insert(node: Node) -> bool:
 
 
 def in_running_order(handle: Node, writers: list[Node]) -> list[Node]:
-    """Sorts the writes of one step. Refuses two that race, unless their keys differ."""
+    """Sort the writes of one step. Refuse two that race, unless their keys differ."""
     if len(writers) < 2:
         return writers
     before = {writer: reachable([writer], awaited) for writer in writers}
@@ -38,26 +39,15 @@ def in_running_order(handle: Node, writers: list[Node]) -> list[Node]:
 
 
 def append_entries(writer: Node, entries: list[list[Value]]) -> None:
-    """Has `writer` write these keys and values after its own. Of equal keys, the last counts."""
-    graph, handle = writer.graph, writer.inputs[0].producer
+    """Append keys and values to those that `writer` writes. Of equal keys, the last counts."""
+    handle = writer.inputs[0].producer
     key_shape = handle.inputs[0].shape if handle.inputs else []
     if key_shape == "unknown" or -1 in key_shape:
         raise refusal(handle, f"The shape of the keys of {quote(handle.id)} is not known.")
-
-    def constant(value: int | list[int]) -> Value:
-        node = graph.add_constant(value, "int32", id=f"{writer.id}/Const", before=writer)
-        node.add_control_inputs(handle.control_inputs)  # It may lie in a v1 loop.
-        return node.output()
-
-    def add(op: str, *inputs: Value, **attrs: AttrValue) -> Value:
-        return graph.add(op, inputs, attrs, id=f"{writer.id}/{op}", before=writer).output()
-
-    inputs = writer.inputs[:1]
-    columns = zip(writer.inputs[1:], *entries, strict=True)
-    for column, shape in zip(columns, (key_shape, handle.attr("value_shape") or []), strict=True):
-        rows = [add("Reshape", value, constant([-1, *shape])) for value in column]
-        inputs.append(add("ConcatV2", *rows, constant(0), N=AttrValue(int=len(rows))))
-    writer.set_inputs(inputs)
+    b = Builder(writer, after=handle.control_inputs)
+    for index, shape in enumerate((key_shape, handle.attr("value_shape") or [])):
+        rows = [b.Reshape(entry[index], [-1, *shape]) for entry in (writer.inputs[1:], *entries)]
+        writer.set_input(index + 1, b.ConcatV2(*rows, 0))
 
 
 def _constant_keys(writer: Node) -> set[object] | None:

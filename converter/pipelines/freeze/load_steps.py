@@ -1,6 +1,7 @@
-"""What TensorFlow does when it loads a model: it restores, and then runs the init op.
+"""Finds the nodes that write each variable and table when TensorFlow loads the model.
 
-Those nodes are copied aside and inlined, so that each variable and table has a plain writer.
+Loading runs the restore op and then the init op. Both are copied into graphs of their own and
+inlined there, so that each write is a plain node.
 """
 
 import enum
@@ -21,9 +22,9 @@ from graphdef_ir.converter.pipelines.freeze.handles import (
     is_handle,
     resource_of,
 )
+from graphdef_ir.converter.rewrite.builder import Builder
 from graphdef_ir.converter.rewrite.inliner.inliner import Inliner
 from graphdef_ir.converter.rewrite.rewriter import needs_ref
-from graphdef_ir.schemas.values import AttrValue
 
 ASSIGN_OPS = ("Assign", "AssignVariableOp")
 # They have no effect on what is read later, though TensorFlow's definitions do not say so.
@@ -57,7 +58,7 @@ def is_restore(node: Node) -> bool:
 
 class LoadSteps:
     def __init__(self, graph: Graph) -> None:
-        """It reads the anchors, which may go afterwards."""
+        """Find the roots of each step. Call this while the graph still has its anchors."""
         self._graph = graph
         calls = CallGraph(graph.module)
         saver = _anchored(graph, ("meta_graph", "saver", "restore_op"))
@@ -87,12 +88,12 @@ class LoadSteps:
         """The copies that lie in a v1 branch or loop."""
 
     def warm_start_path(self, node: Node) -> str | None:
-        """The checkpoint that a restore op always reads. None for a saver's, whose path is fed."""
+        """Return the fixed path that a restore op reads. None for a saver's, whose path is fed."""
         path = constant_text(node.inputs[0]) if is_restore(node) and node.inputs else None
         return None if path in self._saver_paths else path
 
     def decide_guards(self) -> bool:
-        """Makes the initialisers' checks of restored variables true. Returns whether any was.
+        """Fold the initialisers' checks of restored variables to true. Return whether any was.
 
         TensorFlow builds `Variable(v * 2)` to read `v` if it has a value, or else its initial one.
         """
@@ -107,11 +108,11 @@ class LoadSteps:
         written = {resource_of(h) for h in handles if not needed.isdisjoint(writers_of(h, effects))}
         checks = [node for node in checks if resource_of(node.inputs[0].producer) not in written]
         for node in checks:
-            node.become("Const", (), {"value": AttrValue(tensor=tensor_of(True))})
+            Builder(node).become("Const", value=tensor_of(True))
         return bool(checks)
 
     def copy_aside(self) -> None:
-        """Call this before the graph is cut down. The functions that the copies need will stay."""
+        """Copy and inline each step, and pin the functions it needs. Call this before pruning."""
         module = self._graph.module
         inliner, effects = Inliner(module, noinline=True, is_careful=True), Effects(module)
         for step in Step:
@@ -130,16 +131,15 @@ class LoadSteps:
         return reachable(filter(None, (n.survivor for n in roots)), lambda node: node.predecessors)
 
     def _fixed_initialisers(self, effects: Effects) -> list[Node]:
-        """Without a saver, nothing tells a fixed variable from one that the checkpoint lacks."""
+        """Return the roots of `Step.FIXED`. Only a saver tells them from variables gone missing."""
         if not self._roots[Step.RESTORE]:
             return []
         trainable = {resource_of(node) for node in self._trainable if is_handle(node)}
         writers: dict[Resource, list[Node]] = defaultdict(list)
-        for node in (
-            node for node in self._graph.nodes if is_handle(node) and node.traits.variable
-        ):
-            if not (resource_of(node) in trainable or self.touches(resource_of(node))):
-                writers[resource_of(node)] += writers_of(node, effects)
+        for node in filter(is_handle, self._graph.nodes):
+            resource = resource_of(node)
+            if node.traits.variable and not (resource in trainable or self.touches(resource)):
+                writers[resource] += writers_of(node, effects)
         return [own[0] for own in writers.values() if len(own) == 1 and own[0].op in ASSIGN_OPS]
 
     def writers(self, step: Step, resource: Resource) -> list[Node]:
@@ -150,7 +150,7 @@ class LoadSteps:
 
 
 def writers_of(handle: Node, effects: Effects) -> list[Node]:
-    """The nodes of its own graph that take the handle, and may change what it stands for."""
+    """Return the nodes in the handle's own graph that may write through it."""
     values = reachable(
         [handle.output()], lambda value: (v for use in value.uses for v in _aliases(*use))
     )
@@ -166,13 +166,13 @@ def writers_of(handle: Node, effects: Effects) -> list[Node]:
 
 
 def _aliases(node: Node, position: int) -> list[Value]:
-    """A write to a ref variable gives that variable, and a further write may take it from there."""
+    """Return the outputs that alias an input. A write to a ref variable returns that variable."""
     refs = [value for value in node.outputs if dtypes.is_ref(value.dtype or "")]
     return handed_on(node, position) or (refs if needs_ref(node, position) else [])
 
 
 def _saver_paths(graph: Graph) -> set[str]:
-    """Before TensorFlow 1.13, the path that a saver is fed was a plain Const."""
+    """Return the default paths of savers. Before TensorFlow 1.13, such a path was a plain Const."""
     values = [v for n in graph.nodes if n.traits.saves and not is_restore(n) for v in n.inputs[:1]]
     fed = (a for a in graph.anchors if a.lies_under("meta_graph", "saver", "filename_tensor"))
     values += [value for anchor in fed for value in anchor.inputs]

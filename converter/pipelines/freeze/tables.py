@@ -1,7 +1,8 @@
-"""Has a table filled before anything looks into it, on every run."""
+"""Freezes tables: each run fills a table from constants before it looks anything up."""
 
 import numpy as np
 
+from graphdef_ir.converter.analysis.identities import behind_identities
 from graphdef_ir.converter.findings import quote
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.order import reachable
@@ -9,19 +10,18 @@ from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.pipelines.freeze.handles import (
     RESOURCE,
     Flows,
-    behind_identities,
     refusal,
     resource_of,
 )
 from graphdef_ir.converter.pipelines.freeze.initial_values import InitialValues
+from graphdef_ir.converter.rewrite.builder import Builder
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
-from graphdef_ir.schemas.values import AttrValue
 
 _MAX_COMPARED = 2**26
 
 
 def is_fill(node: Node) -> bool:
-    """Whether it leaves its table the same on every run, as in a graph that is frozen already."""
+    """Whether `node` writes the same entries on every run, as in a graph that is frozen already."""
     if node.op.startswith("LookupTableInsert") and node.inputs:
         handle = node.inputs[0].producer
         others = (other for other in handle.consumers if other is not node)
@@ -37,7 +37,7 @@ def is_fill(node: Node) -> bool:
 def fill_tables(
     rewriter: Rewriter, flows: Flows, filler: InitialValues, handles: list[Node]
 ) -> list[Node]:
-    """Returns the nodes that fill them."""
+    """Make each table's uses wait for a node that fills it, and return those nodes."""
     writers = []
     own = {
         resource_of(handle)
@@ -79,7 +79,10 @@ def _refuse_export(flows: Flows, handle: Node) -> None:
 
 
 def unpack_buckets(writer: Node) -> None:
-    """A dense table is saved as its buckets, whose shape an import refuses if it is known."""
+    """Replace the import of a dense table's buckets with an insert of its entries.
+
+    A dense table is saved as its buckets, whose shape an import refuses if it is known.
+    """
     handle = writer.inputs[0].producer
     if "Dense" not in handle.op or not writer.op.startswith("LookupTableImport"):
         return
@@ -96,30 +99,18 @@ def unpack_buckets(writer: Node) -> None:
     except (ValueError, IndexError, TypeError):
         message = f"The buckets of the table {quote(handle.id)} are no constants that fit it."
         raise refusal(handle, message) from None
-    inputs = writer.inputs[:1]
-    for old, array in zip(writer.inputs[1:], rows, strict=True):
-        constant = writer.graph.add_constant(array, old.dtype, id=old.producer.id, before=writer)
-        constant.add_control_inputs(handle.control_inputs)
-        inputs.append(constant.output())
-    writer.become(writer.op.replace("Import", "Insert"), inputs)
+    types = [value.dtype for value in writer.inputs[1:]]
+    b = Builder(writer, after=handle.control_inputs)
+    b.become(writer.op.replace("Import", "Insert"), writer.inputs[0], *map(b.const, rows, types))
 
 
 def _drop_repeated_keys(writer: Node) -> None:
-    """A second import fails unless it has as many keys as the table, which holds each once."""
+    """Deduplicate the keys: a second import fails unless it has as many as the table holds."""
     table, keys, values = writer.inputs
-    if _are_distinct(behind_identities(keys)):
-        return
-    graph, stem = writer.graph, writer.id
-
-    def add(op: str, *inputs: Value, **attrs: AttrValue) -> Node:
-        return graph.add(op, inputs, attrs, id=f"{stem}/{op}", before=writer)
-
-    flat = graph.add_constant([-1], "int32", id=f"{stem}/shape", before=writer)
-    flat.add_control_inputs(table.producer.control_inputs)
-    unique = add("Unique", add("Reshape", keys, flat.output()).output())
-    listed = add("Reshape", values, flat.output())
-    stitched = add("DynamicStitch", unique.output(1), listed.output(), N=AttrValue(int=1))
-    writer.set_inputs([table, unique.output(), stitched.output()])
+    if not _are_distinct(behind_identities(keys)):
+        b = Builder(writer, after=table.producer.control_inputs)
+        unique, positions = b.Unique(b.Reshape(keys, [-1])).producer.outputs
+        writer.set_inputs([table, unique, b.DynamicStitch(positions, b.Reshape(values, [-1]))])
 
 
 def _are_distinct(keys: Value) -> bool:

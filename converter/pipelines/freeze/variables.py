@@ -1,6 +1,5 @@
-"""Has a variable's value go where its handle went, and turns its reads into plain ops."""
+"""Replaces the handles of variables with their values, and their reads with plain ops."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from graphdef_ir.converter.analysis.contexts import Contexts
@@ -14,6 +13,7 @@ from graphdef_ir.converter.ir.shapes import INPUT_SHAPES, OUTPUT_SHAPES, SCALAR_
 from graphdef_ir.converter.ir.tensor import tensor_of
 from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.pipelines.freeze.handles import Flows, refusal
+from graphdef_ir.converter.rewrite.builder import Builder
 from graphdef_ir.converter.rewrite.control_edges import pivot
 from graphdef_ir.converter.rewrite.forwarding import forward
 from graphdef_ir.schemas.values import AttrValue, Shape
@@ -49,7 +49,7 @@ def declared_shape(handle: Node) -> Shape:
 
 
 class Retyping:
-    """Make it while the handles still are handles, and `apply` it once they are tensors."""
+    """Gives each value that carried a handle its variable's type. `apply` it after freezing."""
 
     def __init__(self, flows: Flows, handles: list[Node]) -> None:
         self._flows = flows
@@ -132,16 +132,13 @@ def _retype_node(node: Node, port: int, held: _Type) -> None:
 
 def _rewrite_read(node: Node, *, is_enclosed: bool) -> None:
     op, inputs = READS[node.op], list(node.inputs)
-    attrs = _only(node, [OUTPUT_SHAPES, "out_type", "batch_dims"])
+    attrs = {k: v for k, v in node.attrs.items() if k in (OUTPUT_SHAPES, "out_type", "batch_dims")}
     # A constant lies in a v1 branch or loop only if it waits for something there.
     is_bare = op in ("Const", "NoOp", "GatherV2")
     pivots = [pivot(value, node) for value in inputs] if is_enclosed and is_bare else []
     if op == "GatherV2":
-        axis = node.graph.add_constant(
-            node.attr("batch_dims") or 0, "int32", id=f"{node.id}/axis", before=node
-        )
-        axis.add_control_inputs(pivots[-1:])
-        inputs.append(axis.output())
+        axis = node.attr("batch_dims") or 0
+        inputs.append(Builder(node, after=pivots[-1:]).const(axis, "int32", name="axis"))
     elif is_bare:
         inputs = []
         node.add_control_inputs(pivots)
@@ -149,7 +146,3 @@ def _rewrite_read(node: Node, *, is_enclosed: bool) -> None:
     node.become(op, inputs, attrs)
     if op == "Identity" and not node.control_inputs:
         forward(node, inputs)
-
-
-def _only(node: Node, keys: Iterable[str]) -> dict[str, AttrValue]:
-    return {key: node.attrs[key] for key in keys if key in node.attrs}

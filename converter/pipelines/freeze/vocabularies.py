@@ -21,7 +21,7 @@ _NOT_FINITE = re.compile(rb"\s*[-+]?(inf|infinity|nan)\s*", re.IGNORECASE)
 def read_vocabulary(
     data: bytes, initialiser: Node, key_dtype: str, value_dtype: str
 ) -> tuple[list[Field], list[Field]]:
-    """Each key once. A `Fault` is for a file that TensorFlow refuses too."""
+    """Return the distinct keys and their values. Refuse the files that TensorFlow refuses."""
     keys, values = (
         _column(initialiser, name, dtype)
         for name, dtype in (("key_index", key_dtype), ("value_index", value_dtype))
@@ -52,7 +52,7 @@ def _lines(data: bytes, wanted: int | None) -> list[bytes]:
 
 
 def _column(initialiser: Node, name: str, dtype: str) -> Callable[[int, bytes], Field]:
-    """Gives a line's key or value, from its number and its text."""
+    """Make the function that gives a line's key or value, from its number and its text."""
     index, offset = initialiser.attr(name), initialiser.attr("offset") or 0
     delimiter = initialiser.attr("delimiter")
     if not (isinstance(index, int) and isinstance(delimiter, str) and len(delimiter.encode()) == 1):
@@ -87,21 +87,16 @@ def _double(text: bytes) -> float | None:
 
 
 def _single(text: bytes) -> float | None:
-    """Rounded once: by way of a double, a number just off a tie would go the wrong way."""
+    """Parse a float32, rounding once. Through a double, a near tie would round the wrong way."""
     double = _double(text)
     if double is None:
         return None
     with np.errstate(over="ignore"):
         near = np.float32(double)
         other = np.nextafter(near, np.float32(np.inf if double > float(near) else -np.inf))
-    if (
-        _DECIMAL.fullmatch(text)
-        and np.isfinite(near)
-        and (float(near) + float(other)) / 2 == double
-    ):
-        exact = Fraction(text.decode())
-        if exact != double:
-            return float(max(near, other) if exact > double else min(near, other))
+    is_tie = np.isfinite(near) and (float(near) + float(other)) / 2 == double
+    if is_tie and _DECIMAL.fullmatch(text) and (exact := Fraction(text.decode())) != double:
+        return float(max(near, other) if exact > double else min(near, other))
     return float(near)
 
 

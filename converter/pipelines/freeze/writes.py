@@ -14,21 +14,21 @@ from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.pipelines.freeze.handles import Flows, Resource, refusal, resource_of
 from graphdef_ir.converter.pipelines.freeze.tables import is_fill
 from graphdef_ir.converter.pipelines.freeze.variables import READS
+from graphdef_ir.converter.rewrite.builder import Builder
 from graphdef_ir.converter.rewrite.dead_code import become_no_op
 from graphdef_ir.converter.rewrite.rewriter import Rewriter, needs_ref
-from graphdef_ir.schemas.values import AttrValue
 
 _TABLE_WRITES = ("LookupTableInsert", "LookupTableInsertV2", "LookupTableRemoveV2")
 
 
 class Accesses(NamedTuple):
-    """Those of one variable or table."""
+    """The nodes that use one variable or table."""
 
     handle: Node
     writers: list[Node]
     readers: list[Node]
     strangers: list[Node]
-    """They take a variable itself, and nothing says what for."""
+    """The nodes that take the variable's handle, and are not known to read or to write it."""
 
 
 def find_accesses(rewriter: Rewriter, flows: Flows, handles: list[Node]) -> list[Accesses]:
@@ -54,17 +54,8 @@ def find_accesses(rewriter: Rewriter, flows: Flows, handles: list[Node]) -> list
 
 
 def refuse_writes(accesses: list[Accesses], advice: str) -> None:
-    found = [
-        refusal(
-            writer,
-            f"The outputs need {quote(writer.label)} ({writer.op}), which writes to "
-            f"{quote(own.handle.id)}. {advice}",
-            "writes-variable",
-        ).diagnostics[0]
-        for own in accesses
-        for writer in own.writers
-    ]
-    if found:
+    errors = (_needed(writer, own.handle, advice) for own in accesses for writer in own.writers)
+    if found := [error.diagnostics[0] for error in errors]:
         raise InvalidError(found[:MAX_LISTED], len(found))
 
 
@@ -81,22 +72,22 @@ def refuse_strangers(accesses: list[Accesses]) -> None:
 def drop_writes(
     rewriter: Rewriter, flows: Flows, accesses: list[Accesses], tidy: Callable[[], None]
 ) -> None:
-    """Refuses if, once `tidy` has removed what only the writes needed, something sees one."""
+    """Drop the writes. Refuse if a reader sees one, once `tidy` has removed what they needed."""
     witnesses: list[tuple[Node, str, InvalidError]] = []
     writers = {writer: own.handle for own in accesses for writer in own.writers}
     for own in (own for own in accesses if own.writers):
-        later = _later(own.writers, flows)
+        later = _nodes_after(own.writers, flows)
         for reader in sorted(later.keys() & own.readers, key=lambda node: node.id):
-            witnesses.append((reader, reader.op, _seen(later[reader], own.handle, reader)))
+            remark = f"It cannot be dropped, since {quote(reader.label)} reads what it wrote."
+            witnesses.append((reader, reader.op, _needed(later[reader], own.handle, remark)))
     enclosed = {n for graph in {w.graph for w in writers} for n in Contexts(graph).enclosed}
     for writer, handle in writers.items():
         rewriter.note(f"Dropped this write to {quote(handle.id)}.", writer)
         for value in (value for value in writer.outputs if value.uses):
-            dtype = AttrValue(type=dtypes.base(value.dtype or ""))
-            stand_in = writer.graph.add("Const", (), {"dtype": dtype}, id=writer.id, before=writer)
-            stand_in.add_control_inputs([writer])
-            value.replace_all_uses_with(stand_in.output())
-            witnesses.append((stand_in, "Const", _seen(writer, handle, None)))
+            stand_in = Builder(writer, after=[writer]).Const(dtype=dtypes.base(value.dtype or ""))
+            value.replace_all_uses_with(stand_in)
+            remark = "It cannot be dropped, since its result is read."
+            witnesses.append((stand_in.producer, "Const", _needed(writer, handle, remark)))
     for writer in writers:
         if writer not in enclosed:
             writer.set_inputs(())
@@ -113,12 +104,12 @@ def _writes_table(node: Node) -> bool:
 
 
 def _sharing_its_buffer(node: Node) -> list[Node]:
-    """What reads an Identity of a ref variable sees the writes that came after that Identity."""
+    """Return the readers of a forwarded ref variable, which see later writes to it too."""
     return node.consumers if node.traits.pass_through or node.traits.v1_control_flow else []
 
 
-def _later(writers: list[Node], flows: Flows) -> dict[Node, Node]:
-    """What may run after one of `writers`, with that writer."""
+def _nodes_after(writers: list[Node], flows: Flows) -> dict[Node, Node]:
+    """Map each node that may run after one of `writers` to that writer."""
     found: dict[Node, Node] = {}
 
     def inside(node: Node) -> list[Node]:
@@ -141,10 +132,6 @@ def _later(writers: list[Node], flows: Flows) -> dict[Node, Node]:
     return found
 
 
-def _seen(writer: Node, handle: Node, reader: Node | None) -> InvalidError:
-    who = f"{quote(reader.label)} reads what it wrote" if reader else "its result is read"
-    message = (
-        f"The outputs need {quote(writer.label)} ({writer.op}), which writes to "
-        f"{quote(handle.id)}. It cannot be dropped, since {who}."
-    )
-    return refusal(writer, message, "writes-variable")
+def _needed(writer: Node, handle: Node, remark: str) -> InvalidError:
+    message = f"The outputs need {quote(writer.label)} ({writer.op}), which writes to"
+    return refusal(writer, f"{message} {quote(handle.id)}. {remark}", "writes-variable")

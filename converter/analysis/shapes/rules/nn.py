@@ -15,7 +15,8 @@ from graphdef_ir.converter.analysis.shapes.context import RuleContext
 from graphdef_ir.converter.analysis.shapes.dims import Dim, Dims, add
 from graphdef_ir.converter.analysis.shapes.patterns import match, signatures
 from graphdef_ir.converter.analysis.shapes.registry import Outputs, rule
-from graphdef_ir.converter.analysis.shapes.windows import is_channels_first, layout_of
+from graphdef_ir.converter.analysis.shapes.windows import layout_of
+from graphdef_ir.converter.ir.families import BATCH_NORMS, is_channels_first
 
 signatures(
     {
@@ -46,10 +47,10 @@ def bias_add_grad(c: RuleContext) -> Outputs:
 
 def _biased(c: RuleContext) -> tuple[Dims | None, int]:
     """The shape of the input, and the axis of its channels."""
-    return (c.at_least(0, 3), 1) if is_channels_first(c) else (c.at_least(0, 2), -1)
+    return (c.at_least(0, 3), 1) if is_channels_first(c.node) else (c.at_least(0, 2), -1)
 
 
-@rule("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3 _FusedBatchNormEx")
+@rule(" ".join((*BATCH_NORMS, "_FusedBatchNormEx")))
 def batch_norm(c: RuleContext) -> Outputs:
     # While it trains, the mean and the variance may be empty.
     ignores_moments = c.attr("is_training") and c.attr("exponential_avg_factor") == 1

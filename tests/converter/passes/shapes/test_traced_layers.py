@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.support import generated
+from tests.support import generated, judge
+from tests.support.saving import v1_session
 from tests.support.simplifying import after, built, pruned
 
 X = np.random.default_rng(0).uniform(-1, 1, (3, 2, 2, 2)).astype(np.float32)
@@ -45,3 +46,17 @@ def test_a_shape_that_is_computed_from_an_input_stays():
         built(lambda x, sizes: tf.reshape(x, tf.cast(sizes, tf.int32)), [1, 2, 2, 2], [2])
     )
     assert [node.op for node in after(model, FREE).node] == [node.op for node in model.node]
+
+
+@pytest.mark.parametrize("is_packed", [False, True])
+def test_a_reshape_in_a_v1_loop_follows_the_batch_if_its_shape_enters_from_outside(is_packed):
+    with v1_session() as session:
+        x = tf.compat.v1.placeholder(tf.float32, X[:1].shape, name="x0")
+        outer = tf.constant([1, 8])
+
+        def body(total):
+            shape = tf.raw_ops.Pack(values=[1, 8]) if is_packed else outer
+            return [total + tf.reduce_sum(tf.abs(tf.reshape(x, shape)))]
+
+        tf.identity(tf.while_loop(lambda total: total < 1, body, [0.0])[0], name="y")
+    assert judge.run(after(session.graph_def, FREE), "y:0", {"x0:0": np.ones(X.shape)}) == X.size
