@@ -1,92 +1,57 @@
-"""Folders and archives, for the command, which must know what an input consists of."""
+"""Saves the library's results as the command does, so that no input is ever lost."""
 
-from collections.abc import Mapping
-from pathlib import Path
-from typing import NamedTuple
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from graphdef_ir.converter.errors import GraphDefError
-from graphdef_ir.converter.ir.traits import VARIABLE_OPS
-from graphdef_ir.converter.protos.files import Files, Listing, Parts, Store
-from graphdef_ir.converter.protos.finding import find_model, version_of
-from graphdef_ir.converter.protos.sources import ModelSource, OpenModel, open_model
-from graphdef_ir.converter.protos.tfjs import SHARD_NAME, WRITER, read_model_json
-from graphdef_ir.converter.serde.checkpoints.opening import checkpoint_paths
-from graphdef_ir.schemas.options import Limits
+from graphdef_ir.converter.api.options import validated
+from graphdef_ir.converter.errors import InvalidError, OutputError
+from graphdef_ir.converter.model.model import Model
+from graphdef_ir.converter.model.sources import Sources
+from graphdef_ir.converter.output import losses, saving, suffixes
+from graphdef_ir.converter.output.guard import Guard, Loss
+from graphdef_ir.converter.protos.arguments import path_of
+from graphdef_ir.converter.serde.documents.dumping import dump_json
+from graphdef_ir.converter.targets.table import export
+from graphdef_ir.converter.targets.target import Written
+from graphdef_ir.schemas.options import Encoding, ExportOptions, Kind
 
-__all__ = [
-    "VARIABLE_OPS",
-    "Files",
-    "ModelSource",
-    "OpenModel",
-    "checkpoint_paths",
-    "hidden_model",
-    "open_model",
-    "shard_paths",
-    "written_tfjs_files",
-]
+FilePath = str | os.PathLike[str]
 
 
-def shard_paths(model: OpenModel, limits: Limits) -> list[Path] | None:
-    """Those of a TensorFlow.js model on disk. None for any other model."""
-    files = model.files
-    if files is None or files.path is None or not model.name.lower().endswith(".json"):
+def save_written(written: Written, path: FilePath, loss: Loss | None = None) -> None:
+    """Write an exported model. Without `loss`, it may not replace the file that it was made of."""
+    with _guarding(written.sources, path, loss) as guard:
+        saving.save(written, guard)
+
+
+def save_model(
+    model: Model,
+    path: FilePath,
+    *,
+    kind: Kind | None = None,
+    encoding: Encoding | None = None,
+    force: bool = False,
+) -> Written | None:
+    """Export an edited model and write it. A `.json` path gets the document, and returns None."""
+    output = os.fspath(path)
+    if suffixes.encoding_of(output) == "json" and not (kind or encoding):
+        with _guarding(model.sources, path, losses.of_original) as guard:
+            saving.save_bytes(dump_json(model.document), guard, "document")
         return None
-    found = read_model_json(model.read(), files, limits)
-    return found and [files.path / name for name in found.shards if name in files]
+    kind, encoding = suffixes.form_of(output, kind, encoding)
+    options = validated(ExportOptions, {"kind": kind, "encoding": encoding, "force": force})
+    written = export(model, options)
+    save_written(written, path, losses.of_original)
+    return written
 
 
-def written_tfjs_files(file: Path, limits: Limits) -> list[Path]:
-    """A model.json and its shards, if export wrote them."""
+@contextmanager
+def _guarding(sources: Sources, path: FilePath, loss: Loss | None) -> Iterator[Guard]:
+    path_of(path)  # Refuses a name that no file can have.
+    guard = Guard(sources.limits, os.fspath(path))
     try:
-        found = read_model_json(file.read_bytes(), None, limits) if file.is_file() else None
-    except GraphDefError:
-        return []
-    if found is None or found.plain.get("convertedBy") != WRITER:
-        return []
-    return [file, *(file.parent / name for name in found.shards if SHARD_NAME.fullmatch(name))]
-
-
-def hidden_model(folder: Path, new: Mapping[Parts, bytes]) -> str | None:
-    """The model that `folder` stands for, if it would stand for another once it held `new`."""
-    store = Files.on_disk(folder).store
-    try:
-        before, after = (find_model(Files(_WithFiles(store, added))) for added in ({}, new))
-    except (GraphDefError, OSError):
-        return None  # A folder of several models is refused when it is read, so none is hidden.
-    if before is None or after is None:
-        return None
-    (old, name), (found, found_name) = before, after
-    is_next_version = version_of(found) and found.folder[:-1] == old.folder[:-1] != old.folder
-    is_same_folder = found.folder == old.folder
-    if found_name == name if is_same_folder else is_next_version:
-        return None
-    return str(folder.joinpath(*old.folder, name))
-
-
-class _WithFiles(NamedTuple):
-    """A store as it would be after some files were written into it."""
-
-    store: Store
-    added: Mapping[Parts, bytes]
-
-    def size(self, parts: Parts) -> int | None:
-        return len(self.added[parts]) if parts in self.added else self.store.size(parts)
-
-    def read(self, parts: Parts, offset: int, size: int) -> bytes:
-        if parts in self.added:
-            return self.added[parts][offset : offset + size]
-        return self.store.read(parts, offset, size)
-
-    def head(self, parts: Parts) -> bytes:
-        return self.added[parts] if parts in self.added else self.store.head(parts)
-
-    def listing(self, parts: Parts) -> Listing:
-        files, folders = map(set, self.store.listing(parts))
-        for name, *below in (
-            path[len(parts) :] for path in self.added if path[:-1][: len(parts)] == parts
-        ):
-            (folders if below else files).add(name)
-        return Listing([*files], [*folders])
-
-    def outside_target(self, parts: Parts) -> str | None:
-        return None
+        guard.protect_sources(sources, loss)
+        yield guard
+    except OutputError as error:
+        raise InvalidError.of("invalid-option", f"Not saved: {error}.") from None

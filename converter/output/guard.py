@@ -108,9 +108,8 @@ class Guard:
         real = Path(os.path.realpath(folder))
         for above in (real, *real.parents):
             if holders := self._holders(above):
-                raise OutputError(
-                    f"{folder} lies inside an input ({holders[0].name}). Write beside it"
-                )
+                name = holders[0].name
+                raise OutputError(f"{folder} lies inside an input ({name}). Write beside it")
 
     def check_hiding(self, file: Path, data: bytes) -> None:
         """Refuse a new file that would be read in place of the model in an input's folder."""

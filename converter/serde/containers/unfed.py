@@ -19,7 +19,7 @@ def unfed_inputs(document: Document) -> Iterator[tuple[str, str]]:
     nodes = {node.id: node for node in document.graph.nodes}
     placeholders = {id for id, node in nodes.items() if node.op in PLACEHOLDER_OPS}
     for key, signature in document.signatures.items():
-        fed = _ids(signature.inputs)
+        fed = tensor_ids(signature.inputs)
         if key in OPERATION_SIGNATURES or placeholders <= fed:
             continue
 
@@ -27,11 +27,12 @@ def unfed_inputs(document: Document) -> Iterator[tuple[str, str]]:
             node = None if id in fed else nodes.get(id)
             return [*map(producer, node.inputs), *node.control_inputs] if node else []
 
-        needed = reachable(_ids(signature.outputs), before)
+        needed = reachable(tensor_ids(signature.outputs), before)
         yield from ((key, id) for id in sorted(placeholders.intersection(needed) - fed))
 
 
-def _ids(infos: dict[str, TensorInfo]) -> set[str]:
+def tensor_ids(infos: dict[str, TensorInfo]) -> set[str]:
+    """Return the ids of the nodes that one side of a signature names."""
     return {
         reference.id
         for info in infos.values()

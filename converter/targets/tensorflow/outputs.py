@@ -3,30 +3,43 @@
 from graphdef_ir.converter.errors import Fault
 from graphdef_ir.converter.findings import Place, quote
 from graphdef_ir.converter.ir.graph import Graph
-from graphdef_ir.converter.ir.interface import SIDES, Anchor
+from graphdef_ir.converter.ir.interface import Anchor
 from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.node import Node
+from graphdef_ir.converter.ir.ops.edges import producer
 from graphdef_ir.converter.ir.order import reachable
 from graphdef_ir.converter.ir.signatures import DEFAULT_SIGNATURE, PREDICT_METHOD
-from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.model.tags import SERVE
-from graphdef_ir.converter.passes.interface.sign import ensure_signature
+from graphdef_ir.converter.passes.interface.sign import ensure_signature, record_types
 from graphdef_ir.converter.passes.interface.unlift import name_for, unlift
+from graphdef_ir.converter.rewrite.runner import run_pass
+from graphdef_ir.converter.serde.containers.unfed import tensor_ids
 from graphdef_ir.converter.serde.exporting.selection import has_own_signature
 from graphdef_ir.converter.targets.target import Job
+from graphdef_ir.schemas.document import Document
 from graphdef_ir.schemas.options import Kind
 
 
 def keep_outputs(job: Job, kind: Kind) -> None:
     """Leave a model that is written as the kind that it was read as unchanged."""
     model, shell = job.model, job.model.shell
-    if kind == "graph_def" and has_own_signature(shell) and model.module.graph:
-        _add_sinks(model.module.graph)
+    if kind == "graph_def" and has_own_signature(shell):
+        if _may_need_sinks(model.content) and (graph := model.module.graph):
+            run_pass(model.module, _add_sinks, graph)
     elif kind == "saved_model" and (shell.kind != kind or shell.meta_graph is None):
         try:
-            _make_servable(model.module)
+            run_pass(model.module, _make_servable, model.module)
         except Fault as fault:
             job.findings.error(fault.code, Place("/signatures"), fault.message)
+
+
+def _may_need_sinks(content: Document | Module) -> bool:
+    """A quick test, which spares most exports of a document the cost of building the core."""
+    if isinstance(content, Module) or content.graph is None:
+        return True
+    outputs = tensor_ids(content.signatures[DEFAULT_SIGNATURE].outputs)
+    edges = (edge for node in content.graph.nodes for edge in (*node.inputs, *node.control_inputs))
+    return not outputs.isdisjoint(map(producer, edges))
 
 
 def _add_sinks(graph: Graph) -> None:
@@ -69,10 +82,7 @@ def _make_servable(module: Module) -> None:
     unlift(graph)
     for signature in module.signatures.values():
         signature.record.method_name = signature.record.method_name or PREDICT_METHOD
-        for anchor in (a for side in SIDES for a in signature.anchors(side).values()):
-            if (info := anchor.info) and info.value and (dtype := anchor.inputs[0].dtype):
-                info.dtype = info.dtype or dtypes.base(dtype)
-                info.shape = "unknown" if info.shape is None else info.shape
+        record_types(signature)
     ends = [anchor for anchor in graph.anchors if anchor.is_signature_output]
     needed = reachable(ends, lambda node: node.predecessors)
     variable = next((node for node in graph.nodes if node.traits.variable and node in needed), None)
