@@ -19,8 +19,6 @@ MODEL_JSON = "model.json"
 FORMAT = "graph-model"
 WRITER = "graphdef-ir"
 SHARD_NAME = re.compile(r"group[0-9]+-shard[0-9]+of[0-9]+(\.bin)?")
-PAIR_OR_NONE_OF = r"(?:[\ud800-\udbff][\udc00-\udfff]|[^\ud800-\udfff"
-"""Opens a negated class in a JavaScript pattern, where a character beyond U+FFFF is two units."""
 
 _OBJECT = re.compile(r"\s*\{")
 _KERAS_KEYS = {"model_config", "class_name"}

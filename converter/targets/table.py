@@ -7,6 +7,7 @@ from graphdef_ir.converter.findings import Findings
 from graphdef_ir.converter.model.model import Model
 from graphdef_ir.converter.targets.target import Job, Target, Written
 from graphdef_ir.converter.targets.tensorflow.messages import TensorFlow
+from graphdef_ir.converter.targets.tfjs.target import TensorFlowJs
 from graphdef_ir.schemas.diagnostics import Report
 from graphdef_ir.schemas.options import Encoding, ExportOptions
 
@@ -16,6 +17,7 @@ TARGETS: dict[Encoding, Target[Any]] = {
     "binary": TensorFlow("binary", "application/octet-stream", "pb", (".pb", ".meta")),
     "text": TensorFlow("text", "text/plain", "pbtxt", _TEXT_SUFFIXES),
     "json": TensorFlow("json", "application/json", "pb.json", (".json",)),
+    "tfjs": TensorFlowJs(),
 }
 
 

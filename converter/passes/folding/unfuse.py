@@ -1,64 +1,28 @@
-"""The edit `unfuse`."""
+"""The edit `unfuse`: replaces the fused ops of Grappler and TensorFlow.js with plain ones."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import NamedTuple
 
 from graphdef_ir.converter.analysis.evaluation.kernel import FLOATS
 from graphdef_ir.converter.findings import quote
-from graphdef_ir.converter.ir.attrs import NO_ATTRS
+from graphdef_ir.converter.ir.families import FUSED_CONVOLUTIONS, is_channels_first
 from graphdef_ir.converter.ir.node import Node, OpaqueValue, Value
 from graphdef_ir.converter.ir.order import earliest_first
-from graphdef_ir.converter.protos.tfjs import PAIR_OR_NONE_OF
+from graphdef_ir.converter.rewrite.builder import Builder
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
+from graphdef_ir.converter.serde.tfjs.patterns import to_re2
 from graphdef_ir.schemas.simplifying import Unfuse
 from graphdef_ir.schemas.values import AttrValue
 
 # These take two inputs, and then the operands of their `fused_ops`.
 _FIRST_OPS = {
-    "_FusedConv2D": "Conv2D",
-    "_FusedConv3D": "Conv3D",
+    **FUSED_CONVOLUTIONS,
     "_FusedMatMul": "MatMul",
-    "_FusedDepthwiseConv2dNative": "DepthwiseConv2dNative",
-    "FusedDepthwiseConv2dNative": "DepthwiseConv2dNative",
     "_MklFusedBatchMatMulV2": "BatchMatMulV2",
 }
 # These are one stage by themselves.
 _LONE_STAGES = ("Prelu", "_MklSwish", "_MklFusedMish")
-
-
-class _Builder:
-    """Adds the plain nodes before a fused one."""
-
-    def __init__(self, fused: Node, dtype: str, has_v1_flow: bool) -> None:
-        self.fused, self.dtype, self.has_v1_flow = fused, dtype, has_v1_flow
-        self.made: list[Node] = []
-
-    def add(self, op: str, *inputs: Value, attrs: Mapping[str, AttrValue] = NO_ATTRS) -> Value:
-        # Stated, since the output of an op that only TensorFlow.js knows has no type.
-        typed = {**attrs, "T": AttrValue(type=self.dtype)}
-        fused = self.fused
-        return self._placed(fused.graph.add(op, inputs, typed, id=f"{fused.id}/{op}", before=fused))
-
-    def number(self, number: float, near: Value) -> Value:
-        """In the loop that `near` lies in."""
-        fused = self.fused
-        node = fused.graph.add_constant(number, self.dtype, id=f"{fused.id}/Const", before=fused)
-        if self.has_v1_flow:
-            node.add_control_inputs([near.producer])
-        return self._placed(node)
-
-    def _placed(self, node: Node) -> Value:
-        node.device = self.fused.device
-        self.made.append(node)
-        return node.output()
-
-    @property
-    def is_channels_first(self) -> bool:
-        return str(self.fused.attr("data_format")).startswith("NC")
-
-    def float_attr(self, name: str, default: float) -> AttrValue:
-        return self.fused.attrs.get(name) or AttrValue(float=default)
 
 
 class _Stage(NamedTuple):
@@ -70,45 +34,34 @@ def _plain(op: str, operands: int = 0) -> _Stage:
     return _Stage(lambda builder, *inputs: builder.add(op, *inputs), operands)
 
 
-def _bias_add(b: _Builder, x: Value, bias: Value) -> Value:
+def _bias_add(b: Builder, x: Value, bias: Value) -> Value:
     # Grappler also fuses the addition of a bias that has axes of size 1.
     is_vector = bias.shape != "unknown" and len(bias.shape) == 1
-    if not is_vector and not (b.is_channels_first and bias.shape == "unknown"):
-        return b.add("AddV2", x, bias)
-    layout = AttrValue(string="NCHW" if b.is_channels_first else "NHWC")
-    return b.add("BiasAdd", x, bias, attrs={"data_format": layout})
+    if not is_vector and not (is_channels_first(b.node) and bias.shape == "unknown"):
+        return b.AddV2(x, bias)
+    return b.BiasAdd(x, bias, data_format="NCHW" if is_channels_first(b.node) else "NHWC")
 
 
-def _batch_norm(b: _Builder, *inputs: Value) -> Value:
-    attrs = {
-        "data_format": b.fused.attrs.get("data_format") or AttrValue(string="NHWC"),
-        "epsilon": b.float_attr("epsilon", 1e-4),
-        "is_training": AttrValue(bool=False),
-    }
-    return b.add("FusedBatchNormV3", *inputs, attrs=attrs)
+def _batch_norm(b: Builder, *inputs: Value) -> Value:
+    layout, epsilon = b.node.attrs.get("data_format", "NHWC"), b.node.attrs.get("epsilon", 1e-4)
+    return b.FusedBatchNormV3(*inputs, data_format=layout, epsilon=epsilon, is_training=False)
 
 
-def _leaky_relu(b: _Builder, x: Value) -> Value:
-    return b.add("LeakyRelu", x, attrs={"alpha": b.float_attr("leakyrelu_alpha", 0.2)})
+def _leaky_relu(b: Builder, x: Value) -> Value:
+    return b.LeakyRelu(x, alpha=b.node.attrs.get("leakyrelu_alpha", 0.2))
 
 
-def _prelu(b: _Builder, x: Value, alpha: Value) -> Value:
-    return b.add("Sub", b.add("Relu", x), b.add("Mul", alpha, b.add("Relu", b.add("Neg", x))))
+def _prelu(b: Builder, x: Value, alpha: Value) -> Value:
+    return b.Sub(b.Relu(x), b.Mul(alpha, b.Relu(b.Neg(x))))
 
 
-def _gelu(b: _Builder, x: Value, odd: Value) -> Value:
-    half = b.add("Mul", x, b.number(0.5, x))
-    return b.add("Mul", half, b.add("AddV2", odd, b.number(1, x)))
+def _exact_gelu(b: Builder, x: Value) -> Value:
+    return b.Mul(b.Mul(x, 0.5), b.AddV2(b.Erf(b.Mul(x, math.sqrt(0.5))), 1))
 
 
-def _exact_gelu(b: _Builder, x: Value) -> Value:
-    return _gelu(b, x, b.add("Erf", b.add("Mul", x, b.number(math.sqrt(0.5), x))))
-
-
-def _approximate_gelu(b: _Builder, x: Value) -> Value:
-    cube = b.add("Mul", b.add("Square", x), x)
-    inner = b.add("AddV2", x, b.add("Mul", cube, b.number(0.044715, x)))
-    return _gelu(b, x, b.add("Tanh", b.add("Mul", inner, b.number(math.sqrt(2 / math.pi), x))))
+def _approximate_gelu(b: Builder, x: Value) -> Value:
+    inner = b.AddV2(x, b.Mul(b.Mul(b.Square(x), x), 0.044715))
+    return b.Mul(b.Mul(x, 0.5), b.AddV2(b.Tanh(b.Mul(inner, math.sqrt(2 / math.pi))), 1))
 
 
 # In lower case, as TensorFlow.js reads them.
@@ -124,18 +77,17 @@ _STAGES = {
     "prelu": _Stage(_prelu, 1),
     "geluexact": _Stage(_exact_gelu),
     "geluapproximate": _Stage(_approximate_gelu),
-    "_mklswish": _Stage(lambda b, x: b.add("Mul", x, b.add("Sigmoid", x))),
-    "_mklfusedmish": _Stage(lambda b, x: b.add("Mul", x, b.add("Tanh", b.add("Softplus", x)))),
+    "_mklswish": _Stage(lambda b, x: b.Mul(x, b.Sigmoid(x))),
+    "_mklfusedmish": _Stage(lambda b, x: b.Mul(x, b.Tanh(b.Softplus(x)))),
 }
 
 
 def unfuse(rewriter: Rewriter, _: Unfuse) -> None:
     for graph in rewriter.module.graphs:
-        has_v1_flow = any(node.traits.v1_control_flow for node in graph.nodes)
         for node in earliest_first([*filter(_is_fused, graph.nodes)]):
             op, reason = node.op, _reason_to_stay(node)
             if not reason:
-                _unfuse(_Builder(node, _dtype(node), has_v1_flow))
+                _unfuse(node)
             rewriter.note(f"Kept: {reason}." if reason else f"Unfused a {op}.", node)
         for node in graph.nodes:
             if node.op == "StaticRegexReplace":
@@ -145,8 +97,8 @@ def unfuse(rewriter: Rewriter, _: Unfuse) -> None:
 def _restore_pattern(rewriter: Rewriter, node: Node) -> None:
     """Translate back a regular expression that was written for TensorFlow.js."""
     pattern = node.attr("pattern")
-    if isinstance(pattern, str) and PAIR_OR_NONE_OF in pattern:
-        node.update_attrs({"pattern": AttrValue(string=pattern.replace(PAIR_OR_NONE_OF, "(?:[^"))})
+    if isinstance(pattern, str) and (restored := to_re2(pattern)) != pattern:
+        node.update_attrs({"pattern": AttrValue(string=restored)})
         rewriter.note("Translated its pattern from JavaScript.", node)
 
 
@@ -163,7 +115,7 @@ def _stage_names(node: Node) -> list[str]:
 
 
 def _dtype(node: Node) -> str:
-    """TensorFlow.js has no other floats than float32, and may not say so."""
+    """Return the dtype. TensorFlow.js may leave it out, since its only float is float32."""
     return str(node.attr("T") or next((v.dtype for v in node.inputs if v.dtype), "float32"))
 
 
@@ -181,14 +133,14 @@ def _reason_to_stay(node: Node) -> str | None:
     return None
 
 
-def _unfuse(builder: _Builder) -> None:
-    node, inputs = builder.fused, iter(builder.fused.inputs)
+def _unfuse(node: Node) -> None:
+    builder, inputs = Builder(node, dtype=_dtype(node)), iter(node.inputs)
     value = next(inputs)
     if op := _FIRST_OPS.get(node.op):
         definition = node.graph.module.ops.definition(op)
         names = [attr.name for attr in definition.attrs] if definition else []
         attrs = {name: node.attrs[name] for name in names if name in node.attrs}
-        value = builder.add(op, value, next(inputs), attrs=attrs)
+        value = builder.add(op, value, next(inputs), **attrs)
     for name in _stage_names(node):
         stage = _STAGES[name.lower()]
         value = stage.build(builder, value, *(next(inputs) for _ in range(stage.operands)))
@@ -199,7 +151,6 @@ def _unfuse(builder: _Builder) -> None:
     }
     node.become(last.op, last.inputs, {**private, **last.attrs})
     node.graph.erase([last])
-    builder.made[0].add_control_inputs(node.control_inputs if builder.made[0] is not last else ())
     for named in [v for v in node.values.values() if isinstance(v, OpaqueValue)]:
         named.replace_all_uses_with(node.output())
         del node.values[named.suffix]

@@ -1,11 +1,7 @@
-"""The initializer, which fills the tables: a graph of its own in a model.json, and not here."""
-
-from typing import NamedTuple
+"""Merges the initializer of a model.json, a second graph that fills the tables, into the first."""
 
 from graphdef_ir.converter.findings import quote
-from graphdef_ir.converter.ir.graph import Graph
 from graphdef_ir.converter.ir.names import NameMaker
-from graphdef_ir.converter.ir.node import Node
 from graphdef_ir.converter.ir.order import reachable
 from graphdef_ir.converter.ir.values.dtypes import dtype_number
 from graphdef_ir.converter.protos.messages import Proto
@@ -19,15 +15,8 @@ _COLLECTION = "table_initializer"
 _SHARED = ("Const", *TABLES)
 
 
-class Halves(NamedTuple):
-    """A node may be in both."""
-
-    main: list[Node]
-    initializer: list[Node]
-
-
-def drop_idle_functions(initializer: Proto) -> None:
-    """The converter leaves the whole library in it, with Consts that have no weight."""
+def drop_uncalled_functions(initializer: Proto) -> None:
+    """Remove the uncalled functions, whose Consts the converter leaves without weights."""
     functions = initializer.library.function
     bodies = {function.signature.name: function.node_def for function in functions}
 
@@ -43,7 +32,7 @@ def drop_idle_functions(initializer: Proto) -> None:
 def join_initializer(
     meta: Proto, initializer: Proto, takes: Signature | None, gives: Signature | None
 ) -> None:
-    """Adds its nodes to the graph, and lists in a collection those that fill a table."""
+    """Add the initializer's nodes to the graph. A collection lists those that fill a table."""
     graph = meta.graph_def
     own = {node.name: node for node in graph.node}
     added = [
@@ -59,10 +48,10 @@ def join_initializer(
             placeholder.op = "Identity"
             placeholder.ClearField("attr")
             placeholder.attr["T"].type = dtype_number("resource")
-            placeholder.input.insert(0, _following(resource, renamed))
+            placeholder.input.insert(0, _renamed_edge(resource, renamed))
     for node in added:
         node.name = renamed.get(node.name, node.name)
-        node.input[:] = [_following(edge, renamed) for edge in node.input]
+        node.input[:] = [_renamed_edge(edge, renamed) for edge in node.input]
         graph.node.append(node)
         if node.op in FILLERS:
             meta.collection_def[_COLLECTION].node_list.value.append(node.name)
@@ -74,30 +63,10 @@ def join_initializer(
             raise malformed(f"Its graphs have two functions {quote(function.signature.name)}.")
 
 
-def split_initializer(graph: Graph, outputs: list[Node]) -> Halves:
-    """The nodes that only wait for a table to be filled are in neither half."""
-    nodes = graph.nodes
-    ends = outputs or [n for n in nodes if not n.successors and n.op not in ("NoOp", *FILLERS)]
-    needed = _with_ancestors([node for node in ends if not _only_waits(node)])
-    fillers = [node for node in nodes if node.op in FILLERS and node not in needed]
-    before, after = _with_ancestors(fillers), reachable(fillers, lambda node: node.successors)
-    main = _with_ancestors([n for n in nodes if n not in before and n not in after]) | needed
-    return Halves([n for n in nodes if n in main], [n for n in nodes if n in before])
-
-
-def _only_waits(node: Node) -> bool:
-    """Whether it hands on a table, which no caller can use."""
-    return node.op == "Identity" and node.output().dtype == "resource"
-
-
-def _with_ancestors(nodes: list[Node]) -> set[Node]:
-    return reachable(nodes, lambda node: node.predecessors)
-
-
 def _resources(
     takes: Signature | None, gives: Signature | None, initializer: Proto
 ) -> list[tuple[str, str]]:
-    """Each input that the initializer feeds, with the table that it is fed."""
+    """Return each input that the initializer feeds, with the edge of its table."""
     given = {
         _resource_id(entry): _name(entry) for entry in ((gives and gives.outputs) or {}).values()
     }
@@ -129,6 +98,6 @@ def _node_of(edge: str) -> str:
     return edge.removeprefix("^").partition(":")[0]
 
 
-def _following(edge: str, renamed: dict[str, str]) -> str:
+def _renamed_edge(edge: str, renamed: dict[str, str]) -> str:
     name = _node_of(edge)
     return edge.replace(name, renamed.get(name, name), 1)

@@ -13,20 +13,20 @@ from graphdef_ir.converter.protos.tfjs import FORMAT, Json, Signature
 _METADATA = "userDefinedMetadata"
 
 
-class Remainder(msgspec.Struct, rename="camel", tag_field="format", tag=FORMAT, omit_defaults=True):
+class Extras(msgspec.Struct, rename="camel", tag_field="format", tag=FORMAT, omit_defaults=True):
     generated_by: Any = None
     user_defined_metadata: Json | None = None
-    """If the signature stood here, its key remains."""
+    """If it held the signature, it keeps that key with an empty value."""
     inputs: list[str] = []
     outputs: list[str] = []
 
 
-def pack(plain: Json, signature: Signature | None) -> str:
+def extras_as_text(plain: Json, signature: Signature | None) -> str:
     metadata = plain.get(_METADATA)
     if metadata and metadata.get("signature") is not None:
         metadata = {**metadata, "signature": {}}
     signature = signature or Signature()
-    kept = Remainder(
+    kept = Extras(
         plain.get("generatedBy"),
         metadata,
         list(signature.inputs or ()),
@@ -35,9 +35,9 @@ def pack(plain: Json, signature: Signature | None) -> str:
     return json.dumps(msgspec.to_builtins(kept), separators=(",", ":"))
 
 
-def unpack(text: str) -> Remainder | None:
-    """None for a model that came from elsewhere."""
+def read_extras(text: str) -> Extras | None:
+    """Parse the text. Return None for a model that was not read from TensorFlow.js."""
     try:
-        return msgspec.json.decode(text, type=Remainder)
+        return msgspec.json.decode(text, type=Extras)
     except (msgspec.DecodeError, RecursionError):
         return None

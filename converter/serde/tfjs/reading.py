@@ -10,7 +10,9 @@ from google.protobuf.message import DecodeError
 
 from graphdef_ir.converter.errors import TooLargeError, UnreadableError
 from graphdef_ir.converter.findings import Findings, Place, quote
+from graphdef_ir.converter.ir.families import BATCH_NORMS
 from graphdef_ir.converter.ir.ops.definitions import bundled_definition
+from graphdef_ir.converter.ir.signatures import DEFAULT_SIGNATURE, PREDICT_METHOD
 from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.ir.values.elements import Array
 from graphdef_ir.converter.ir.values.storage import store, usual_storage
@@ -18,30 +20,28 @@ from graphdef_ir.converter.protos.binary import too_deep
 from graphdef_ir.converter.protos.messages import Proto, message_class, thin_class
 from graphdef_ir.converter.protos.proto_json import lacks_values, read_json
 from graphdef_ir.converter.protos.tfjs import GraphModel, Json, Signature, Weight, malformed
-from graphdef_ir.converter.serde.tfjs import metadata as remainder
-from graphdef_ir.converter.serde.tfjs.initializers import drop_idle_functions, join_initializer
+from graphdef_ir.converter.serde.tfjs.initializers import drop_uncalled_functions, join_initializer
+from graphdef_ir.converter.serde.tfjs.metadata import extras_as_text
 from graphdef_ir.converter.serde.tfjs.weights import QUANTIZATION, read_weights
 from graphdef_ir.schemas.options import Limits
 
-SIGNATURE = "serving_default"
 MAX_BYTES = 2**31 - 1
 
 # A weight of one byte an element may be that of a Const of eight.
 _MAX_GROWTH = 8
-_BATCH_NORMS = ("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3")
 
 
 def to_meta_graph(model: GraphModel, limits: Limits, findings: Findings) -> Proto:
-    """A thin message. It mutates `model`."""
+    """Return the model as a thin MetaGraphDef. Mutates `model`."""
     contents, meta = model.contents, message_class("MetaGraphDef")()
     metadata = contents.user_defined_metadata
     signature = (metadata and metadata.signature) or contents.signature
     meta.meta_info_def.tags.append("serve")
-    meta.meta_info_def.meta_graph_version = remainder.pack(model.plain, signature)
+    meta.meta_info_def.meta_graph_version = extras_as_text(model.plain, signature)
     initializer = message_class("GraphDef")()
     _read_graph(contents.model_topology, meta.graph_def, "modelTopology")
     _read_graph(contents.model_initializer or {}, initializer, "modelInitializer")
-    drop_idle_functions(initializer)
+    drop_uncalled_functions(initializer)
     nodes = [*_all_nodes(meta.graph_def), *_all_nodes(initializer)]
     _fill_constants(nodes, read_weights(model), limits)
     for node in nodes:
@@ -72,7 +72,7 @@ def _parse(plain: Json, message: Proto, where: str) -> None:
 
 
 def _encode_strings(plain: object) -> None:
-    """Converters before 1.0 wrote a string attr as a list of its bytes."""
+    """Encode as base64 the string attrs that converters before 1.0 wrote as lists of bytes."""
 
     def encoded(item: object) -> object:
         if isinstance(item, list) and item:
@@ -88,7 +88,7 @@ def _encode_strings(plain: object) -> None:
 
 
 def _name_outputs(function: Proto) -> None:
-    """TensorFlow.js takes a port where TensorFlow needs the name of the output."""
+    """Replace the ports in a function's edges with output names, which TensorFlow needs."""
     ops = {node.name: node.op for node in function.node_def}
 
     def named(edge: str) -> str:
@@ -131,7 +131,7 @@ def _fill_constants(
 
 
 def _fill(node: Proto, weight: Weight, array: Array) -> int:
-    """Returns the size. The manifest gives the shape, and the node the dtype before narrowing."""
+    """Store the weight in its Const, in the dtype that the Const has. Return the bytes taken."""
     tensor = node.attr["value"].tensor
     number = node.attr["dtype"].type or tensor.dtype
     dtype = dtypes.BY_NUMBER.get(number) if number else dtypes.BY_NAME[weight.dtype]
@@ -160,9 +160,9 @@ def _widened(array: Array, stored: dtypes.DType, dtype: dtypes.DType) -> Array |
 
 
 def _state_defaults(node: Proto) -> None:
-    """Where TensorFlow would take an absent attr for something else than TensorFlow.js does."""
+    """Write out each absent attr whose default differs between TensorFlow and TensorFlow.js."""
     attrs = node.attr
-    if node.op in _BATCH_NORMS:
+    if node.op in BATCH_NORMS:
         if "is_training" not in attrs:
             attrs["is_training"].b = False
         if "epsilon" not in attrs:
@@ -174,8 +174,8 @@ def _state_defaults(node: Proto) -> None:
 
 
 def _read_signature(signature: Signature, meta: Proto, findings: Findings) -> None:
-    message = meta.signature_def[SIGNATURE]
-    message.method_name = "tensorflow/serving/predict"
+    message = meta.signature_def[DEFAULT_SIGNATURE]
+    message.method_name = PREDICT_METHOD
     names = {node.name for node in meta.graph_def.node}
     for side in ("inputs", "outputs"):
         for key, entry in (getattr(signature, side) or {}).items():
@@ -190,7 +190,7 @@ def _read_signature(signature: Signature, meta: Proto, findings: Findings) -> No
                 del getattr(message, side)[key]
                 findings.warning(
                     "not-preserved",
-                    Place().at("signatures", SIGNATURE, side),
+                    Place().at("signatures", DEFAULT_SIGNATURE, side),
                     f"The signature's {quote(key)} names no node. It is left out, "
                     "as TensorFlow.js leaves it out.",
                 )

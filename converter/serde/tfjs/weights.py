@@ -1,4 +1,4 @@
-"""Weights as the shards hold them, in both directions."""
+"""Reads the weights from the shards of a graph model."""
 
 import math
 from collections import Counter
@@ -15,9 +15,8 @@ from graphdef_ir.converter.protos.tfjs import GraphModel, Group, Quantization, W
 
 QUANTIZATION = "_tfjs_quantization"
 """The attr in which a Const remembers how its weight was stored."""
-FLOAT16 = Quantization("float16")
 
-_STORED: dict[str, np.dtype[Any]] = {
+STORED: dict[str, np.dtype[Any]] = {
     "float32": np.dtype("<f4"),
     "int32": np.dtype("<i4"),
     "bool": np.dtype("u1"),
@@ -26,35 +25,18 @@ _STORED: dict[str, np.dtype[Any]] = {
     "uint16": np.dtype("<u2"),
     "float16": np.dtype("<f2"),
 }
-_LENGTH = 4
-"""The bytes of the number before each string."""
+LENGTH = 4
+"""The size in bytes of the length that precedes each string."""
 _MAX_NAMED = 5
 
 
 def read_weights(model: GraphModel) -> dict[str, tuple[Weight, Array]]:
-    """Each flat, by its name. Of two with one name the last counts, as in TensorFlow.js."""
+    """Return the flat arrays by name. Of two with one name the last counts, as in TensorFlow.js."""
     for path, count in Counter(parts_of(path) for path in model.shards).items():
         if path and count > 1:
             raise malformed(f"The manifest lists the shard {quote('/'.join(path))} twice.")
     groups = model.contents.weights_manifest or ()
     return {w.name: (w, array) for group in groups for w, array in _read_group(group, model.files)}
-
-
-def write_weight(weight: Weight, array: Array) -> bytes:
-    """`array` is flat, and of the weight's dtype. `weight.quantization` must suit it."""
-    if weight.dtype == "string":
-        return b"".join(len(item).to_bytes(_LENGTH, "little") + item for item in array)
-    if weight.quantization is not None:
-        return _quantized(array, weight.quantization).tobytes()
-    return array.astype(_STORED[weight.dtype], copy=False).tobytes()
-
-
-def holds_exactly(quantization: Quantization, dtype: str, array: Array) -> bool:
-    if not _suits(quantization, dtype):
-        return False
-    return (
-        _restored(_quantized(array, quantization), quantization, dtype).tobytes() == array.tobytes()
-    )
 
 
 def _read_group(group: Group, files: Files | None) -> Iterator[tuple[Weight, Array]]:
@@ -64,7 +46,7 @@ def _read_group(group: Group, files: Files | None) -> Iterator[tuple[Weight, Arr
     end = 0
     for weight in group.weights:
         quantization, count = weight.quantization, math.prod(weight.shape)
-        if quantization is not None and not _suits(quantization, weight.dtype):
+        if quantization is not None and not suits(quantization, weight.dtype):
             raise malformed(
                 f"The {weight.dtype} weight {quote(weight.name)} cannot have this quantization. "
                 "float16 is for float32; uint8 and uint16 are for float32 and int32, and need "
@@ -73,13 +55,13 @@ def _read_group(group: Group, files: Files | None) -> Iterator[tuple[Weight, Arr
         if weight.dtype == "string":
             array, end = _read_strings(data, end, count)
         else:
-            stored = _STORED[quantization.dtype if quantization else weight.dtype]
+            stored = STORED[quantization.dtype if quantization else weight.dtype]
             start, end = end, end + count * stored.itemsize
             array = np.frombuffer(memoryview(data)[start:end] if end <= len(data) else b"", stored)
         if end > len(data):
             how = f"is cut short: the weight {quote(weight.name)} does not fit in"
             raise _wrong_size(group, files, sizes, how)
-        yield weight, _restored(array, quantization, weight.dtype) if quantization else array
+        yield weight, dequantized(array, quantization, weight.dtype) if quantization else array
     if end < len(data):
         # One weight or one shard that is not the model's would shift all those after it.
         how = f"does not belong to this manifest: its weights take {end:,} of"
@@ -99,10 +81,10 @@ def _read_shard(path: str, files: Files | None) -> bytes:
 
 
 def _read_strings(data: bytes, end: int, count: int) -> tuple[Array, int]:
-    """Also where they end, which is past `data` if that is too short."""
+    """Return the strings and their end, which lies past `data` if that is too short."""
     strings: list[bytes] = []
     while len(strings) < count and end <= len(data):
-        start = end + _LENGTH
+        start = end + LENGTH
         end = start + int.from_bytes(data[end:start], "little")
         strings.append(data[start:end])
     return np.array(strings, object), end
@@ -125,26 +107,17 @@ def _wrong_size(
     return UnreadableError.of("damaged-file", message)
 
 
-def _suits(quantization: Quantization, dtype: str) -> bool:
+def suits(quantization: Quantization, dtype: str) -> bool:
     if quantization.dtype == "float16":
         return dtype == "float32"
     return dtype in ("float32", "int32") and None not in (quantization.min, quantization.scale)
 
 
-def _restored(stored: Array, quantization: Quantization, dtype: str) -> Array:
-    """In doubles and rounded once, as JavaScript does it."""
+def dequantized(stored: Array, quantization: Quantization, dtype: str) -> Array:
+    """Return the values of a quantized weight: computed in doubles, as JavaScript does."""
     with np.errstate(all="ignore"):
         if quantization.dtype != "float16":
             stored = stored.astype(np.float64) * (quantization.scale or 0) + (quantization.min or 0)
         if dtype == "int32":
             stored = np.floor(stored + 0.5)
-        return stored.astype(_STORED[dtype])
-
-
-def _quantized(array: Array, quantization: Quantization) -> Array:
-    stored = _STORED[quantization.dtype]
-    with np.errstate(all="ignore"):
-        if quantization.dtype != "float16":
-            steps = (array.astype(np.float64) - (quantization.min or 0)) / (quantization.scale or 1)
-            array = np.clip(np.rint(steps), 0, 256**stored.itemsize - 1)
-        return array.astype(stored)
+        return stored.astype(STORED[dtype])

@@ -3,6 +3,7 @@
 import numpy as np
 
 from graphdef_ir.converter.ir.calls import call_site
+from graphdef_ir.converter.ir.families import BATCH_NORMS
 from graphdef_ir.converter.ir.node import Value
 from graphdef_ir.converter.ir.order import reachable
 from graphdef_ir.converter.ir.values.elements import Array
@@ -15,9 +16,9 @@ _MOVING = {
 }
 # A small error in a mean, a threshold or an index can change the whole result.
 _NEED_EXACT = {
-    *("Cast", "Ceil", "Equal", "Floor", "FloorMod", "FusedBatchNorm", "FusedBatchNormV2"),
-    *("FusedBatchNormV3", "Greater", "GreaterEqual", "Less", "LessEqual", "LowerBound"),
-    *("NotEqual", "Round", "Sub", "UpperBound"),
+    *BATCH_NORMS,
+    *("Cast", "Ceil", "Equal", "Floor", "FloorMod", "Greater", "GreaterEqual", "Less", "LessEqual"),
+    *("LowerBound", "NotEqual", "Round", "Sub", "UpperBound"),
 }
 # The relative error of each single element shows in the result.
 _SCALING = {"Div", "DivNoNan", "Log", "Mul", "Pow", "RealDiv", "Reciprocal", "Rsqrt", "Sqrt"}

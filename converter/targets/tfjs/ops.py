@@ -20,14 +20,14 @@ NARROWED: dict[str, WeightType] = {
     "bool": "bool",
     "string": "string",
 }
-"""The dtypes that it takes, and what it holds each in."""
+"""The dtypes that TensorFlow.js accepts, each with the dtype that it is stored as."""
 
 
 class Op(NamedTuple):
     reads_list: bool
     """Such an op takes its control inputs for data, unless they are NoOps."""
     attrs: dict[str, Any]
-    """Those that it reads, each with its own default or None."""
+    """The attrs that TensorFlow.js reads, each with its default there or None."""
 
 
 @functools.cache

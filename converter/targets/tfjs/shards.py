@@ -1,9 +1,6 @@
-"""Packs a graph model: its model.json and its shards, in a zip."""
+"""Writes the values of constants into the shards of a graph model."""
 
 import contextlib
-import io
-import zipfile
-from collections.abc import Iterator
 
 import msgspec
 import numpy as np
@@ -14,17 +11,13 @@ from graphdef_ir.converter.ir.node import Node
 from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.ir.values.elements import Array
 from graphdef_ir.converter.protos.tfjs import (
-    FORMAT,
-    MODEL_JSON,
-    WRITER,
     Group,
-    Json,
     Quantization,
     Weight,
 )
 from graphdef_ir.converter.serde.tfjs import weights
-from graphdef_ir.converter.serde.tfjs.metadata import Remainder
 from graphdef_ir.converter.serde.tfjs.reading import MAX_BYTES
+from graphdef_ir.converter.targets.target import File
 from graphdef_ir.converter.targets.tfjs.float16 import may_halve
 from graphdef_ir.converter.targets.tfjs.ops import NARROWED
 
@@ -32,7 +25,7 @@ SHARD_BYTES = 4 * 2**20
 
 
 class Shards:
-    """Collects the weights. With `float16`, those that it can hold take half the room."""
+    """Collects the weights. With `float16`, those that rounding does not damage are halved."""
 
     def __init__(self, float16: bool) -> None:
         self._float16 = float16
@@ -54,58 +47,50 @@ class Shards:
         array = _narrowed(flat.numpy(), dtype)
         weight = Weight(node.id, record.shape, dtype, self._quantization(node, dtype, array))
         self._weights.append(weight)
-        self._data += weights.write_weight(weight, array)
+        self._data += _encoded(weight, array)
 
     def manifest(self) -> list[Group]:
-        return [Group([name for name, _ in self.files()], self._weights)]
+        return [Group([*self.files()], self._weights)]
 
-    def files(self) -> Iterator[tuple[str, memoryview]]:
-        # The loader needs one, even if it is empty.
-        starts = range(0, len(self._data) or 1, SHARD_BYTES)
-        for number, start in enumerate(starts, 1):
-            name = f"group1-shard{number}of{len(starts)}.bin"
-            yield name, memoryview(self._data)[start : start + SHARD_BYTES]
+    def files(self) -> dict[str, File]:
+        # The loader needs a shard, even an empty one.
+        data, starts = memoryview(self._data), range(0, len(self._data) or 1, SHARD_BYTES)
+        return {
+            f"group1-shard{number}of{len(starts)}.bin": data[start : start + SHARD_BYTES]
+            for number, start in enumerate(starts, 1)
+        }
 
     def _quantization(self, node: Node, dtype: str, array: Array) -> Quantization | None:
         with contextlib.suppress(msgspec.DecodeError, RecursionError):
             earlier = msgspec.json.decode(str(node.attr(weights.QUANTIZATION)), type=Quantization)
             # An edit may have changed the values since.
-            if weights.holds_exactly(earlier, dtype, array):
+            if weights.suits(earlier, dtype) and _holds_exactly(earlier, dtype, array):
                 return earlier
         is_halved = self._float16 and dtype == "float32" and may_halve(node.output(), array)
-        return weights.FLOAT16 if is_halved else None
+        return Quantization("float16") if is_halved else None
 
 
-def pack(
-    topology: Json,
-    initializer: Json | None,
-    signature: Json | None,
-    rest: Remainder,
-    shards: Shards,
-) -> bytes:
-    metadata = dict(rest.user_defined_metadata or {})
-    # The loader takes the one in the metadata first.
-    if metadata.pop("signature", None) is not None and signature is not None:
-        metadata["signature"], signature = signature, None
-    model = {
-        "format": FORMAT,
-        "generatedBy": rest.generated_by,
-        "convertedBy": WRITER,
-        "signature": signature,
-        "userDefinedMetadata": metadata or None,
-        "modelTopology": topology,
-        "modelInitializer": initializer,
-        "weightsManifest": shards.manifest(),
-    }
-    text = msgspec.json.encode({key: value for key, value in model.items() if value is not None})
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as archive:
-        for name, data in (*shards.files(), (MODEL_JSON, memoryview(text))):
-            # With no date, so that equal models give equal bytes.
-            entry = zipfile.ZipInfo(name)
-            entry.external_attr = 0o100644 << 16
-            archive.writestr(entry, data)
-    return packed.getvalue()
+def _encoded(weight: Weight, array: Array) -> bytes:
+    """Return the bytes of a flat array of the weight's dtype."""
+    if weight.dtype == "string":
+        return b"".join(len(item).to_bytes(weights.LENGTH, "little") + item for item in array)
+    if weight.quantization is not None:
+        return _quantized(array, weight.quantization).tobytes()
+    return array.astype(weights.STORED[weight.dtype], copy=False).tobytes()
+
+
+def _holds_exactly(quantization: Quantization, dtype: str, array: Array) -> bool:
+    restored = weights.dequantized(_quantized(array, quantization), quantization, dtype)
+    return restored.tobytes() == array.tobytes()
+
+
+def _quantized(array: Array, quantization: Quantization) -> Array:
+    stored = weights.STORED[quantization.dtype]
+    with np.errstate(all="ignore"):
+        if quantization.dtype != "float16":
+            steps = (array.astype(np.float64) - (quantization.min or 0)) / (quantization.scale or 1)
+            array = np.clip(np.rint(steps), 0, 256**stored.itemsize - 1)
+        return array.astype(stored)
 
 
 def _narrowed(array: Array, name: str) -> Array:

@@ -1,35 +1,39 @@
-"""The last steps of an export as a TensorFlow.js graph model: check, adapt and pack."""
+"""The target `tfjs`: a TensorFlow.js graph model, which is a model.json and shards of weights."""
 
-import sys
-from typing import NamedTuple
+import contextlib
+from functools import partial
+from pathlib import Path
 
-from graphdef_ir.converter.errors import Fault, InvalidError, Near
-from graphdef_ir.converter.findings import Findings, Place, quote
-from graphdef_ir.converter.ir.graph import Function, Graph
+from graphdef_ir.converter.analysis.shapes.inference import Shapes
+from graphdef_ir.converter.errors import Fault, GraphDefError, Near
+from graphdef_ir.converter.findings import Findings, Place, quote_some
 from graphdef_ir.converter.ir.module import Module
-from graphdef_ir.converter.ir.node import Node, Value
-from graphdef_ir.converter.ir.order import reachable
-from graphdef_ir.converter.protos.messages import thin_class
-from graphdef_ir.converter.protos.reading import Model
-from graphdef_ir.converter.protos.tfjs import Json
-from graphdef_ir.converter.serde.importing.document import import_document
-from graphdef_ir.converter.serde.tfjs import metadata as remainder
-from graphdef_ir.converter.serde.tfjs.initializers import split_initializer
-from graphdef_ir.converter.serde.tfjs.reading import SIGNATURE
-from graphdef_ir.converter.serde.to_core import to_core
-from graphdef_ir.converter.targets.tfjs.checks.ops import check_for_tfjs, place_of, warn_of_erfc
-from graphdef_ir.converter.targets.tfjs.legalize import executor as passes
+from graphdef_ir.converter.ir.node import Node
+from graphdef_ir.converter.ir.signatures import Signature
+from graphdef_ir.converter.passes.control_flow.inline import inline
+from graphdef_ir.converter.passes.folding.fold_constants import fold_constants
+from graphdef_ir.converter.passes.interface.unlift import unlift
+from graphdef_ir.converter.protos.tfjs import MODEL_JSON, SHARD_NAME, WRITER, read_model_json
+from graphdef_ir.converter.rewrite.dead_code import erase_unused
+from graphdef_ir.converter.rewrite.rewriter import Rewriter
+from graphdef_ir.converter.rewrite.runner import run_pass
+from graphdef_ir.converter.targets.checking import checked_module
+from graphdef_ir.converter.targets.target import File, Folder, Job, Product, Target
+from graphdef_ir.converter.targets.tfjs.checks.ops import NARROWING, UNSUPPORTED, find_problems
+from graphdef_ir.converter.targets.tfjs.legalize import executor
 from graphdef_ir.converter.targets.tfjs.legalize.list_items import return_list_items
 from graphdef_ir.converter.targets.tfjs.legalize.lists import fill_unwritten_items, free_item_shapes
 from graphdef_ir.converter.targets.tfjs.legalize.spellings import respell
+from graphdef_ir.converter.targets.tfjs.model_json import write_model_json, written_signature
 from graphdef_ir.converter.targets.tfjs.ops import tfjs_ops
-from graphdef_ir.converter.targets.tfjs.shards import Shards, pack
-from graphdef_ir.converter.targets.tfjs.topology import GraphWriter
-from graphdef_ir.schemas.containers import OPERATION_SIGNATURES, Signature, TensorInfo
-from graphdef_ir.schemas.options import Kind, Limits
+from graphdef_ir.converter.targets.tfjs.program import Program
+from graphdef_ir.converter.targets.tfjs.shards import Shards
+from graphdef_ir.schemas.freezing import Inline
+from graphdef_ir.schemas.options import Limits
+from graphdef_ir.schemas.simplifying import FoldConstants
 
-# The model has passed the caller's limits.
-_ANY_SIZE = Limits(max_nodes=sys.maxsize, max_nesting=sys.maxsize)
+_MAX_NAMED = 5
+_ERFC = "TensorFlow.js has no Erfc. It computes 1 - Erf, which may be off by 1e-6."
 
 
 class TfjsFindings(Findings):
@@ -40,127 +44,120 @@ class TfjsFindings(Findings):
             super().warning(code, place, message, near)
 
 
-class _Interface(NamedTuple):
-    inputs: dict[str, Value]
-    outputs: dict[str, Value]
-    declared: Signature
+class TensorFlowJs(Target[Program]):
+    media_type = "application/zip"
+    extension = "zip"
+    has_float16 = True
+    findings = TfjsFindings
+
+    def legalize(self, job: Job) -> Program:
+        program = Program(checked_module(job, "TensorFlow.js"))
+        module, graph = program.module, program.graph
+        run_pass(module, _unlift, program)
+        sinks = {node.id for node in graph.nodes if not node.successors}
+        run_pass(module, _inline_calls, module)
+        run_pass(module, executor.unshare_lists, [*program.written()])
+        if not program.is_native:
+            _report(job, program, NARROWING, _ERFC, [n for n in program.nodes() if n.op == "Erfc"])
+            run_pass(module, _respell, program)
+        # Without a signature, TensorFlow.js returns every node that nothing reads.
+        erase_unused(graph.nodes, keep=lambda node: node.id in sinks)
+        return program
+
+    def check(self, job: Job, subject: Program) -> None:
+        for (code, cause), nodes in sorted(find_problems(subject.graph, subject.written()).items()):
+            _report(job, subject, code, cause, nodes)
+        if signature := subject.signature:
+            place = Place().at("signatures", signature.name)
+            for side in ("inputs", "outputs"):
+                for key, info in getattr(signature.record, side).items():
+                    if info.value is None:
+                        fault = Fault(UNSUPPORTED, "TensorFlow.js has only dense tensors.")
+                        job.findings.fatal(place.at(side, key), fault)
+
+    def write(self, job: Job, subject: Program) -> Product:
+        # These come after the checks, which would not recognise the loops that they leave.
+        run_pass(subject.module, return_list_items, subject.module, [*subject.written()])
+        run_pass(subject.module, executor.adapt, subject)
+        shards = Shards(job.options.float16)
+        for node in subject.nodes():
+            if node.op == "Const":
+                with job.findings.catching(subject.place_of(node)):
+                    shards.add(node)
+        job.stop_on_errors()
+        signature = written_signature(subject)
+        files = shards.files() | {MODEL_JSON: write_model_json(subject, signature, shards)}
+        folder = partial(_folder, files, job.model.limits)
+        return Product("meta_graph", folder=folder, entries=(MODEL_JSON,), signature=signature)
 
 
-def kind_for_tfjs(kind: Kind | None) -> Kind:
-    """What export writes first. A meta graph has room for the signature."""
-    if kind in ("function_def", "function_library"):
-        raise InvalidError.of("invalid-option", f"A TensorFlow.js model is a graph, not a {kind}.")
+def _unlift(program: Program) -> None:
+    """Turn the graph's args and results into nodes. They are the signature, if there is none."""
+    graph = program.graph
+    keys = [result.name for result in graph.results]
+    args, results = unlift(graph)
+    if program.signature is None and (args or results):
+        program.signature = signature = Signature.create(graph)
+        for node in dict.fromkeys([*args, *(node for node in graph.nodes if node.traits.input)]):
+            signature.add("inputs", node.id, node.output())
+        for key, node in dict(zip(keys, results, strict=True)).items():
+            signature.add("outputs", key, node.output())
+
+
+def _inline_calls(module: Module) -> None:
+    """Inline every call, even a compiled one, since TensorFlow.js calls no functions."""
+    rewriter, version = Rewriter(module), module.version
+    inline(rewriter, Inline(noinline=True))
+    ops = {node.op for graph in module.graphs for node in graph.nodes}
+    # An op that TensorFlow.js lacks may only now be seen to read constants.
+    if module.version != version and ops - tfjs_ops().keys():
+        fold_constants(rewriter, FoldConstants())
+
+
+def _respell(program: Program) -> None:
+    module, nodes = program.module, program.nodes()
+    free_item_shapes(nodes)
+    fill_unwritten_items(program.written())
+    module.analysis(Shapes, module)
+    # Respelling keeps the old values as they are, so shapes are inferred once for all nodes.
+    with module.preserving(Shapes):
+        respell(nodes)
+    module.version += 1  # The checks need the shapes of the new values too.
+
+
+def _report(job: Job, program: Program, code: str, cause: str, nodes: list[Node]) -> None:
+    """Add one diagnostic for all the nodes, so that a refusal can list every kind of fault."""
+    if places := [*map(program.place_of, nodes)]:
+        names = quote_some([str(place.node) for place in places], _MAX_NAMED)
+        is_warning = code == NARROWING or (code == UNSUPPORTED and program.is_native)
+        add = job.findings.warning if is_warning else job.findings.error
+        add(code, places[0], f"{cause} {'Nodes' if places[1:] else 'Node'}: {names}.")
+
+
+def _folder(files: dict[str, File], limits: Limits, existing: Path | None) -> Folder:
+    """Return the files, which replace a model in `existing` only if graphdef-ir wrote it."""
+    old = None
+    if existing and (existing / MODEL_JSON).is_file():
+        with contextlib.suppress(GraphDefError):
+            old = read_model_json((existing / MODEL_JSON).read_bytes(), None, limits)
+    if old is None or old.plain.get("convertedBy") != WRITER:
+        return Folder(files)
+    return Folder(files, replaced=[MODEL_JSON, *filter(SHARD_NAME.fullmatch, old.shards)])
+
+
+# OLD CALLER
+def kind_for_tfjs(kind):
     return "meta_graph"
 
 
-def encode_tfjs(meta_graph: bytes, findings: Findings, *, float16: bool) -> bytes:
-    """The zip. The model is read anew, so that each id is a final name."""
-    model = Model("meta_graph", "binary", thin_class("MetaGraphDef").FromString(meta_graph))
-    module = to_core(import_document(model, _ANY_SIZE))
-    graph, meta = module.graph, module.shell.meta_graph
-    assert graph is not None and meta is not None
-    read = remainder.unpack(meta.meta_graph_version)
-    rest = read or remainder.Remainder()
-    inputs, outputs, declared = _interface(graph, findings)
-    outputs = passes.own_outputs(inputs, outputs)
-    ends = [value.producer for value in outputs.values()]
-    functions = _called_by(_joined(*split_initializer(graph, ends)), module)
-    graphs: list[Graph] = [graph, *functions]
-    passes.unshare_lists(graphs)
-    nodes = _joined(*split_initializer(graph, ends))
-    # A model that came from there must run as it did.
-    if read is None:
-        every = _joined(nodes, *(function.nodes for function in functions))
-        warn_of_erfc(every, findings)
-        free_item_shapes(every)
-        fill_unwritten_items(_by_graph(graph, nodes, functions))
-        respell(every)
-        nodes = _joined(*split_initializer(graph, ends))
-    written = _by_graph(graph, nodes, functions)
-    check_for_tfjs(module, written, findings, is_native=read is not None)
-    return_list_items(module, graphs)
-    # A function that two nodes call may have been copied.
-    functions = _called_by(nodes, module)
-    graphs = [graph, *functions]
-    passes.adapt(graphs)
-    passes.name_weights_apart(module, graphs)
+def encode_tfjs(data, findings, *, float16):
+    from graphdef_ir.converter.model.reading import read
+    from graphdef_ir.converter.targets.target import Written
+    from graphdef_ir.schemas.options import ExportOptions
 
-    main, initializer = split_initializer(graph, ends)
-    shards, writer = Shards(float16), GraphWriter(module)
-    for node in _joined(main, initializer, *(function.nodes for function in functions)):
-        if node.op == "Const":
-            with findings.catching(place_of(node)):
-                shards.add(node)
-    signature = {
-        "inputs": _entries(inputs, declared.inputs, rest.inputs, writer),
-        "outputs": _entries(outputs, declared.outputs, rest.outputs, writer),
-    }
-    return pack(
-        writer.graph(main, _called_by(main, module)),
-        writer.graph(initializer, _called_by(initializer, module)) if initializer else None,
-        signature if inputs or outputs else None,
-        rest,
-        shards,
-    )
-
-
-def _interface(graph: Graph, findings: Findings) -> _Interface:
-    """That of the signature, or else the graph's args and results."""
-    args, results = passes.lower_interface(graph)
-    signatures = graph.module.shell.signatures
-    keys = [key for key in signatures if key not in OPERATION_SIGNATURES]
-    if not keys:
-        placeholders = {node.id: node.output() for node in graph.nodes if node.traits.input}
-        return _Interface(args | placeholders if args or results else {}, results, Signature())
-    key = SIGNATURE if SIGNATURE in keys else keys[0]
-    if len(keys) > 1:
-        cause = "A TensorFlow.js model has one signature"
-        if key == SIGNATURE:
-            findings.warning("no-slot", Place("/signatures"), f"{cause}: only {key} is written.")
-        else:
-            cure = f"Freeze the model with one of {', '.join(map(quote, keys[:10]))}"
-            findings.fatal(Place("/signatures"), Fault("tfjs-unsupported", f"{cause}. {cure}."))
-    found = _Interface({}, {}, signatures[key])
-    for anchor in graph.anchors:
-        if anchor.info is not None and anchor.path[1] == key and anchor.inputs:
-            side, name = map(str, anchor.path[2:4])
-            getattr(found, side)[name] = anchor.inputs[0]
-    for side in ("inputs", "outputs"):
-        for name, info in getattr(found.declared, side).items():
-            if info.value is None:
-                fault = Fault("tfjs-unsupported", "TensorFlow.js has only dense tensors.")
-                findings.fatal(Place().at("signatures", key, side, name), fault)
-    return found
-
-
-def _entries(
-    values: dict[str, Value], declared: dict[str, TensorInfo], order: list[str], writer: GraphWriter
-) -> Json:
-    entries = {}
-    for key in dict.fromkeys([*(key for key in order if key in values), *values]):
-        info = declared.get(key) or TensorInfo(dtype=values[key].dtype, shape=values[key].shape)
-        entries[key] = writer.tensor_info(values[key], info.dtype, info.shape)
-    return entries
-
-
-def _by_graph(main: Graph, nodes: list[Node], functions: list[Function]) -> dict[Graph, list[Node]]:
-    return {main: nodes} | {function: function.nodes for function in functions}
-
-
-def _joined(*lists: list[Node]) -> list[Node]:
-    return [*dict.fromkeys(node for nodes in lists for node in nodes)]
-
-
-def _called_by(nodes: list[Node], module: Module) -> list[Function]:
-    def callees(callers: list[Node]) -> list[Function]:
-        ids = [
-            value.func.function
-            for node in callers
-            for name, value in node.attrs.items()
-            if value.func and not name.startswith("_")
-        ]
-        ids += [node.op for node in callers if node.op not in tfjs_ops()]
-        return [module.by_id[id] for id in ids if id in module.by_id]
-
-    found = reachable(callees(nodes), lambda function: callees(function.nodes))
-    return [function for function in module.functions if function in found]
+    model = read(data, Limits(), kind="meta_graph")
+    job = Job(model, ExportOptions(encoding="tfjs", force=True, float16=float16), findings)
+    target = TensorFlowJs()
+    subject = target.legalize(job)
+    target.check(job, subject)
+    return Written(target, target.write(job, subject), [], findings, model.sources).model

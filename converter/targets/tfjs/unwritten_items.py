@@ -3,16 +3,16 @@
 TensorFlow reads such an item as zeros. In TensorFlow.js a reserved list starts with no items.
 """
 
-import functools
 from collections import defaultdict
 from typing import NamedTuple
 
+from graphdef_ir.converter.analysis.identities import behind_identities
 from graphdef_ir.converter.analysis.lists import list_users
-from graphdef_ir.converter.analysis.shapes.inference import Shapes
 from graphdef_ir.converter.ir.calls import CallSite, call_site
 from graphdef_ir.converter.ir.graph import Graph
 from graphdef_ir.converter.ir.interface import Arg
 from graphdef_ir.converter.ir.node import Node, Value
+from graphdef_ir.converter.targets.tfjs.inferred import constant_of, number_of, shape_of
 
 SEE_LENGTH = ("TensorListLength", "TensorListStack")
 
@@ -40,14 +40,12 @@ def reserved_lists(written: dict[Graph, list[Node]]) -> list[Reserved]:
     made = [node for node in nodes if node.op == "TensorListReserve" and _has_its_inputs(node)]
     if not made:
         return []
-    module, is_written = made[0].graph.module, set(nodes).__contains__
-    shapes = module.analysis(Shapes, module)
-    order, found = _WriteOrder(nodes, shapes), []
+    is_written, order, found = set(nodes).__contains__, _WriteOrder(nodes), []
     for node, reached in list_users([*written], made).items():
-        if _number(shapes, node.inputs[1]) == 0:
+        if number_of(node.inputs[1]) == 0:
             continue
         users = [user for user in reached if is_written(user) and _has_its_inputs(user)]
-        item_shape = _item_shape(shapes, node, users)
+        item_shape = _item_shape(node, users)
         is_local = all(user.graph is node.graph for user in users if user.op in SEE_LENGTH)
         # A loop that counts down may stop before index 0, so zeros are better where possible.
         is_ordered = order.is_ascending(users) or (item_shape is None and order.counts_down(users))
@@ -59,12 +57,12 @@ def _has_its_inputs(node: Node) -> bool:
     return node.ports is not None and len(node.inputs) == node.ports.input_count
 
 
-def _item_shape(shapes: Shapes, reserve: Node, users: list[Node]) -> list[int] | None:
-    declared = shapes.constant(reserve.inputs[0])
+def _item_shape(reserve: Node, users: list[Node]) -> list[int] | None:
+    declared = constant_of(reserve.inputs[0])
     if declared is not None and declared.ndim == 1 and (declared >= 0).all():
         return [*map(int, declared)]
-    items = [shapes.shape(writer.inputs[2]) for writer in _writers(users)]
-    if items and isinstance(first := items[0], list) and -1 not in first:
+    items = [shape_of(writer.inputs[2]) for writer in _writers(users)]
+    if items and (first := items[0]) is not None and -1 not in first:
         return first if all(shape == first for shape in items) else None
     return None
 
@@ -72,8 +70,7 @@ def _item_shape(shapes: Shapes, reserve: Node, users: list[Node]) -> list[int] |
 class _WriteOrder:
     """Recognises the order in which a list is written, in v1 loops and in While nodes."""
 
-    def __init__(self, nodes: list[Node], shapes: Shapes) -> None:
-        self._number = functools.partial(_number, shapes)
+    def __init__(self, nodes: list[Node]) -> None:
         self._loops: dict[Graph, list[CallSite]] = defaultdict(list)
         for site in filter(None, map(call_site, nodes)):
             if site.kind == "while":
@@ -84,12 +81,12 @@ class _WriteOrder:
         writers = _writers(users)
         looping = [writer for writer in writers if self._runs_in_every_pass(writer)]
         single = [writer for writer in writers if writer not in looping]
-        written = {self._number(writer.inputs[1]) for writer in single}
+        written = {number_of(writer.inputs[1]) for writer in single}
         if written != {*range(len(written))} or len({writer.graph for writer in single}) > 1:
             return False
         if looping:
             return all(self._goes_on(writer.inputs[1], len(written)) for writer in looping)
-        read = {self._number(user.inputs[1]) for user in users if user.op == "TensorListGetItem"}
+        read = {number_of(user.inputs[1]) for user in users if user.op == "TensorListGetItem"}
         return read - {None} <= written
 
     def counts_down(self, users: list[Node]) -> bool:
@@ -98,28 +95,28 @@ class _WriteOrder:
 
     def _runs_in_every_pass(self, writer: Node) -> bool:
         variable = self._loop_variable(writer.inputs[0])
-        return variable is not None and _source(variable.next).producer is writer
+        return variable is not None and behind_identities(variable.next).producer is writer
 
     def _goes_on(self, index: Value, written: int) -> bool:
         """Return whether a loop's index skips nothing after the first `written` items."""
         variable = self._loop_variable(index)
         starts = variable.initial if variable and self._step(index) == 1 else [index]
-        return all(self._number(start) in range(written + 1) for start in starts)
+        return all(number_of(start) in range(written + 1) for start in starts)
 
-    def _step(self, index: Value) -> int | None:
+    def _step(self, index: Value) -> float | None:
         """Return what each pass of the loop adds to `index`, if that is a constant."""
         variable = self._loop_variable(index)
-        node = variable and _source(variable.next).producer
+        node = variable and behind_identities(variable.next).producer
         if not node or node.op not in ("Add", "AddV2", "Sub") or len(node.inputs) != 2:
             return None
         first, second = node.inputs
-        if node.op != "Sub" and _source(second) is _source(index):
+        if node.op != "Sub" and behind_identities(second) is behind_identities(index):
             first, second = second, first
-        step = self._number(second) if _source(first) is _source(index) else None
+        step = number_of(second) if behind_identities(first) is behind_identities(index) else None
         return -step if step and node.op == "Sub" else step
 
     def _loop_variable(self, value: Value) -> _LoopVariable | None:
-        node = _source(value).producer
+        node = behind_identities(value).producer
         if isinstance(node, Arg) and (loops := self._loops.get(node.graph)):
             at = node.graph.args.index(node)
             following = node.graph.results[at].inputs[0]
@@ -134,19 +131,3 @@ class _WriteOrder:
 
 def _writers(users: list[Node]) -> list[Node]:
     return [user for user in users if user.op == "TensorListSetItem"]
-
-
-def _number(shapes: Shapes, value: Value) -> int | None:
-    known = shapes.constant(value)
-    return known.item() if known is not None and known.size == 1 else None
-
-
-def _source(value: Value) -> Value:
-    """Return the value before any Identities."""
-    seen = set()
-    while (node := value.producer).op in ("Identity", "IdentityN") and node not in seen:
-        if not 0 <= value.port < len(node.inputs):
-            break
-        seen.add(node)
-        value = node.inputs[value.port]
-    return value

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from graphdef_ir.converter.analysis.lists import is_new_list, list_users, shared_lists
-from graphdef_ir.converter.analysis.shapes.inference import Shapes
 from graphdef_ir.converter.ir.graph import Graph
 from graphdef_ir.converter.ir.node import Node
 from graphdef_ir.converter.ir.order import reachable
+from graphdef_ir.converter.targets.tfjs.inferred import constant_of, type_of
 from graphdef_ir.converter.targets.tfjs.unwritten_items import reserved_lists
 
 _SHARED = "TensorFlow.js changes a tensor list in place, so it cannot have a second user."
@@ -37,7 +37,7 @@ def unsupported_flow(written: dict[Graph, list[Node]]) -> Iterator[tuple[Node, s
 def _scatters_with_gaps(node: Node) -> bool:
     if node.op not in ("TensorListScatter", "TensorListScatterV2") or len(node.inputs) < 3:
         return False
-    indices, *size = (_shapes(node).constant(v) for v in (node.inputs[1], *node.inputs[3:]))
+    indices, *size = map(constant_of, (node.inputs[1], *node.inputs[3:]))
     if indices is None or any(known is None for known in size):
         return node.inputs[1].producer.op != "Range"
     length = max([indices.size, *(int(known.max()) for known in size if known is not None)])
@@ -54,7 +54,7 @@ def _reads_of_unequal_items(graphs: list[Graph], nodes: list[Node]) -> list[Node
 
 
 def _may_be_unequal(read: Node) -> bool:
-    handle = _shapes(read).type(read.inputs[0]).handle if read.inputs else None
+    handle = type_of(read.inputs[0]).handle if read.inputs else None
     if handle is None:
         return True
     return all(shape is None or None in shape for shape in (*handle.shapes, *handle.stored))
@@ -65,7 +65,3 @@ def _nested_enters(nodes: list[Node]) -> list[Node]:
     first = [successor for enter in enters for successor in enter.successors]
     inside = reachable(first, lambda node: [] if node.op == "Exit" else node.successors)
     return [enter for enter in enters if enter in inside]
-
-
-def _shapes(node: Node) -> Shapes:
-    return node.graph.module.analysis(Shapes, node.graph.module)

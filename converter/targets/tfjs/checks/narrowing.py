@@ -1,12 +1,13 @@
 """Finds the nodes that TensorFlow.js computes with another precision than TensorFlow."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from graphdef_ir.converter.analysis.shapes.inference import Shapes
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.order import reachable
+from graphdef_ir.converter.targets.tfjs.inferred import constant_of
 from graphdef_ir.converter.targets.tfjs.ops import NARROWED
 
 EXACT_IN_FLOAT32 = 2**24
@@ -37,6 +38,28 @@ def narrowed_nodes(nodes: list[Node]) -> Iterator[tuple[Node, str]]:
             yield node, f"TensorFlow.js computes {dtype} as {NARROWED[dtype]}"
         elif dtype == "int32" and _may_round(node, data):
             yield node, "TensorFlow.js computes int32 in floats, which round beyond 2^24"
+
+
+def overflowing_nodes(nodes: list[Node]) -> Iterator[Node]:
+    """Yield the int64 nodes that are sure to pass int32, unless an input makes them 0."""
+    # For each product, the least magnitude other than 0 that it can have.
+    least: dict[Value, float] = {}
+    for node in nodes:
+        if node.output_type(0) != "int64" or not (node.op in ARITHMETIC or node.op == "Cast"):
+            continue
+        if node.op in ("Mul", "Square"):
+            factors = [least.get(v) or _smallest(v) for v in node.inputs]
+            least[node.output()] = math.prod(factors * 2 if node.op == "Square" else factors)
+        known = constant_of(node.output())
+        is_lost = known is not None and (known.astype(np.int32) != known).any()
+        if is_lost or (known is None and least.get(node.output(), 0) > 2**31):
+            yield node
+
+
+def _smallest(value: Value) -> float:
+    """Return the least magnitude other than 0 that an integer can have."""
+    known = constant_of(value)
+    return 1 if known is None else float(min(np.abs(known[known != 0]), default=0))
 
 
 def _may_exceed_int32(node: Node) -> bool:
@@ -73,6 +96,5 @@ def _integer_data(nodes: list[Node]) -> set[Value]:
 
 def _largest(value: Value) -> float:
     """Return the largest magnitude in a constant, or 0 for any other value."""
-    module = value.producer.graph.module
-    known = module.analysis(Shapes, module).constant(value) if value.dtype in WIDE_INTS else None
+    known = constant_of(value) if value.dtype in WIDE_INTS else None
     return 0 if known is None else float(np.abs(known.astype(float)).max(initial=0))

@@ -7,23 +7,25 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 
-from graphdef_ir.converter.analysis.shapes.inference import Shapes
-from graphdef_ir.converter.findings import Findings, Place, quote, quote_some
+from graphdef_ir.converter.findings import quote
+from graphdef_ir.converter.ir.families import BATCH_NORMS, POOLS, is_channels_first
 from graphdef_ir.converter.ir.graph import Graph
-from graphdef_ir.converter.ir.module import Module
-from graphdef_ir.converter.ir.node import Node, Value
+from graphdef_ir.converter.ir.node import Node
 from graphdef_ir.converter.ir.order import reachable
-from graphdef_ir.converter.ir.values.elements import Array
 from graphdef_ir.converter.serde.tfjs.initializers import FILLERS, TABLES
 from graphdef_ir.converter.targets.tfjs.checks.lists import unsupported_flow
-from graphdef_ir.converter.targets.tfjs.checks.narrowing import ARITHMETIC, narrowed_nodes
+from graphdef_ir.converter.targets.tfjs.checks.narrowing import (
+    ARITHMETIC,
+    narrowed_nodes,
+    overflowing_nodes,
+)
 from graphdef_ir.converter.targets.tfjs.checks.strings import misread_text, undecodable_constants
+from graphdef_ir.converter.targets.tfjs.inferred import constant_of, number_of, shape_of
 from graphdef_ir.converter.targets.tfjs.ops import NARROWED, tfjs_ops
 
-_MAX_NAMED = 5
-_OP, _USE, _NARROWED = "tfjs-unknown-op", "tfjs-unsupported", "tfjs-narrowed"
+UNKNOWN_OP, UNSUPPORTED, NARROWING = "tfjs-unknown-op", "tfjs-unsupported", "tfjs-narrowed"
 
-_WRONG = {
+_MISCOMPUTED = {
     "FakeQuantWithMinMaxVars": "which it runs as an Identity",
     "RandomUniformInt": "whose bounds it ignores",
     "TensorListPopBack": "whose outputs it gives in another order",
@@ -33,15 +35,14 @@ _WRONG = {
     "TensorListSplit": "whose items it gives a wrong shape",
     "TensorArraySplitV3": "whose items it gives a wrong shape",
 }
-# The ops whose later outputs it does not give, with how many it gives.
+# The ops whose later outputs TensorFlow.js lacks, with the number that it gives.
 _OUTPUTS = {
-    **dict.fromkeys(("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3", "Merge"), 1),
+    **dict.fromkeys((*BATCH_NORMS, "Merge"), 1),
     **dict.fromkeys(("TensorArrayConcatV3", "TensorListConcat", "TensorListConcatV2"), 1),
     "NonMaxSuppressionV5": 2,
 }
 _BYTES = ("int8", "uint8")
 _INTEGERS = (*_BYTES, "int32", "int64")
-_POOLS = ("AvgPool", "AvgPool3D", "MaxPool", "MaxPool3D", "MaxPoolWithArgmax")
 _ACTIVATIONS = {"Relu", "Relu6", "Elu", "Prelu", "LeakyRelu", "Sigmoid", "Linear"}
 _FUSED = ("_FusedConv2D", "_FusedMatMul", "FusedDepthwiseConv2dNative")
 _NOT_FOR_STRINGS = {
@@ -58,75 +59,51 @@ _FOR_COMPLEX = {
     *("Real", "Reshape", "Shape", "Size", "Snapshot", "Squeeze", "StopGradient", "Transpose"),
     "ZerosLike",
 }
+_OVERFLOWS = "TensorFlow.js computes int64 as int32, which cannot hold this result. Use floats."
+_UNFILLED = "No op that TensorFlow.js has fills this table. Freeze the model first."
 _UNDECODABLE = (
     "TensorFlow.js compares strings as decoded text, so it confuses those that are not UTF-8 or "
     "start with a byte order mark. Save them as plain UTF-8."
 )
 
+Problems = dict[tuple[str, str], list[Node]]
+"""The nodes at fault, by the code and the message of their diagnostic."""
 
-def check_for_tfjs(
-    module: Module, written: dict[Graph, list[Node]], findings: Findings, *, is_native: bool
-) -> None:
-    """Nodes with one fault share a diagnostic, so that every kind of fault is listed.
 
-    `is_native` says that the model came from there. What it computed there is then no error.
-    """
-    found: dict[tuple[str, str], list[Node]] = defaultdict(list)
+def find_problems(graph: Graph, written: dict[Graph, list[Node]]) -> Problems:
+    """Check the nodes that are written of the main `graph` and of each function."""
+    found: Problems = defaultdict(list)
     every = [node for nodes in written.values() for node in nodes]
     for node in every:
         if node.op not in tfjs_ops():
-            found[_OP, _lacking(node)].append(node)
+            found[UNKNOWN_OP, _unknown_op(node)].append(node)
             continue
         for what in _unsupported(node):
-            found[_USE, f"TensorFlow.js cannot run {what}."].append(node)
+            found[UNSUPPORTED, f"TensorFlow.js cannot run {what}."].append(node)
     for node, cause in narrowed_nodes([node for node in every if node.op in tfjs_ops()]):
-        found[_NARROWED, f"{cause}, so results may differ."].append(node)
+        found[NARROWING, f"{cause}, so results may differ."].append(node)
     for node, cause in unsupported_flow(written):
-        found[_USE, cause].append(node)
-    for node in undecodable_constants(every):
-        found[_USE, _UNDECODABLE].append(node)
-    for table in _unfilled_tables(written[module.graph] if module.graph else []):
-        cause = "No op that TensorFlow.js has fills this table. Freeze the model first."
-        found[_USE, cause].append(table)
-    for (code, cause), nodes in sorted(found.items(), key=lambda item: item[0]):
-        add = (
-            findings.warning
-            if code == _NARROWED or (is_native and code == _USE)
-            else findings.error
-        )
-        add(code, place_of(nodes[0]), f"{cause} {_listed(nodes)}")
+        found[UNSUPPORTED, cause].append(node)
+    found[UNSUPPORTED, _OVERFLOWS] += overflowing_nodes(every)
+    found[UNSUPPORTED, _UNDECODABLE] += undecodable_constants(every)
+    found[UNSUPPORTED, _UNFILLED] += _unfilled_tables(written[graph])
+    return found
 
 
-def warn_of_erfc(nodes: list[Node], findings: Findings) -> None:
-    if found := [node for node in nodes if node.op == "Erfc"]:
-        cause = "TensorFlow.js has no Erfc. It computes 1 - Erf, which may be off by 1e-6."
-        findings.warning(_NARROWED, place_of(found[0]), f"{cause} {_listed(found)}")
-
-
-def window_3d(node: Node, weights: list[int] | None) -> list[int]:
-    """The sizes of a pool's window, or of a filter of the shape `weights`. Empty if unknown."""
-    sizes = (weights or [])[:3] if node.op == "Conv3D" else (node.attr("ksize") or [])[1:4]
+def window_3d(node: Node) -> list[int]:
+    """Return the three sizes of a pool's window or a convolution's filter, or none if unknown."""
+    weights = shape_of(node.inputs[-1]) or []
+    sizes = weights[:3] if node.op == "Conv3D" else (node.attr("ksize") or [])[1:4]
     return sizes if len(sizes) == 3 and min(sizes) > 0 else []
 
 
-def place_of(node: Node) -> Place:
-    """No pointer, since the graph has been through export, and the document may be another."""
-    return Place("", getattr(node.graph, "id", None), node.label)
-
-
-def _listed(nodes: list[Node]) -> str:
-    names = quote_some([node.label for node in nodes], _MAX_NAMED)
-    return f"{'Node' if len(nodes) == 1 else 'Nodes'}: {names}."
-
-
-def _lacking(node: Node) -> str:
+def _unknown_op(node: Node) -> str:
     cure = ""
     if "Variable" in node.op or node.op == "VarHandleOp":
         cure = " Freeze the model first."
     elif node.op in node.graph.module.by_id or node.op.endswith("PartitionedCall"):
         cure = (
-            " It calls no functions: use the edit `inline`. For a call that stays, add its option "
-            "`noinline`, or `--inline-noinline`."
+            " It calls no functions, and this call cannot be inlined: the edit `inline` says why."
         )
     elif node.op == "Assert":
         cure = " The edit `strip_asserts` removes it."
@@ -140,8 +117,8 @@ def _unsupported(node: Node) -> Iterator[str]:
     types = {value.dtype for value in node.outputs} - {None, "resource", "variant", *NARROWED}
     for name in sorted(map(str, types)):
         yield f"a tensor of type {name}"
-    if op in _WRONG:
-        yield f"{op}, {_WRONG[op]}"
+    if op in _MISCOMPUTED:
+        yield f"{op}, {_MISCOMPUTED[op]}"
     if any(
         value.uses and value.port >= _OUTPUTS.get(op, math.inf) for value in node.values.values()
     ):
@@ -174,26 +151,23 @@ def _wrong_for_complex(node: Node) -> str | None:
         return None
     if node.op not in _FOR_COMPLEX:
         return "of complex numbers"
-    if node.op in _COMPLEX_ARITHMETIC and len({str(_shape(value)) for value in node.inputs}) > 1:
+    if node.op in _COMPLEX_ARITHMETIC and len({str(shape_of(value)) for value in node.inputs}) > 1:
         return "that broadcasts complex numbers"
     return None
 
 
 def _ignored_attrs(node: Node) -> Iterator[str]:
     op, attr = node.op, node.attr
-    if is_channels_first := str(layout := attr("data_format")).startswith("NC"):
-        yield f"data_format {quote(layout)}"
+    if is_channels_first(node):
+        yield f"data_format {quote(attr('data_format'))}"
     if attr("is_training"):
         yield "is_training"
-    if op in _POOLS and attr("padding") == "EXPLICIT":
+    if op in POOLS and attr("padding") == "EXPLICIT":
         yield "explicit padding"
-    channels = 1 if is_channels_first else -1
-    for name in ("ksize", "strides") if op in _POOLS else ():
-        if (
-            isinstance(sizes := attr(name), list)
-            and sizes[1:]
-            and {sizes[0], sizes[channels]} != {1}
-        ):
+    channels = 1 if is_channels_first(node) else -1
+    for name in ("ksize", "strides") if op in POOLS else ():
+        sizes = attr(name)
+        if isinstance(sizes, list) and sizes[1:] and {sizes[0], sizes[channels]} != {1}:
             yield f"{name} across the batch or the channels"
     if op == "Conv2DBackpropInput" and attr("dilations") != [1, 1, 1, 1]:
         yield "dilations"
@@ -230,7 +204,7 @@ def _is_plain_equation(equation: str) -> bool:
     is_ambiguous = len(set(equation)) != len(set(equation.lower()))
     if is_ambiguous or "." in equation or any(len(set(term)) < len(term) for term in terms):
         return False
-    # It goes wrong with an operand that lacks the first axis to be summed.
+    # The kernel goes wrong with an operand that lacks the first axis to be summed.
     summed = [axis for term in terms[:-1] for axis in term if axis not in terms[-1]]
     return all(axis in term for axis in summed[:1] for term in terms[:-1] if term)
 
@@ -239,60 +213,55 @@ def _wrong_operands(node: Node) -> str | None:
     op, inputs = node.op, node.inputs
     if node.ports is None or len(inputs) != node.ports.input_count:
         return None  # The other checks have said so.
-    if op == "ClipByValue" and any(_shape(bound) not in (None, []) for bound in inputs[1:]):
+    if op == "ClipByValue" and any(shape_of(bound) not in (None, []) for bound in inputs[1:]):
         return "whose bounds are no scalars"
-    if op == "Select" and len(_shape(inputs[0]) or ()) == 1 != len(_shape(inputs[1]) or ()):
+    if op == "Select" and len(shape_of(inputs[0]) or ()) == 1 != len(shape_of(inputs[1]) or ()):
         return "that picks whole rows"
     if op in ("Conv3D", "AvgPool3D", "MaxPool3D") and _may_shift_window(node):
         return "whose window is smaller than its stride"
     if op in ("Cumsum", "Cumprod", "Transpose"):
-        axes = _constant(inputs[1])
+        axes = constant_of(inputs[1])
         return "with a negative axis" if axes is not None and (axes < 0).any() else None
-    if op == "OneHot" and _scalar(inputs[1]) == 1:
+    if op == "OneHot" and number_of(inputs[1]) == 1:
         return "of depth 1"
-    if op == "Conv2DBackpropInput" and _shape(inputs[0]) == [2]:
+    if op == "Conv2DBackpropInput" and shape_of(inputs[0]) == [2]:
         return "that is given only a height and a width"
     if op == "NonMaxSuppressionV4" and node.attr("pad_to_max_output_size"):
-        boxes, wanted = _size(_shape(inputs[1]), -1), _scalar(inputs[2])
+        boxes, wanted = _size(shape_of(inputs[1]), -1), number_of(inputs[2])
         if boxes and isinstance(wanted, int) and boxes < wanted:
             return "that pads to more than its boxes"
-    if op == "NonMaxSuppressionV5" and _scalar(inputs[5]) != 0:
+    if op == "NonMaxSuppressionV5" and number_of(inputs[5]) != 0:
         return "whose soft_nms_sigma is not 0, since it still drops overlapping boxes"
-    if op == "ImageProjectiveTransformV3" and _size(_shape(inputs[0]), -4) != 1:
+    if op == "ImageProjectiveTransformV3" and _size(shape_of(inputs[0]), -4) != 1:
         return "of more than one image; the edit `set_shape` gives it a batch of 1"
-    if op in ("If", "StatelessIf") and _shape(inputs[0]):
+    if op in ("If", "StatelessIf") and shape_of(inputs[0]):
         return "whose condition is no scalar"
-    if op == "IRFFT" and (shape := _shape(inputs[0])) and len(shape) not in (2, 3):
+    if op == "IRFFT" and (shape := shape_of(inputs[0])) and len(shape) not in (2, 3):
         return "whose rank is neither 2 nor 3"
     if op in ("Conv2D", "_FusedConv2D", "Conv3D"):
-        given, taken = _size(_shape(inputs[0]), -1), _size(_shape(inputs[1]), -2)
-        is_last = not str(node.attr("data_format")).startswith("NC")
-        return "in groups" if is_last and given and taken and given != taken else None
+        given, taken = _size(shape_of(inputs[0]), -1), _size(shape_of(inputs[1]), -2)
+        is_grouped = given and taken and given != taken
+        return "in groups" if is_grouped and not is_channels_first(node) else None
     if op == "StridedSlice" and node.attr("shrink_axis_mask"):
-        strides = _constant(inputs[3])
-        return (
-            None
-            if strides is not None and (strides == 1).all()
-            else "that has both an index and a step"
-        )
+        strides = constant_of(inputs[3])
+        has_step = strides is None or (strides != 1).any()
+        return "that has both an index and a step" if has_step else None
     if op == "MatrixBandPart":
-        lower, upper = map(_scalar, inputs[1:])
+        lower, upper = map(number_of, inputs[1:])
         return None if lower is not None and lower == upper else "whose two bounds differ"
     if op in ("RFFT", "IRFFT"):
-        size = _size(_shape(inputs[0]), -1)
+        size = _size(shape_of(inputs[0]), -1)
         natural = size and (size if op == "RFFT" else 2 * size - 2)
-        return None if natural and _scalar(inputs[1]) == natural else "that may pad or crop"
+        return None if natural and number_of(inputs[1]) == natural else "that may pad or crop"
     return None
 
 
 def _may_shift_window(node: Node) -> bool:
-    """It halves a negative padding downwards, and TensorFlow towards zero."""
+    """Return whether a negative padding may be odd: TensorFlow.js rounds its half otherwise."""
     if node.attr("padding") != "SAME":
         return False
-    shape, strides = _shape(node.inputs[0]), (node.attr("strides") or [])[1:4]
-    for axis, (window, stride) in enumerate(
-        zip(window_3d(node, _shape(node.inputs[-1])), strides, strict=False)
-    ):
+    shape, strides = shape_of(node.inputs[0]), (node.attr("strides") or [])[1:4]
+    for axis, (window, stride) in enumerate(zip(window_3d(node), strides, strict=False)):
         size = _size(shape, axis - 4) if stride > 0 else None
         spare = 1 if size is None else (size % stride or stride) - window
         if window < stride and spare > 0 and spare % 2:
@@ -300,24 +269,8 @@ def _may_shift_window(node: Node) -> bool:
     return False
 
 
-def _shape(value: Value) -> list[int] | None:
-    module = value.producer.graph.module
-    shape = module.analysis(Shapes, module).shape(value)
-    return shape if isinstance(shape, list) else None
-
-
 def _size(shape: list[int] | None, axis: int) -> int | None:
     return shape[axis] if shape and len(shape) >= -axis and shape[axis] > 0 else None
-
-
-def _constant(value: Value) -> Array | None:
-    module = value.producer.graph.module
-    return module.analysis(Shapes, module).constant(value)
-
-
-def _scalar(value: Value) -> object:
-    known = _constant(value)
-    return known.item() if known is not None and known.size == 1 else None
 
 
 def _unfilled_tables(nodes: list[Node]) -> list[Node]:

@@ -1,131 +1,137 @@
 """Respells the ops whose kernels in TensorFlow.js give another dtype, or round differently."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from graphdef_ir.converter.ir.node import Value
-from graphdef_ir.converter.ir.values.elements import Array
+from graphdef_ir.converter.rewrite.builder import Builder
 from graphdef_ir.converter.targets.tfjs.checks.narrowing import EXACT_IN_FLOAT32, FLOATS, WIDE_INTS
-from graphdef_ir.converter.targets.tfjs.legalize.site import Site, Spellings, is_number
+from graphdef_ir.converter.targets.tfjs.inferred import constant_of, number_of, shape_of
 from graphdef_ir.schemas.values import AttrValue
 
 _FLOAT32 = np.finfo(np.float32)
 
 
-def _erfc(site: Site, x: Value) -> None:
-    site.node.become("Sub", [site.constant(1, x.dtype), site.add("Erf", x)])
+def _erfc(b: Builder, x: Value) -> None:
+    b.become("Sub", 1, b.Erf(x))
 
 
-def _softsign(site: Site, x: Value) -> None:
-    divisor = site.add("AddV2", site.add("Abs", x), site.constant(1, x.dtype))
-    site.node.become("RealDiv", [x, divisor])
+def _softsign(b: Builder, x: Value) -> None:
+    b.become("RealDiv", x, b.AddV2(b.Abs(x), 1))
 
 
-def _floor_div(site: Site, x: Value, y: Value) -> None:
+def _arg_extreme(b: Builder, x: Value, _: Value) -> None:
+    """Skip NaN, as TensorFlow does: the kernel picks a NaN that comes first."""
+    if x.dtype in FLOATS:
+        most = np.finfo(np.float16 if x.dtype == "float16" else np.float32).max
+        beats, start = ("Greater", -most) if b.node.op == "ArgMax" else ("Less", most)
+        b.node.set_input(0, b.SelectV2(b.add(beats, x, start), x, start))
+
+
+def _floor_mod(b: Builder, x: Value, y: Value) -> None:
+    """Give the kernel no opposite signs, for which it gives 0 or NaN if `y` is far larger."""
+    if x.dtype in FLOATS:
+        rest = b.Mul(b.Sign(x), b.copy(b.Abs(x), b.Abs(y)))
+        b.become("SelectV2", b.Less(b.Mul(b.Sign(rest), y), 0), b.AddV2(rest, y), rest)
+
+
+def _floor_div(b: Builder, x: Value, y: Value) -> None:
     """Keep floats as floats: the kernel always gives int32."""
     if x.dtype in FLOATS:
-        site.node.become("Floor", [site.add("RealDiv", x, y)])
+        b.become("Floor", b.RealDiv(x, y))
 
 
-def _abs(site: Site, x: Value) -> None:
+def _abs(b: Builder, x: Value) -> None:
     """Keep integers exact: the kernel rounds them to float32."""
     if x.dtype in WIDE_INTS:
-        site.node.become("Maximum", [x, site.add("Neg", x)])
+        b.become("Maximum", x, b.Neg(x))
 
 
-def _sign(site: Site, x: Value) -> None:
+def _sign(b: Builder, x: Value) -> None:
     """Keep NaN, for which the kernel gives 0."""
     if x.dtype in FLOATS:
-        site.node.become("SelectV2", [site.add("IsNan", x), x, site.copy()])
+        b.become("SelectV2", b.IsNan(x), x, b.copy())
 
 
-def _pow(site: Site, x: Value, _: Value) -> None:
+def _pow(b: Builder, x: Value, y: Value) -> None:
     """Give 1 for any power of 1: JavaScript gives NaN unless the exponent is finite."""
-    base, exponent = site.constants
+    base, exponent = constant_of(x), constant_of(y)
     is_finite = exponent is not None and np.isfinite(exponent).all()
     if x.dtype in FLOATS and not is_finite and (base is None or (base == 1).any()):
-        one = site.constant(1, x.dtype)
-        site.node.become("SelectV2", [site.add("NotEqual", x, one), site.copy(), one])
+        b.become("SelectV2", b.NotEqual(x, 1), b.copy(), 1)
 
 
-def _cast(site: Site, x: Value) -> None:
+def _cast(b: Builder, x: Value) -> None:
     """Round large integers to float32: the kernel only changes the tensor's dtype."""
-    is_rounded = x.dtype in WIDE_INTS and site.node.attr("DstT") == "float32"
-    if is_rounded and not _is_exact_in_float32(site.constants[0]):
-        site.node.become("Mul", [site.copy(), site.constant(1, "float32")])
+    if x.dtype in WIDE_INTS and b.node.attr("DstT") == "float32" and not _is_exact_in_float32(x):
+        b.become("Mul", b.copy(), 1)
 
 
-def _one_hot(site: Site, indices: Value, depth: Value, on: Value, off: Value) -> None:
+def _one_hot(b: Builder, indices: Value, depth: Value, on: Value, off: Value) -> None:
     """Name the last axis -1, and keep large integers out of the kernel, which rounds them."""
-    if (shape := site.shapes[0]) is not None and site.node.attr("axis") == len(shape):
-        site.node.update_attrs({"axis": AttrValue(int=-1)})
-    if on.dtype in WIDE_INTS and not all(map(_is_exact_in_float32, site.constants[2:])):
-        flags = site.constant(True, "bool"), site.constant(False, "bool")
-        axis = AttrValue(int=site.node.attr("axis"))
-        is_on = site.add("OneHot", indices, depth, *flags, axis=axis)
-        site.node.become("SelectV2", [is_on, on, off])
+    if (shape := shape_of(indices)) is not None and b.node.attr("axis") == len(shape):
+        b.node.update_attrs({"axis": AttrValue(int=-1)})
+    if on.dtype in WIDE_INTS and not (_is_exact_in_float32(on) and _is_exact_in_float32(off)):
+        is_on = b.OneHot(indices, depth, b.const(True, "bool"), False, axis=b.node.attr("axis"))
+        b.become("SelectV2", is_on, on, off)
 
 
-def _clip(site: Site, x: Value, low: Value, high: Value) -> None:
+def _clip(b: Builder, x: Value, low: Value, high: Value) -> None:
     """Allow a lower bound above the upper one, for which the kernel throws."""
-    lowest, highest = site.constants[1:]
-    is_ordered = is_number(lowest) and is_number(highest) and lowest.item() <= highest.item()
-    if site.shapes[1:] == [[], []] and not is_ordered:
-        site.node.become("Maximum", [site.add("Minimum", x, high), low])
+    lowest, highest = number_of(low), number_of(high)
+    is_ordered = lowest is not None and highest is not None and lowest <= highest
+    if shape_of(low) == shape_of(high) == [] and not is_ordered:
+        b.become("Maximum", b.Minimum(x, high), low)
 
 
-def _euclidean_norm(site: Site, x: Value, axes: Value) -> None:
+def _euclidean_norm(b: Builder, x: Value, axes: Value) -> None:
     """Allow any number of axes: the kernel takes one or two."""
     if x.dtype in FLOATS:
-        keep_dims = AttrValue(bool=site.node.attr("keep_dims"))
-        squares = site.add("Square", x)
-        site.node.become("Sqrt", [site.add("Sum", squares, axes, keep_dims=keep_dims)])
+        b.become("Sqrt", b.Sum(b.Square(x), axes, keep_dims=b.node.attr("keep_dims")))
 
 
-def _range(site: Site, start: Value, limit: Value, step: Value) -> None:
+def _range(b: Builder, start: Value, limit: Value, step: Value) -> None:
     """Multiply the step: the kernel adds up its rounding errors, and may count one more."""
     if start.dtype in FLOATS:
-        steps = site.add("RealDiv", site.add("Sub", limit, start), step)
-        _become_steps(site, start, step, site.add("Ceil", site.add("Abs", steps)))
+        _become_steps(b, start, step, b.Ceil(b.Abs(b.RealDiv(b.Sub(limit, start), step))))
 
 
-def _lin_space(site: Site, start: Value, stop: Value, count: Value) -> None:
+def _lin_space(b: Builder, start: Value, stop: Value, count: Value) -> None:
     """Multiply the step: the kernel adds up its rounding errors."""
-    one = site.constant(1, start.dtype)
-    gaps = site.add("Maximum", site.add("Sub", site.cast(count, start.dtype), one), one)
-    _become_steps(site, start, site.add("RealDiv", site.add("Sub", stop, start), gaps), count)
+    gaps = b.Maximum(b.Sub(b.cast(count, start.dtype), 1), 1)
+    _become_steps(b, start, b.RealDiv(b.Sub(stop, start), gaps), count)
 
 
-def _become_steps(site: Site, start: Value, step: Value, count: Value) -> None:
-    positions = site.cast(site.count_to(site.cast(count, "int32")), start.dtype)
-    site.node.become("AddV2", [start, site.add("Mul", positions, step)])
+def _become_steps(b: Builder, start: Value, step: Value, count: Value) -> None:
+    positions = b.cast(b.Range(0, b.cast(count, "int32"), 1), start.dtype)
+    b.become("AddV2", start, b.Mul(positions, step))
 
 
-def _bincount(site: Site, *_: Value) -> None:
+def _bincount(b: Builder, *_: Value) -> None:
     """Cap the counts at 1: for a vector, the kernel ignores `binary_output`."""
-    if site.node.attr("binary_output"):
-        site.node.become("Minimum", [site.copy(), site.constant(1, site.node.output_type(0))])
+    if b.node.attr("binary_output"):
+        b.become("Minimum", b.copy(), 1)
 
 
-def _non_max_suppression(site: Site, boxes: Value, *others: Value) -> None:
+def _non_max_suppression(b: Builder, boxes: Value, *others: Value) -> None:
     """Raise the threshold by one float: the kernel also drops a box that only reaches it."""
-    threshold, known = others[2], site.constants[3]
-    dtype = threshold.dtype
-    one = site.constant(1, dtype)
-    raised = site.add("Mul", threshold, site.constant(1 + _FLOAT32.eps, dtype))
-    positive = site.add("Maximum", raised, site.constant(_FLOAT32.tiny, dtype))
-    site.node.set_input(3, site.add("Minimum", positive, one))
-    if not (is_number(known) and known.item() < 1):
+    threshold = others[2]
+    raised = b.Maximum(b.Mul(threshold, 1 + _FLOAT32.eps), _FLOAT32.tiny)
+    b.node.set_input(3, b.Minimum(raised, 1))
+    if (known := number_of(threshold)) is None or known >= 1:
         # The kernel takes no threshold above 1, but boxes without an area never overlap.
-        scale = site.cast(site.add("Less", threshold, one), boxes.dtype)
-        site.node.set_input(0, site.add("Mul", boxes, scale))
+        b.node.set_input(0, b.Mul(boxes, b.cast(b.Less(threshold, 1), boxes.dtype)))
 
 
-def _is_exact_in_float32(known: Array | None) -> bool:
+def _is_exact_in_float32(value: Value) -> bool:
+    known = constant_of(value)
     return known is not None and bool((np.abs(known.astype(float)) <= EXACT_IN_FLOAT32).all())
 
 
-SPELLINGS: Spellings = {
+SPELLINGS: dict[str, Callable[..., None]] = {
     **{f"NonMaxSuppressionV{version}": _non_max_suppression for version in (2, 3, 4, 5)},
+    **dict.fromkeys(("ArgMax", "ArgMin"), _arg_extreme),
     "Abs": _abs,
     "Cast": _cast,
     "ClipByValue": _clip,
@@ -133,6 +139,7 @@ SPELLINGS: Spellings = {
     "Erfc": _erfc,
     "EuclideanNorm": _euclidean_norm,
     "FloorDiv": _floor_div,
+    "FloorMod": _floor_mod,
     "LinSpace": _lin_space,
     "OneHot": _one_hot,
     "Pow": _pow,

@@ -9,63 +9,52 @@ from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.names import NameMaker
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.order import earliest_first
+from graphdef_ir.converter.ir.signatures import Signature
 from graphdef_ir.converter.targets.tfjs.ops import tfjs_ops
-from graphdef_ir.schemas.values import AttrValue
-
-
-def lower_interface(graph: Graph) -> tuple[dict[str, Value], dict[str, Value]]:
-    """Args become Placeholders, and results Identities. Returns both, by their names."""
-    placeholders: dict[Node, Node] = {
-        arg: graph.add("Placeholder", (), {"dtype": AttrValue(type=arg.spec.type)}, before=arg)
-        for arg in graph.args
-    }
-    graph.replace(placeholders, with_ids=True)
-    identities: dict[Node, Node] = {r: graph.add("Identity", r.inputs) for r in graph.results}
-    for result, identity in identities.items():
-        identity.add_control_inputs(result.control_inputs)
-        result.id = result.id or graph.fresh_id(result.name)
-    graph.replace(identities, with_ids=True)
-    inputs, outputs = (
-        {n.id: n.output() for n in new.values()} for new in (placeholders, identities)
-    )
-    return inputs, outputs
-
-
-def own_outputs(inputs: dict[str, Value], outputs: dict[str, Value]) -> dict[str, Value]:
-    """It notes a signature's key on the node, so a node can have only one."""
-    taken = {value.producer for value in inputs.values()}
-    own = {}
-    for key, value in outputs.items():
-        own[key] = _identity(value) if value.producer in taken else value
-        taken.add(value.producer)
-    return own
+from graphdef_ir.converter.targets.tfjs.program import Program
 
 
 def unshare_lists(graphs: list[Graph]) -> None:
     """Give each user of a new list its own: TensorFlow.js changes a list in place."""
     for value in filter(is_new_list, shared_lists(graphs)):
-        _unshare(value)
+        node = value.producer
+        for user, index in [use for use in value.uses if not isinstance(use[0], Anchor)][1:]:
+            user.set_input(index, node.graph.clone([node], {}, before=node)[node].output())
 
 
-def adapt(graphs: list[Graph]) -> None:
+def adapt(program: Program) -> None:
+    """Work around the faults of the executor in signatures, functions and control edges."""
+    graphs = [*program.written()]
+    if program.signature:
+        _separate_outputs(program.signature)
     for graph in graphs:
         if graph is not graph.module.graph:
-            _own_results(graph)
-            _drop_idle_waits(graph)
+            _separate_results(graph)
+            _erase_empty_no_ops(graph)
         has_v1_flow = any(node.traits.v1_control_flow for node in graph.nodes)
         for switch in (node for node in graph.nodes if node.op == "Switch"):
             _wait_for_inputs_instead(switch)
         for node in graph.nodes:
             if node.op == "EnsureShape":
-                # It looks for the shape among the inputs.
+                # TensorFlow.js looks for the shape among the inputs.
                 node.become("Identity", node.inputs)
             if has_v1_flow:
                 _gate_constants(node)
             _move_control_inputs(node)
+    _name_weights_apart(program.module, graphs)
 
 
-def name_weights_apart(module: Module, graphs: list[Graph]) -> None:
-    """It has one table of weights, and a node of any graph that has such a name gets that value."""
+def _separate_outputs(signature: Signature) -> None:
+    """Add an Identity for each further key: TensorFlow.js allows one for each node."""
+    taken = {value.producer for value in signature.inputs.values()}
+    for anchor in signature.anchors("outputs").values():
+        if (value := anchor.inputs[0]).producer in taken:
+            anchor.set_input(0, _identity(value))
+        taken.add(value.producer)
+
+
+def _name_weights_apart(module: Module, graphs: list[Graph]) -> None:
+    """Make the names of Consts unique: a node of any graph gets the weight that has its name."""
     names = NameMaker(member.id for graph in graphs for member in graph.members)
     holders: dict[str, list[Node]] = defaultdict(list)
     for graph in graphs:
@@ -84,16 +73,10 @@ def _identity(value: Value, before: Node | None = None) -> Value:
     return node.graph.add("Identity", [value], id=f"{node.id}/Identity", before=before).output()
 
 
-def _unshare(value: Value) -> None:
-    node = value.producer
-    for user, index in [use for use in value.uses if not isinstance(use[0], Anchor)][1:]:
-        user.set_input(index, node.graph.clone([node], {}, before=node)[node].output())
+def _separate_results(function: Graph) -> None:
+    """Return weights, and a node's further outputs, through Identities.
 
-
-def _own_results(function: Graph) -> None:
-    """It notes the port that is returned on the node, so a node can return only one.
-
-    And a loop frees what its functions have returned, even a weight, which a call may hand on.
+    TensorFlow.js returns only one port of each node, and a loop frees what its functions return.
     """
     ports: dict[Node, int] = {}
     for result in function.results:
@@ -103,8 +86,8 @@ def _own_results(function: Graph) -> None:
                 result.set_input(0, _identity(value))
 
 
-def _drop_idle_waits(function: Graph) -> None:
-    """In a function it never starts a NoOp that has no input, nor what waits for one."""
+def _erase_empty_no_ops(function: Graph) -> None:
+    """Erase the NoOps without inputs: in a function, TensorFlow.js never starts those."""
     for node in earliest_first([node for node in function.nodes if node.op == "NoOp"]):
         if not (node.control_inputs or node.consumers or node.is_anchored):
             function.erase([node])
@@ -122,7 +105,7 @@ def _wait_for_inputs_instead(switch: Node) -> None:
 
 
 def _gate_constants(node: Node) -> None:
-    """It has every Const at hand from the start, whichever branch or loop that lies in."""
+    """Read guarded Consts through Identities: TensorFlow.js ignores the guards of a Const."""
     sources = [value.producer for value in node.inputs]
     if node.op != "Merge" and (node.control_inputs or any(n.op != "Const" for n in sources)):
         return
@@ -133,6 +116,7 @@ def _gate_constants(node: Node) -> None:
 
 
 def _move_control_inputs(node: Node) -> None:
+    """Move control inputs to an Identity, if the op would take them for items of its list."""
     op, waits = tfjs_ops().get(node.op), list(node.control_inputs)
     if op is None or not op.reads_list or not node.inputs or node.op == "Merge":
         return

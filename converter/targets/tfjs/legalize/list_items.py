@@ -11,13 +11,13 @@ from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.node import NO_PORT, Value
 from graphdef_ir.converter.ir.order import leaves_first
 
-# Which input of each is the item.
+# The ops that store an item, with the input that is the item.
 _STORING = {"TensorListSetItem": 2, "TensorListPushBack": 1, "TensorArrayWriteV3": 2}
-# This gives the array's own tensor, where the lists give a copy.
+# This op gives the array's own tensor, while the ops on lists give a copy.
 _LENDING = "TensorArrayReadV3"
 
 _Items = dict[tuple[str, int], bool]
-"""By id and port, which a copy of the function shares: whether a callee has stored it."""
+"""For each item, whether a callee stored it. By id and port, which a copied function shares."""
 
 
 def return_list_items(module: Module, graphs: list[Graph]) -> None:
@@ -33,19 +33,19 @@ def return_list_items(module: Module, graphs: list[Graph]) -> None:
         for site in filter(None, map(call_site, graph.nodes)):
             held = [items.get(callee, {}) for callee in site.returning]
             if site.kind in ("if", "while") and any(held):
-                stored |= dict.fromkeys(_hand_out(site, held, calls), True)
+                stored |= dict.fromkeys(_return_items(site, held, calls), True)
         stored |= dict.fromkeys(found, False)
         items[graph] = {(v.producer.id, v.port): by for v, by in stored.items() if _is_freed(v)}
 
 
 def _is_freed(value: Value) -> bool:
-    """A weight never is, and a broken edge reads nothing."""
+    """Return whether the value is freed when its function returns. A weight never is."""
     node = value.producer
     return node.op != "Const" and value.port != NO_PORT and node.graph.by_id.get(node.id) is node
 
 
-def _hand_out(site: CallSite, held: list[_Items], calls: CallGraph) -> list[Value]:
-    """Returns what the items are in the caller."""
+def _return_items(site: CallSite, held: list[_Items], calls: CallGraph) -> list[Value]:
+    """Make the callees return the items, and return those as values of the caller."""
     site, outside = calls.make_private(site), []
     for callee, listed in zip(site.returning, held, strict=True):
         ports = {result.value: port for port, result in enumerate(callee.results)}

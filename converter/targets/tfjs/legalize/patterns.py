@@ -2,7 +2,7 @@
 
 import re
 
-from graphdef_ir.converter.protos.tfjs import PAIR_OR_NONE_OF
+from graphdef_ir.converter.serde.tfjs.patterns import PAIR_OR_NONE_OF
 
 # JavaScript's \s also matches \v and the spaces of Unicode.
 _SPACES = r"\t\n\f\r "

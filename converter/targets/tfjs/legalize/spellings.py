@@ -1,16 +1,15 @@
 """Spells in other ops what TensorFlow.js lacks or gets wrong. The checks refuse what is left."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from graphdef_ir.converter.analysis.evaluation.evaluator import is_well_formed
+from graphdef_ir.converter.ir.families import is_channels_first
 from graphdef_ir.converter.ir.node import Node, Value
+from graphdef_ir.converter.rewrite.builder import Builder
 from graphdef_ir.converter.targets.tfjs.checks.ops import window_3d
-from graphdef_ir.converter.targets.tfjs.legalize import arithmetic as tfjs_arithmetic
-from graphdef_ir.converter.targets.tfjs.legalize import empty_tensors as tfjs_empty_tensors
-from graphdef_ir.converter.targets.tfjs.legalize import lists as tfjs_lists
-from graphdef_ir.converter.targets.tfjs.legalize import randomness as tfjs_random
+from graphdef_ir.converter.targets.tfjs.inferred import constant_of, number_of, shape_of
+from graphdef_ir.converter.targets.tfjs.legalize import arithmetic, empty_tensors, lists, randomness
 from graphdef_ir.converter.targets.tfjs.legalize.patterns import to_javascript
-from graphdef_ir.converter.targets.tfjs.legalize.site import Site, Spellings, is_number, sites_of
 from graphdef_ir.schemas.values import AttrValue
 
 # No diagonal lies further out.
@@ -18,103 +17,91 @@ _FAR = 2**31 - 1
 
 
 def respell(nodes: Iterable[Node]) -> None:
-    """Respell nodes of one module. Each keeps its id and its value."""
-    for site in sites_of(n for n in nodes if n.op in _SPELLINGS and is_well_formed(n)):
-        _SPELLINGS[site.node.op](site, *site.node.inputs)
+    """Respell the nodes in place. Each keeps its id and its value."""
+    for node in [node for node in nodes if node.op in _SPELLINGS and is_well_formed(node)]:
+        _SPELLINGS[node.op](Builder(node), *node.inputs)
 
 
-def _axes(site: Site, _: Value, axes: Value) -> None:
-    """It counts no axis from the end."""
-    shape, known = site.shapes[0], site.constants[1]
+def _axes(b: Builder, x: Value, axes: Value) -> None:
+    """Count negative axes from the start, since the kernels do not."""
+    shape, known = shape_of(x), constant_of(axes)
     if shape and known is not None and (known < 0).any():
-        site.node.set_input(1, site.constant(known % len(shape), axes.dtype))
+        b.node.set_input(1, b.const(known % len(shape), axes.dtype))
 
 
-def _bias_add(site: Site, x: Value, bias: Value) -> None:
-    """It knows only channels that come last."""
-    if site.node.attr("data_format") == "NCHW" and (shape := site.shapes[0]):
-        column = site.constant([-1, *[1] * (len(shape) - 2)])
-        site.node.become("AddV2", [x, site.add("Reshape", bias, column)])
+def _bias_add(b: Builder, x: Value, bias: Value) -> None:
+    """Allow channels that come first: the kernel adds along the last axis."""
+    if is_channels_first(b.node) and (shape := shape_of(x)):
+        b.become("AddV2", x, b.Reshape(bias, [-1, *[1] * (len(shape) - 2)]))
 
 
-def _batch_mat_mul(site: Site, *operands: Value) -> None:
-    """It repeats an operand as a whole, which is right only for the first axes of a batch."""
-    for index, (own, other) in enumerate([site.shapes, site.shapes[::-1]]):
+def _batch_mat_mul(b: Builder, *operands: Value) -> None:
+    """Broadcast inner batch axes first: the kernel only repeats an operand as a whole."""
+    shapes = [*map(shape_of, operands)]
+    for index, (own, other) in enumerate([shapes, shapes[::-1]]):
         if own is None or other is None or min(len(own), len(other)) <= 2:
             continue
         pairs = [*zip(own[:-2][::-1], [*other[:-2][::-1], *[1] * len(own)], strict=False)]
         repeated = [at for at, (size, wanted) in enumerate(pairs) if size == 1 != wanted]
         if repeated and any(size != 1 for size, _ in pairs[repeated[0] :]):
-            start, length = site.constant([0]), site.constant([len(other) - 2])
-            batch = site.add("Slice", site.add("Shape", operands[1 - index]), start, length)
-            least = site.add("ConcatV2", batch, site.constant([1, 1]), site.constant(0))
-            whole = site.add("BroadcastArgs", site.add("Shape", operands[index]), least)
-            site.node.set_input(index, site.add("BroadcastTo", operands[index], whole))
+            batch = b.Slice(b.Shape(operands[1 - index]), [0], [len(other) - 2])
+            whole = b.BroadcastArgs(b.Shape(operands[index]), b.ConcatV2(batch, [1, 1], 0))
+            b.node.set_input(index, b.BroadcastTo(operands[index], whole))
 
 
-def _band(site: Site, x: Value, *_: Value) -> None:
-    """It takes the lower bound for both. A causal mask has two."""
-    shape, bounds = site.shapes[0], [b.item() for b in site.constants[1:] if is_number(b)]
-    if not shape or len(shape) < 2 or len(bounds) != 2 or bounds[0] == bounds[1]:
+def _band(b: Builder, x: Value, *limits: Value) -> None:
+    """Compare rows with columns, as a causal mask needs: the kernel takes one bound for both."""
+    rank, bounds = len(shape_of(x) or ()), [n for n in map(number_of, limits) if n is not None]
+    if rank < 2 or len(set(bounds)) != 2:
         return
-    sizes, zero, one = site.add("Shape", x), site.constant(0), site.constant(1)
-    rows, columns = (
-        site.add("Range", zero, site.add("GatherV2", sizes, site.constant(axis), zero), one)
-        for axis in (len(shape) - 2, len(shape) - 1)
-    )
-    below = site.add("Sub", site.add("ExpandDims", rows, one), columns)
+    sizes = b.Shape(x)
+    rows, columns = (b.Range(0, b.GatherV2(sizes, axis, 0), 1) for axis in (rank - 2, rank - 1))
+    below = b.Sub(b.ExpandDims(rows, 1), columns)
     lower, upper = (bound if 0 <= bound < _FAR else _FAR for bound in bounds)
-    inside = site.add(
-        "LogicalAnd",
-        site.add("LessEqual", below, site.constant(lower)),
-        site.add("GreaterEqual", below, site.constant(-upper)),
-    )
-    site.node.become("SelectV2", [inside, x, site.add("ZerosLike", x)])
+    inside = b.LogicalAnd(b.LessEqual(below, lower), b.GreaterEqual(below, -upper))
+    b.become("SelectV2", inside, x, b.ZerosLike(x))
 
 
-def _gather(site: Site, params: Value, indices: Value, *_: Value) -> None:
-    """It takes no strings, but GatherNd does."""
-    is_first = all(is_number(axis) and axis.item() == 0 for axis in site.constants[2:])
-    if params.dtype == "string" and is_first and not site.node.attr("batch_dims"):
-        site.node.become("GatherNd", [params, site.add("ExpandDims", indices, site.constant(-1))])
+def _gather(b: Builder, params: Value, indices: Value, *axis: Value) -> None:
+    """Gather strings with GatherNd, since Gather takes none."""
+    is_first = all(number_of(given) == 0 for given in axis)
+    if params.dtype == "string" and is_first and not b.node.attr("batch_dims"):
+        b.become("GatherNd", params, b.ExpandDims(indices, -1))
 
 
-def _pointwise_3d(site: Site, *_: Value) -> None:
-    """With a stride of 2, it skips the first element where TensorFlow skips the last."""
-    is_pointwise = window_3d(site.node, site.shapes[-1]) == [1, 1, 1]
-    if is_pointwise and max(site.node.attr("strides") or [0]) == 2:
-        site.node.update_attrs({"padding": AttrValue(string="VALID")})
+def _pointwise_3d(b: Builder, *_: Value) -> None:
+    """Do not pad: at stride 2 the kernel skips the first element, and TensorFlow the last."""
+    if window_3d(b.node) == [1, 1, 1] and max(b.node.attr("strides") or [0]) == 2:
+        b.node.update_attrs({"padding": AttrValue(string="VALID")})
 
 
-def _scatter_update(site: Site, x: Value, *_: Value) -> None:
+def _scatter_update(b: Builder, x: Value, *_: Value) -> None:
     """Copy the operand: the kernel writes into it, even if it is a weight or an input."""
     if x.dtype == "bool":
-        site.node.set_input(0, site.add("LogicalAnd", x, x))
+        b.node.set_input(0, b.LogicalAnd(x, x))
     elif x.dtype != "string":
-        site.node.set_input(0, site.add("Maximum", x, x))
+        b.node.set_input(0, b.Maximum(x, x))
 
 
-def _stitch(site: Site, indices: Value, values: Value, *others: Value) -> None:
+def _stitch(b: Builder, indices: Value, values: Value, *others: Value) -> None:
     """Gather a value for each distinct key, where freezing has dropped a table's repeated keys."""
     if others or indices.producer.op != "Unique" or indices.port != 1:
         return
-    one = site.constant(1)
-    blank = site.add("Fill", site.add("Shape", indices.producer.output()), site.constant(0))
-    positions = site.count_to(site.add("Size", indices))
-    kept = site.add("TensorScatterUpdate", blank, site.add("ExpandDims", indices, one), positions)
-    site.node.become("GatherNd", [values, site.add("ExpandDims", kept, one)])
+    blank, positions = b.Fill(b.Shape(indices.producer.output()), 0), b.Range(0, b.Size(indices), 1)
+    kept = b.TensorScatterUpdate(blank, b.ExpandDims(indices, 1), positions)
+    b.become("GatherNd", values, b.ExpandDims(kept, 1))
 
 
-def _regex_replace(site: Site, _: Value) -> None:
-    if isinstance(pattern := site.node.attr("pattern"), str):
-        site.node.update_attrs({"pattern": AttrValue(string=to_javascript(pattern))})
+def _regex_replace(b: Builder, _: Value) -> None:
+    if isinstance(pattern := b.node.attr("pattern"), str):
+        b.node.update_attrs({"pattern": AttrValue(string=to_javascript(pattern))})
 
 
-_SPELLINGS: Spellings = {
-    **tfjs_arithmetic.SPELLINGS,
-    **tfjs_empty_tensors.SPELLINGS,
-    **tfjs_lists.SPELLINGS,
-    **tfjs_random.SPELLINGS,
+_SPELLINGS: dict[str, Callable[..., None]] = {
+    **arithmetic.SPELLINGS,
+    **empty_tensors.SPELLINGS,
+    **lists.SPELLINGS,
+    **randomness.SPELLINGS,
     **dict.fromkeys(("Cumsum", "Cumprod", "Transpose"), _axes),
     **dict.fromkeys(("Gather", "GatherV2"), _gather),
     **dict.fromkeys(("Conv3D", "AvgPool3D", "MaxPool3D"), _pointwise_3d),

@@ -1,45 +1,89 @@
-"""Writes the core as the JSON of a GraphDef, as far as TensorFlow.js reads that."""
+"""Writes a model.json: the graphs as protobuf's JSON, the signature and the list of weights."""
 
 from typing import Any
 
+import msgspec
 from google.protobuf import json_format
 
 from graphdef_ir.converter.ir.attrs import python_value
 from graphdef_ir.converter.ir.graph import Function
-from graphdef_ir.converter.ir.interface import Arg, Result
-from graphdef_ir.converter.ir.module import Module
+from graphdef_ir.converter.ir.interface import Arg, Result, Side
 from graphdef_ir.converter.ir.node import NO_PORT, Node, Value
 from graphdef_ir.converter.ir.values.attrs import AttrWriter
 from graphdef_ir.converter.protos.messages import message_class
-from graphdef_ir.converter.protos.tfjs import Json
+from graphdef_ir.converter.protos.tfjs import FORMAT, WRITER, Json
 from graphdef_ir.converter.targets.tfjs.ops import tfjs_ops
+from graphdef_ir.converter.targets.tfjs.program import Program
+from graphdef_ir.converter.targets.tfjs.shards import Shards
+from graphdef_ir.schemas.containers import Signature, TensorInfo
 from graphdef_ir.schemas.values import AttrValue, Shape
 
 _AttrValue = message_class("AttrValue")
 
 
-class GraphWriter:
-    def __init__(self, module: Module) -> None:
-        self._module = module
-        self._attrs = AttrWriter(module.weights)
-        # Each holds its value too, so that no other object can get that id.
+def written_signature(program: Program) -> Signature | None:
+    """Return the signature, with the name of each tensor as it is written."""
+    if (signature := program.signature) is None:
+        return None
+
+    def entries(side: Side, order: list[str]) -> dict[str, TensorInfo]:
+        values, infos = signature.values(side), getattr(signature.record, side)
+        names = {key: f"{v.producer.id}:{max(v.port, 0)}" for key, v in values.items()}
+        keys = [key for key in (*order, *infos) if key in values]
+        return {key: msgspec.structs.replace(infos[key], value=names[key]) for key in keys}
+
+    extras = program.extras
+    return Signature(
+        inputs=entries("inputs", extras.inputs), outputs=entries("outputs", extras.outputs)
+    )
+
+
+def write_model_json(program: Program, signature: Signature | None, shards: Shards) -> bytes:
+    writer, (main, initializer) = _Writer(program), program.split()
+    metadata = dict(program.extras.user_defined_metadata or {})
+    ends = writer.signature(signature) if signature else None
+    # The loader takes the signature in the metadata first.
+    if metadata.pop("signature", None) is not None and ends is not None:
+        metadata["signature"], ends = ends, None
+    model = {
+        "format": FORMAT,
+        "generatedBy": program.extras.generated_by,
+        "convertedBy": WRITER,
+        "signature": ends,
+        "userDefinedMetadata": metadata or None,
+        "modelTopology": writer.graph(main),
+        "modelInitializer": writer.graph(initializer) if initializer else None,
+        "weightsManifest": shards.manifest(),
+    }
+    return msgspec.json.encode({key: value for key, value in model.items() if value is not None})
+
+
+class _Writer:
+    def __init__(self, program: Program) -> None:
+        self._program, self._module = program, program.module
+        self._attrs = AttrWriter(program.module.weights)
+        # By the id of the value, which each entry keeps alive so that the id stays its own.
         self._known: dict[int, tuple[AttrValue, Json]] = {}
 
-    def graph(self, nodes: list[Node], functions: list[Function]) -> Json:
+    def graph(self, nodes: list[Node]) -> Json:
         written: Json = {"node": [*map(self._node, nodes)]}
-        if functions:
+        if functions := self._program.called_by(nodes):
             written["library"] = {"function": [*map(self._function, functions)]}
         # The loader fails without this key.
         written["versions"] = {"producer": self._module.producer} if self._module.producer else {}
         return written
 
-    def tensor_info(self, value: Value, dtype: str | None, shape: Shape | None) -> Json:
-        info: Json = {"name": f"{value.producer.id}:{max(value.port, 0)}"}
-        if dtype is not None:
-            info["dtype"] = self._dtype(dtype)
-        if shape is not None:
-            info["tensorShape"] = _shape(shape)
-        return info
+    def signature(self, signature: Signature) -> Json:
+        sides = {"inputs": signature.inputs, "outputs": signature.outputs}
+        return {side: {k: self._tensor(v) for k, v in held.items()} for side, held in sides.items()}
+
+    def _tensor(self, info: TensorInfo) -> Json:
+        written: Json = {"name": info.value}
+        if info.dtype is not None:
+            written["dtype"] = self._dtype(info.dtype)
+        if info.shape is not None:
+            written["tensorShape"] = _shape(info.shape)
+        return written
 
     def _function(self, function: Function) -> Json:
         def described(member: Arg | Result, name: str) -> Json:
@@ -84,6 +128,7 @@ class GraphWriter:
 
 
 def _attrs_to_write(node: Node) -> dict[str, AttrValue]:
+    """Return the public attrs, and the defaults that differ from those of TensorFlow.js."""
     attrs = {name: value for name, value in node.attrs.items() if not name.startswith("_")}
     op, defaults = tfjs_ops().get(node.op), node.graph.module.defaults(node.op)
     for name, own in op.attrs.items() if op else ():
@@ -101,7 +146,7 @@ def _attrs_to_write(node: Node) -> dict[str, AttrValue]:
 
 
 def _edge(value: Value) -> str:
-    """In a function it ignores the output's name, so that only the first output can have one."""
+    """Spell an edge. TensorFlow.js ignores an output's name, so only the first may have one."""
     node = value.producer
     if not isinstance(node.graph, Function) or isinstance(node, Arg) or value.port == NO_PORT:
         return value.edge
@@ -112,7 +157,7 @@ def _edge(value: Value) -> str:
 
 
 def _shape(shape: Shape) -> Json:
-    """Protobuf would leave out a size of 0, and TensorFlow.js would then read NaN."""
+    """Write a shape. Protobuf would leave out a size of 0, which TensorFlow.js reads as NaN."""
     if isinstance(shape, str):
         return {"unknownRank": True}
     return {"dim": [{"size": str(size)} for size in shape]} if shape else {}
