@@ -18,14 +18,16 @@ from graphdef_ir.converter.protos.tfjs import read_model_json
 from graphdef_ir.converter.text import is_text
 from graphdef_ir.schemas.options import DEFAULT_LIMITS, Encoding, Kind, Limits
 
-__all__ = ["Model", "ModelSource", "read_model"]
+__all__ = ["ModelSource", "Parsed", "read_model"]
 
 _KIND_OF_MESSAGE = {f"tensorflow.{name}": kind for kind, name in MESSAGE_NAMES.items()}
 # Text with a stray control character in it is still text, and gets a line and a column.
 _STARTS_AS_TEXT = re.compile(rb"(?:\s++|#[ -~]*+\r?\n)*+[a-z_]+ ?[:{<]\s")
 
 
-class Model(NamedTuple):
+class Parsed(NamedTuple):
+    """A message that has been parsed, with the kind and the encoding that it turned out to have."""
+
     kind: Kind
     encoding: Encoding
     message: Proto
@@ -39,7 +41,7 @@ def read_model(
     kind: Kind | None = None,
     encoding: Encoding | None = None,
     limits: Limits = DEFAULT_LIMITS,
-) -> Model:
+) -> Parsed:
     opened = open_model(source, limits)
     if opened.message is not None:
         return _read_message(opened.message, kind, limits)
@@ -47,13 +49,15 @@ def read_model(
     if encoding in (None, "tfjs") and (found := read_model_json(data, opened.files, limits)):
         if kind not in (None, "meta_graph"):
             raise wrong_kind("meta_graph", kind)
-        return Model("meta_graph", "tfjs", found)
+        return Parsed("meta_graph", "tfjs", found)
     model = _read_bytes(data, kind, encoding, limits)
     # A file can be read again, so its weights need not stay in memory.
     return model._replace(binary=opened.read) if model.encoding == "binary" else model
 
 
-def _read_bytes(data: bytes, kind: Kind | None, encoding: Encoding | None, limits: Limits) -> Model:
+def _read_bytes(
+    data: bytes, kind: Kind | None, encoding: Encoding | None, limits: Limits
+) -> Parsed:
     foreign.require_readable_size(data[: foreign.HEAD], len(data))
     if what := foreign.by_signature(data):
         raise foreign.not_a_model(what)
@@ -75,14 +79,14 @@ def _read_bytes(data: bytes, kind: Kind | None, encoding: Encoding | None, limit
             raise error from None
 
 
-def _binary(data: bytes, kind: Kind | None, limits: Limits) -> Model:
+def _binary(data: bytes, kind: Kind | None, limits: Limits) -> Parsed:
     kind, message = read_binary(data, kind, limits)
-    return Model(kind, "binary", message, lambda: data)
+    return Parsed(kind, "binary", message, lambda: data)
 
 
-def _textual(data: bytes, kind: Kind | None, encoding: Encoding | None, limits: Limits) -> Model:
+def _textual(data: bytes, kind: Kind | None, encoding: Encoding | None, limits: Limits) -> Parsed:
     kind, found, serialized = read_textual(data, kind, encoding, limits)
-    model = Model(kind, found, _parse(kind, serialized))
+    model = Parsed(kind, found, _parse(kind, serialized))
     if (kind, encoding, found) == ("graph_def", None, "json"):
         _refuse_bare_topology(serialized)
     return model
@@ -104,7 +108,7 @@ def _refuse_bare_topology(serialized: bytes) -> None:
         )
 
 
-def _read_message(message: Proto, asked: Kind | None, limits: Limits) -> Model:
+def _read_message(message: Proto, asked: Kind | None, limits: Limits) -> Parsed:
     kind = _KIND_OF_MESSAGE.get(message.DESCRIPTOR.full_name)
     if kind is None:
         raise foreign.not_a_model(f"a {message.DESCRIPTOR.full_name}")
@@ -113,7 +117,7 @@ def _read_message(message: Proto, asked: Kind | None, limits: Limits) -> Model:
     serialized = message.SerializeToString()
     if cut_past_limit(serialized, MESSAGE_NAMES[kind], limits):
         raise too_many_nodes(limits)
-    return Model(kind, "binary", _parse(kind, serialized))
+    return Parsed(kind, "binary", _parse(kind, serialized))
 
 
 def _parse(kind: Kind, serialized: bytes) -> Proto:

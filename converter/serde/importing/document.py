@@ -11,7 +11,7 @@ from graphdef_ir.converter.ir.values.spelling import unknown_field_hints
 from graphdef_ir.converter.protos.arguments import require_limits, require_text
 from graphdef_ir.converter.protos.binary import damaged
 from graphdef_ir.converter.protos.messages import Proto, unknown_fields
-from graphdef_ir.converter.protos.reading import Model, ModelSource, read_model
+from graphdef_ir.converter.protos.reading import ModelSource, Parsed, read_model
 from graphdef_ir.converter.serde.containers.loaders import top_level_digest
 from graphdef_ir.converter.serde.containers.meta_graphs import choose_meta_graph, read_meta_graph
 from graphdef_ir.converter.serde.containers.packed import pack
@@ -38,7 +38,7 @@ from graphdef_ir.schemas.options import Limits
 
 
 def import_document(
-    model: Model,
+    model: Parsed,
     limits: Limits,
     *,
     tags: str | None = None,
@@ -68,14 +68,14 @@ def read_weights(source: ModelSource, limits: Limits) -> dict[str, bytes]:
         raise UnreadableError.of(error.diagnostics[0].code, f"`weights`: {error}") from None
     parts = [model]
     if model.kind == "saved_model":
-        parts = [Model("meta_graph", model.encoding, meta) for meta in model.message.meta_graphs]
+        parts = [Parsed("meta_graph", model.encoding, meta) for meta in model.message.meta_graphs]
     for part in parts:
         import_document(part, limits, detached=weights)
     return weights
 
 
 class _Importer:
-    def __init__(self, model: Model, limits: Limits, attrs: AttrReader) -> None:
+    def __init__(self, model: Parsed, limits: Limits, attrs: AttrReader) -> None:
         self._model = model
         self._limits = limits
         self._attrs = attrs

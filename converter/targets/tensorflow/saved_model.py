@@ -14,7 +14,7 @@ from graphdef_ir.converter.pipelines.freeze.load_steps import ASSIGN_OPS, LoadSt
 from graphdef_ir.converter.pipelines.freeze.variables import declared_dtype, declared_shape
 from graphdef_ir.converter.protos.files import Files
 from graphdef_ir.converter.protos.finding import SAVED_MODELS
-from graphdef_ir.converter.protos.reading import Model, read_model
+from graphdef_ir.converter.protos.reading import Parsed, read_model
 from graphdef_ir.converter.protos.sources import OpenModel
 from graphdef_ir.converter.rewrite.rewriter import refusing_at
 from graphdef_ir.converter.serde.checkpoints.opening import checkpoint_of
@@ -141,7 +141,7 @@ def count_variables(document: Document) -> Counter[str]:
 def _meta_graphs(saved_model: bytes, limits: Limits) -> Iterator[Document]:
     model = read_model(saved_model, "saved_model", None, limits)
     for message in model.message.meta_graphs:
-        yield import_document(Model("meta_graph", model.encoding, message), limits)
+        yield import_document(Parsed("meta_graph", model.encoding, message), limits)
 
 
 def _require_restorable(document: Document, checkpoint: Checkpoint) -> None:
