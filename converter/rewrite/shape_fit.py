@@ -1,6 +1,6 @@
 """Refuses edits that leave a node with shapes that it cannot run on.
 
-The verdict waits until all edits have run, since a later one may mend what an earlier one broke.
+The check waits until all edits have run, since a later one may mend what an earlier one broke.
 """
 
 from graphdef_ir.converter.analysis.shapes.faults import STALE, ShapeFault
@@ -25,14 +25,10 @@ def is_interchangeable(old: Value, new: Value) -> bool:
 
 def require_fit(rewriter: Rewriter, consumers: list[Node]) -> None:
     """Schedule the check. Call this before the shapes that `consumers` read change."""
-    if _Verdict not in rewriter.afterwards:
-        rewriter.afterwards[_Verdict] = _Verdict(rewriter)
-    verdict = rewriter.afterwards[_Verdict]
-    assert isinstance(verdict, _Verdict)
-    verdict.suspects.append((rewriter.place, consumers))
+    rewriter.deferred(_FitCheck).suspects.append((rewriter.place, consumers))
 
 
-class _Verdict:
+class _FitCheck:
     def __init__(self, rewriter: Rewriter) -> None:
         self._rewriter, module = rewriter, rewriter.module
         self.suspects: list[tuple[Place, list[Node]]] = []

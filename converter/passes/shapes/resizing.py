@@ -34,8 +34,8 @@ from graphdef_ir.converter.passes.shapes.suggestions import (
     LAST_RESORT,
     MAX_NAMED,
     Fix,
+    fixes_for,
     refusal,
-    suggestions_for,
 )
 from graphdef_ir.converter.rewrite.recorded_shapes import record_input_shapes, record_shapes
 from graphdef_ir.converter.rewrite.rewriter import RESIZING, Rewriter, refusing_at
@@ -118,13 +118,12 @@ class Resizing:
             # A value that suits the other new sizes would not suit the old ones.
             with self._with_attrs(self.mended if free != open_batch else {}):
                 middle = self._infer(open_batch, plan.discover)
-        find_stale = functools.partial(
-            self._find_stale, plan, old, middle if free != open_batch else None
-        )
+        only_batch = middle if free != open_batch else None
+        find_stale = functools.partial(self._find_stale, plan, old, only_batch, free, new)
 
-        fixes, changes = find_stale(free, new, {*self.mended})
+        fixes, changes = find_stale({*self.mended})
         if fixes and not self._is_forced:
-            raise self._refusal(fixes, functools.partial(find_stale, free, new))
+            raise self._refusal(fixes, find_stale)
         for fix in fixes[:MAX_NAMED]:
             rewriter.note("May hold an old size. It stays as it is.", fix.constant or fix.reader)
         plan.apply(rewriter, changes.new)
@@ -151,7 +150,7 @@ class Resizing:
             changes = compare()
         reshapes = [n for n in plan.unclear if plan.axes.get(n) not in changes.axes(n.output())]
         if middle:
-            # The plan has followed the batch, so only the other sizes are left to find_stale.
+            # The plan has followed the batch, so only the other sizes are left to check.
             reshapes += stale_reshapes(SizeChanges(module, middle, changes.free, changes.new))
         reshapes += [node for node in stale_reshapes(changes) if changes.is_obscure(node.inputs[0])]
         suspects = [
@@ -161,14 +160,7 @@ class Resizing:
             *constant_shapes(changes),
             *failing_lists(changes),
         ]
-        found: dict[Node, Fix] = {}
-        for fix in (
-            fix for suspect in suspects for fix in suggestions_for(changes, suspect, reassigned)
-        ):
-            key = fix.constant or fix.reader
-            if key not in found or not found[key].tensor:
-                found[key] = fix
-        return [*found.values()], changes
+        return fixes_for(changes, suspects, reassigned), changes
 
     def _refusal(
         self, fixes: list[Fix], find_stale: Callable[[set[Node]], tuple[list[Fix], SizeChanges]]

@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from graphdef_ir.converter.analysis.shapes.dims import Dims, known, product
@@ -73,9 +73,17 @@ def _listed(nodes: list[Node]) -> str:
     return ", ".join(names[:_MAX_READERS]) + more
 
 
-def suggestions_for(
-    changes: SizeChanges, suspect: Suspect, reassigned: Collection[Node]
-) -> list[Fix]:
+def fixes_for(changes: SizeChanges, suspects: list[Suspect], reassigned: set[Node]) -> list[Fix]:
+    """Return one fix for each constant, and prefer one that has a value."""
+    found: dict[Node, Fix] = {}
+    for fix in (fix for suspect in suspects for fix in _fixes_of(changes, suspect, reassigned)):
+        key = fix.constant or fix.reader
+        if key not in found or not found[key].tensor:
+            found[key] = fix
+    return [*found.values()]
+
+
+def _fixes_of(changes: SizeChanges, suspect: Suspect, reassigned: set[Node]) -> list[Fix]:
     """Suggest a value for each constant behind `suspect` that the request has not reassigned."""
     reader, value, elements = suspect
     if value is None:
@@ -108,14 +116,12 @@ def _suggest(changes: SizeChanges, suspect: Suspect, constant: Node, count: int)
             part = elements[start : start + len(held)]
             is_same = all(size in (was, -1) for was, size in zip(held, part, strict=False))
             is_open = part == [-1] and held != (-1,) and reader.op == "Reshape"
-            return (
-                None if is_same and not is_open else Fix(reader, constant, _tensor(constant, part))
-            )
+            fix = Fix(reader, constant, _tensor(constant, part))
+            return fix if is_open or not is_same else None
     # A tensor that is one number throughout broadcasts from 1 to any size.
     is_filled = value is output or value.producer.op == "Fill"
-    any_size = (
-        1 if is_filled and is_broadcast(reader) and any(map(changes.axes, reader.inputs)) else None
-    )
+    broadcasts = is_filled and is_broadcast(reader) and any(map(changes.axes, reader.inputs))
+    any_size = 1 if broadcasts else None
     if output.dtype in ("int32", "int64") and len(output.shape) < 2 and held:
         new = _renumbered(changes, held, any_size)
         is_same = new is not None and tuple(new) == held
