@@ -5,50 +5,48 @@ from collections.abc import Iterable
 from contextlib import nullcontext
 
 from graphdef_ir.converter.findings import Place
-from graphdef_ir.converter.ir.values.tensors import Weights
+from graphdef_ir.converter.model.model import Model
+from graphdef_ir.converter.passes.shapes.resizing import resizing_of
 from graphdef_ir.converter.passes.table import PASSES
 from graphdef_ir.converter.pipelines.simplify import simplify
-from graphdef_ir.converter.rewrite.rewriter import RESIZING, Rewriter, refusing_at
+from graphdef_ir.converter.rewrite.rewriter import Rewriter, refusing_at
+from graphdef_ir.converter.rewrite.runner import run_pass
 from graphdef_ir.converter.serde.containers.loaders import loaders_still_agree
-from graphdef_ir.converter.serde.from_core import from_core
-from graphdef_ir.converter.serde.to_core import to_core
-from graphdef_ir.schemas.document import Document
-from graphdef_ir.schemas.edits import Edit, Edited, ReplaceUses, SetShape
+from graphdef_ir.schemas.changes import Change
+from graphdef_ir.schemas.edits import Edit, ReplaceUses, SetShape
 from graphdef_ir.schemas.freezing import SetValue
 from graphdef_ir.schemas.simplifying import Simplify
 
 _PASSES = PASSES | {Simplify: simplify}
 
 
-def run_edits(
-    document: Document,
-    edits: Iterable[Edit],
-    weights: Weights | None = None,
-    *,
-    verbose: bool = False,
-) -> Edited:
-    """Takes `document` over."""
-    rewriter = Rewriter(to_core(document, weights), verbose=verbose)
-    apply_edits(rewriter, edits)
-    return Edited(document=from_core(rewriter.module), changes=rewriter.changes)
-
-
-def apply_edits(rewriter: Rewriter, edits: Iterable[Edit]) -> None:
-    """A refusal points at the edit's place in the list."""
-    module = rewriter.module
+def run_edits(model: Model, edits: Iterable[Edit], verbose: bool = False) -> list[Change]:
+    """Apply the edits in order. Mutates `model`, and may leave it half edited after a refusal."""
+    rewriter = Rewriter(model.module, verbose=verbose)
     for is_exact, run in itertools.groupby(enumerate(edits), lambda item: item[1].keeps_results):
-        agreeing = loaders_still_agree(module.shell.hints, lambda: from_core(module))
+        agreeing = loaders_still_agree(model.shell.hints, lambda: model.document)
         with agreeing if is_exact else nullcontext():
             for index, edit in run:
-                rewriter.place = Place(f"/edits/{index}", getattr(edit, "function", None))
-                with refusing_at(rewriter.place):
-                    apply_edit(rewriter, edit)
-    rewriter.finish()
+                apply_listed(rewriter, index, edit)
+    finish_edits(rewriter)
+    return rewriter.changes
+
+
+def apply_listed(rewriter: Rewriter, index: int, edit: Edit) -> None:
+    """Apply one of the user's edits. A refusal points at its place in the list."""
+    rewriter.place = Place(f"/edits/{index}", getattr(edit, "function", None))
+    with refusing_at(rewriter.place):
+        apply_edit(rewriter, edit)
 
 
 def apply_edit(rewriter: Rewriter, edit: Edit) -> None:
     # These may mend a `set_shape`. Any other edit could fold a stale constant away.
-    is_mending = isinstance(edit, SetShape | SetValue | ReplaceUses)
-    if not is_mending and (complete := rewriter.afterwards.get(RESIZING)):
-        complete()
-    _PASSES[type(edit)](rewriter, edit)
+    if not isinstance(edit, SetShape | SetValue | ReplaceUses):
+        resizing_of(rewriter)()
+    run_pass(rewriter.module, _PASSES[type(edit)], rewriter, edit)
+
+
+def finish_edits(rewriter: Rewriter) -> None:
+    """Complete the `set_shape` edits, then run the checks that waited for the last edit."""
+    run_pass(rewriter.module, resizing_of(rewriter))
+    rewriter.finish()

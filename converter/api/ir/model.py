@@ -2,33 +2,30 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
-from graphdef_ir.converter.api.editing import typed_edits
 from graphdef_ir.converter.api.ir.edit_keys import spelled_keys
 from graphdef_ir.converter.api.ir.graph import Graph
-from graphdef_ir.converter.api.ir.node import Node
+from graphdef_ir.converter.api.ir.node import Node, Value
 from graphdef_ir.converter.api.ir.workspace import Workspace
-from graphdef_ir.converter.api.sources import Either, Read, read_either
 from graphdef_ir.converter.errors import InvalidError
-from graphdef_ir.converter.findings import counted, quote
-from graphdef_ir.converter.ir import node as core
-from graphdef_ir.converter.ir.order import reachable
-from graphdef_ir.converter.ir.traits import PLACEHOLDER_OPS
-from graphdef_ir.converter.protos.sources import ModelSource
+from graphdef_ir.converter.findings import counted
+from graphdef_ir.converter.ir import node as core_node
+from graphdef_ir.converter.model import model as core
+from graphdef_ir.converter.pipelines.requested_edits import typed_edits
 from graphdef_ir.converter.serde.documents.sharing import with_nodes_apart
-from graphdef_ir.converter.serde.from_core import from_core
-from graphdef_ir.converter.serde.importing.document import read_weights
-from graphdef_ir.converter.serde.to_core import to_core
 from graphdef_ir.schemas import graph as records
 from graphdef_ir.schemas.changes import Change
 from graphdef_ir.schemas.document import IR_VERSION, Document
-from graphdef_ir.schemas.options import DEFAULT_LIMITS, Limits
 
-__all__ = ["Either", "Model", "read", "stripped_debug_info", "unfed_inputs"]
+
+class Signature(NamedTuple):
+    """One way to call a model. A part of a sparse tensor has a key such as `ids/values`."""
+
+    inputs: Mapping[str, Value]
+    outputs: Mapping[str, Value]
 
 
 class Model:
@@ -38,7 +35,7 @@ class Model:
 
     def __init__(self) -> None:
         empty = Document(ir_version=IR_VERSION, graph=records.Graph())
-        self._workspace = Workspace(to_core(empty), DEFAULT_LIMITS)
+        self._workspace = Workspace(core.Model(empty))
 
     def __repr__(self) -> str:
         module = self._workspace.module
@@ -66,6 +63,18 @@ class Model:
         listed = self._workspace.module.by_id.items()
         return MappingProxyType({id: Graph._of(self._workspace, f) for id, f in listed})
 
+    @property
+    def signatures(self) -> Mapping[str, Signature]:
+        """By name. Each maps the keys of its `inputs` and `outputs` to their present values."""
+
+        def handles(values: Mapping[str, core_node.Value]) -> Mapping[str, Value]:
+            return MappingProxyType({k: Value._of(self._workspace, v) for k, v in values.items()})
+
+        listed = self._workspace.module.signatures.items()
+        return MappingProxyType(
+            {name: Signature(handles(one.inputs), handles(one.outputs)) for name, one in listed}
+        )
+
     def graphs(self) -> list[Graph]:
         """The graph, and then every function."""
         return [Graph._of(self._workspace, graph) for graph in self._workspace.module.graphs]
@@ -80,40 +89,20 @@ class Model:
         The nodes, values and functions that the edit keeps stay usable.
         """
         plain = spelled_keys(self._workspace, edit, keys)
-        return self._workspace.edit(typed_edits([{**plain, "edit": edit}], self._workspace.limits))
+        [typed] = typed_edits([{**plain, "edit": edit}], self._workspace.model.limits)
+        return self._workspace.edit(typed)
 
     def to_document(self) -> Document:
         """A copy as a document, which every function of `graphdef_ir` takes."""
-        return with_nodes_apart(from_core(self._workspace.module))
+        return with_nodes_apart(self._workspace.model.document)
+
+    def as_model(self) -> core.Model:
+        """Return a copy for the functions of `graphdef_ir`. It knows the variables and assets."""
+        return self._workspace.model.copy()
 
 
-def stripped_debug_info(model: Model) -> bool:
-    return model._workspace.stripped_debug_info
-
-
-def unfed_inputs(model: Model) -> Iterator[str]:
-    """Says where a signature needs a Placeholder that it does not take."""
-    graph = model._workspace.module.graph
-    fed, ends = defaultdict[object, set[core.Node]](set), defaultdict[object, list[core.Node]](list)
-    for anchor in graph.anchors if graph else ():
-        if anchor.is_signature_output:
-            ends[anchor.path[1]].append(anchor)
-        elif anchor.info:
-            fed[anchor.path[1]].update(anchor.predecessors)
-    for key, outputs in ends.items():
-        for name in _placeholders_before(outputs, fed[key]):
-            yield f"The signature {quote(key)} needs the input {quote(name)}, and does not take it."
-
-
-def _placeholders_before(ends: list[core.Node], fed: set[core.Node]) -> list[str]:
-    needed = reachable(ends, lambda node: () if node in fed else node.predecessors)
-    return sorted(node.name for node in needed - fed if node.op in PLACEHOLDER_OPS)
-
-
-def read(
-    source: Either, weights: ModelSource | None, tags: str | None, limits: Limits
-) -> tuple[Model, Read]:
-    found, model = read_either(source, limits, tags=tags), Model()
-    held = None if weights is None else read_weights(weights, limits)
-    model._workspace = Workspace(to_core(found.document, held), limits)
-    return model, found
+def wrap(model: core.Model) -> Model:
+    """Return the public handle of a model, which it takes over."""
+    handle = Model.__new__(Model)
+    handle._workspace = Workspace(model)
+    return handle

@@ -7,64 +7,78 @@ from contextlib import contextmanager
 from typing import Any, Generic, NoReturn, Self, TypeVar
 from weakref import WeakValueDictionary
 
+from msgspec.structs import replace
+
 from graphdef_ir.converter.errors import Fault, InvalidError
 from graphdef_ir.converter.findings import quote, suggest
 from graphdef_ir.converter.ir import node as core
 from graphdef_ir.converter.ir.graph import Function, Graph
 from graphdef_ir.converter.ir.module import Module
+from graphdef_ir.converter.model.model import Model
 from graphdef_ir.converter.passes.surgery.editor import Editor
-from graphdef_ir.converter.pipelines.edits import apply_edits
-from graphdef_ir.converter.rewrite.rewriter import Rewriter
-from graphdef_ir.converter.serde.documents.sharing import share_attrs, with_nodes_apart
-from graphdef_ir.converter.serde.from_core import from_core
+from graphdef_ir.converter.pipelines.edits import run_edits
+from graphdef_ir.converter.serde.documents.sharing import unshared
 from graphdef_ir.converter.serde.to_core import to_core
 from graphdef_ir.schemas.changes import Change
-from graphdef_ir.schemas.edits import Edit, StripDebugInfo
-from graphdef_ir.schemas.options import Limits
+from graphdef_ir.schemas.edits import Edit, SetName
 
 Part = core.Node | core.Value | Graph
 P = TypeVar("P", bound=Part)
 
 
 class Workspace:
-    def __init__(self, module: Module, limits: Limits) -> None:
-        self.changes, self.limits = Editor(module), limits
-        self.graphs = set(module.graphs)
-        self.stripped_debug_info = False
-        """Whether saving must leave out the file in which a SavedModel has more of it."""
+    def __init__(self, model: Model) -> None:
+        self.model = model
         self.handles: WeakValueDictionary[Part, Handle[Any]] = WeakValueDictionary()
+        self._follow({})
 
     @property
     def module(self) -> Module:
-        return self.changes.module
+        return self.model.module
 
-    def edit(self, edits: list[Edit]) -> list[Change]:
-        """Edits work on a copy, so that one which is refused half way leaves no trace."""
-        document = with_nodes_apart(from_core(self.module))
-        share_attrs(document)
-        trial = to_core(document, self.module.weights)
-        twins = self._twins(trial)
-        apply_edits(rewriter := Rewriter(trial), edits)
-        handles, self.handles = dict(self.handles), WeakValueDictionary()
-        for part, handle in handles.items():
-            handle._part = twin = _successor(twins.get(part, part))
-            self.handles.setdefault(twin, handle)
-        self.changes, self.graphs = Editor(trial), set(trial.graphs)
-        self.stripped_debug_info |= any(isinstance(edit, StripDebugInfo) for edit in edits)
-        return rewriter.changes
+    def edit(self, edit: Edit) -> list[Change]:
+        """Apply an edit in place. If it is refused half way, the model is built again as it was."""
+        # A rename refuses before it changes anything, so it needs no record to go back to.
+        before = None if isinstance(edit, SetName) else _Record(self)
+        try:
+            changes = run_edits(self.model, [edit])
+        except BaseException:
+            if before:
+                self._follow(before.restore(self.model))
+            raise
+        self._follow({part: _successor(part) for part in self.handles} if before else {})
+        return changes
 
-    def _twins(self, trial: Module) -> dict[Part, Part]:
+    def _follow(self, moved: dict[Part, Part]) -> None:
+        """Point the handles at the parts that have taken the place of theirs."""
+        self.changes, self.graphs = Editor(self.module), set(self.module.graphs)
+        for old, new in moved.items():
+            if new is not old and (handle := self.handles.pop(old, None)) is not None:
+                handle._part = new
+                self.handles.setdefault(new, handle)
+
+
+class _Record:
+    """A model as it was before an edit, and the position in it of each part that has a handle."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        document = workspace.model.document
+        # Nodes are new records, and their attrs never change in place. The rest may.
+        rest = unshared(replace(document, graph=None, functions=[]))
+        self._document = replace(rest, graph=document.graph, functions=document.functions)
+        self._members = {graph: graph.members for graph in workspace.module.graphs}
+        values = (part for part in workspace.handles if isinstance(part, core.Value))
+        self._outputs = {v: (v.producer, v.port, v.edge[len(v.producer.id) :]) for v in values}
+
+    def restore(self, model: Model) -> dict[Part, Part]:
+        """Give `model` the recorded content. Return the new part for each old one."""
+        model.module = to_core(self._document, model.module.weights)
         twins: dict[Part, Part] = {}
-        for graph, other in zip(self.module.graphs, trial.graphs, strict=True):
-            twins[graph] = other
-            for node, twin in zip(graph.members, other.members, strict=True):
-                twins[node] = twin
-                for key, value in node.values.items():
-                    if value in self.handles:
-                        is_port = isinstance(key, int)
-                        twins[value] = (
-                            twin.output(value.port) if is_port else twin.values.get(key, value)
-                        )
+        for (graph, members), twin in zip(self._members.items(), model.module.graphs, strict=True):
+            twins |= dict(zip([graph, *members], [twin, *twin.members], strict=True))
+        for value, (producer, port, suffix) in self._outputs.items():
+            if isinstance(node := twins.get(producer), core.Node):
+                twins[value] = node.output(port) if port >= 0 else node.values.get(suffix, value)
         return twins
 
 

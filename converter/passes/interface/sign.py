@@ -55,12 +55,18 @@ def sign(graph: Graph, ends: Ends) -> Signature:
 
 
 def ensure_signature(module: Module) -> None:
-    """Give a graph that has no signature one, of its inputs and its results or evident outputs."""
-    if (graph := module.graph) is None or module.signatures:
+    """Make a graph fit to be served: with Placeholders for its args, and with a signature.
+
+    A graph that has none gets one, of its inputs and its results or evident outputs.
+    """
+    if (graph := module.graph) is None:
         return
-    outputs = [node.output() for node in unlift(graph)[1]] or evident_outputs(graph)
-    inputs = [node.output() for node in data_inputs(graph)]
-    record_types(sign(graph, Ends(by_name(inputs), by_name(outputs))))
+    results = [node.output() for node in unlift(graph)[1]]
+    if not module.signatures:
+        inputs = by_name(node.output() for node in data_inputs(graph))
+        sign(graph, Ends(inputs, by_name(results or evident_outputs(graph))))
+    for signature in module.signatures.values():
+        record_types(signature)
 
 
 def record_types(signature: Signature) -> None:

@@ -1,40 +1,72 @@
-"""Puts the parts side by side in one document."""
+"""Merging: puts the parts side by side in one graph, and connects them."""
 
+from collections import ChainMap
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from graphdef_ir.converter.analysis.interface import (
+    computed_sinks,
+    data_inputs,
+    has_evident_outputs,
+)
 from graphdef_ir.converter.errors import Fault, InvalidError
 from graphdef_ir.converter.findings import Place, counted, quote
 from graphdef_ir.converter.ir.attrs import NO_ATTRS
 from graphdef_ir.converter.ir.graph import Graph
 from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.shapes import SCALAR_PLACEHOLDERS, versions_of
+from graphdef_ir.converter.model.model import Model
 from graphdef_ir.converter.passes.cleanup.sort import forget_positions
-from graphdef_ir.converter.passes.interface.sign import leave_container
-from graphdef_ir.converter.pipelines.merge.connections import connect
+from graphdef_ir.converter.passes.interface.sign import (
+    Ends,
+    by_name,
+    default_among,
+    leave_container,
+    sign,
+)
+from graphdef_ir.converter.pipelines.merge.connections import feed, find_feeds
 from graphdef_ir.converter.pipelines.merge.libraries import Library
 from graphdef_ir.converter.pipelines.merge.prefixes import add_prefix
+from graphdef_ir.converter.rewrite.lookup import read_edge
 from graphdef_ir.converter.rewrite.rewriter import Rewriter, refusing_at
-from graphdef_ir.converter.serde.from_core import from_core
-from graphdef_ir.converter.serde.to_core import rebuilt, to_core
+from graphdef_ir.converter.rewrite.runner import run_pass
+from graphdef_ir.converter.serde.to_core import rebuilt
 from graphdef_ir.schemas.changes import Change
 from graphdef_ir.schemas.document import IR_VERSION, Document, Versions
-from graphdef_ir.schemas.edits import Edited, MergeRequest, Part
+from graphdef_ir.schemas.edits import Connection
 from graphdef_ir.schemas.values import AttrValue
 
 
-def merge(request: MergeRequest) -> Edited:
-    """Takes `request` over."""
-    if not request.parts:
+class _PartEnds(NamedTuple):
+    """The inputs and outputs of a part, as edges by key, since joining may rebuild the graph."""
+
+    inputs: dict[str, str]
+    outputs: dict[str, str]
+    is_declared: bool = False
+    """Whether they come from a signature."""
+    is_evident: bool = True
+    """False where results declare the outputs, or some sinks may be for training."""
+
+
+def merge(
+    parts: Sequence[tuple[str, Model]], connect: Sequence[Connection] = ()
+) -> tuple[Model, list[Change]]:
+    """Make one graph of the models, each with its prefix. Uses the models up.
+
+    Its signature has the inputs and outputs of the parts that `connect` leaves, in order.
+    """
+    if not parts:
         raise InvalidError.of("invalid-edit", "There is nothing to merge.", pointer="/parts")
-    documents = [part.document for part in request.parts]
-    versions = _versions(documents)
-    changes: list[Change] = []
-    library = Library(documents, changes)
-    parts: list[Module] = []
-    prefixes: set[str] = set()
-    for index, part in enumerate(request.parts):
+    models = [model for _, model in parts]
+    documents = [model.document for model in models]
+    versions, changes, prefixes = _versions(documents), list[Change](), set[str]()
+    library, ends = Library(documents, changes), list[_PartEnds]()
+    for index, (prefix, model) in enumerate(parts):
         with refusing_at(Place(f"/parts/{index}")):
-            parts.append(_prepare(part.document, _prefix(part, prefixes), versions, changes))
-            library.add(parts[-1])
-    metadata = {p.prefix: p.document.metadata for p in request.parts}
+            prefix = _prefix(prefix, model.module, prefixes)
+            ends.append(run_pass(model.module, _prepare, model.module, prefix, versions, changes))
+            library.add(model.module)
+    metadata = {prefix: model.shell.metadata for prefix, model in parts}
     shell = Document(
         ir_version=IR_VERSION,
         versions=versions,
@@ -43,18 +75,40 @@ def merge(request: MergeRequest) -> Edited:
         op_defs=[text for _, text in library.op_defs.values()],
         metadata={key: held for key, held in metadata.items() if held is not None} or None,
     )
-    numbers: dict[str, int] = {}
-    for index, graph in enumerate(module.graph for module in parts if module.graph):
-        numbers |= dict.fromkeys(graph.by_id, index)
-    are_apart = not any(module.graph and module.graph.missing for module in parts)
-    rewriter = Rewriter(_join(Module(shell), parts, library))
-    if request.connect:
-        connect(rewriter, request.connect, numbers if are_apart else {})
-    return Edited(document=from_core(rewriter.module), changes=changes + rewriter.changes)
+    graphs = [model.module.graph for model in models if model.module.graph]
+    numbers = {id: index for index, graph in enumerate(graphs) for id in graph.by_id}
+    are_apart = not any(graph.missing for graph in graphs)
+    weights = ChainMap(*({**model.module.weights} for model in models))
+    module = _join(Module(shell, weights), [model.module for model in models], library)
+    rewriter = Rewriter(module)
+    run_pass(module, _connect, rewriter, connect, ends, numbers if are_apart else {})
+    return Model(module, models[0].limits), changes + rewriter.changes
+
+
+def _connect(
+    rewriter: Rewriter,
+    connect: Sequence[Connection],
+    ends: list[_PartEnds],
+    numbers: dict[str, int],
+) -> None:
+    """Connect the parts, and make the ends that are left over the signature."""
+    graph, keyed = rewriter.graph(), Ends({}, {})
+    for part in ends:
+        keyed.inputs.update((key, read_edge(graph, edge)) for key, edge in part.inputs.items())
+        keyed.outputs.update((key, read_edge(graph, edge)) for key, edge in part.outputs.items())
+    feeds = find_feeds(rewriter, connect, keyed)
+    sources = set(feeds.values())
+    inputs = {key: value for key, value in keyed.inputs.items() if value.producer not in feeds}
+    outputs = {key: value for key, value in keyed.outputs.items() if value not in sources}
+    is_sure = any(part.is_declared for part in ends) or all(part.is_evident for part in ends)
+    if outputs and is_sure:
+        sign(graph, Ends(inputs, outputs))
+    if feeds:
+        feed(rewriter, feeds, numbers)
 
 
 def _versions(documents: list[Document]) -> Versions:
-    """The oldest producer, which allows every op that any part may use."""
+    """Return the oldest producer, which allows every op that any part may use."""
     producers = [
         versions_of(d).producer for d in [d for d in documents if d.graph] or documents[:1]
     ]
@@ -68,11 +122,11 @@ def _versions(documents: list[Document]) -> Versions:
     )
 
 
-def _prefix(part: Part, taken: set[str]) -> str:
-    prefix = part.prefix.removesuffix("/")
+def _prefix(given: str, part: Module, taken: set[str]) -> str:
+    prefix = given.removesuffix("/")
     if ":" in prefix:
         raise Fault("invalid-id", "A prefix becomes part of ids, so it cannot hold `:`.", "prefix")
-    if part.document.graph is not None:
+    if part.graph is not None:
         if prefix in taken:
             message = f"An earlier part has the prefix {quote(prefix)}. Give each part its own."
             raise Fault("merge-conflict", message, "prefix")
@@ -80,26 +134,41 @@ def _prefix(part: Part, taken: set[str]) -> str:
     return prefix and f"{prefix}/"
 
 
-def _prepare(document: Document, prefix: str, versions: Versions, changes: list[Change]) -> Module:
-    module = to_core(document)
+def _prepare(module: Module, prefix: str, versions: Versions, changes: list[Change]) -> _PartEnds:
+    """Put the prefix before the part's names, and take the part out of its meta graph."""
+    had_meta_graph, signatures = module.shell.meta_graph, module.signatures
+    signature = signatures.get(default_among(signatures) or "")
+    declared = signature and Ends(signature.inputs, signature.outputs)
     rewriter, nodes = Rewriter(module), module.graph.nodes if module.graph else []
     if prefix:
         add_prefix(rewriter, prefix)
     leave_container(rewriter)
-    if document.meta_graph and (count := sum(node.traits.variable for node in nodes)):
+    if had_meta_graph and (count := sum(node.traits.variable for node in nodes)):
         raise Fault(
             "invalid-edit",
             f"Its checkpoint holds the values of {counted(count, 'variable')}, which the result "
             "would lose. Freeze this part first. To merge the variables without their values, "
             "export the part as a graph_def.",
         )
-    if document.debug_info is not None:
+    if module.shell.debug_info is not None:
         rewriter.note("Left the stack traces behind.")
     for node in nodes if module.producer < SCALAR_PLACEHOLDERS <= versions.producer else ():
         if node.has_legacy_shape:
             node.update_attrs({"shape": AttrValue(shape="unknown")})
     changes += [Change(message=f"Part {quote(prefix[:-1])}: {c.message}") for c in rewriter.changes]
-    return module
+    return _ends_of(module.graph, prefix, declared) if module.graph else _PartEnds({}, {})
+
+
+def _ends_of(graph: Graph, prefix: str, declared: Ends | None) -> _PartEnds:
+    if declared:
+        inputs, outputs = ({prefix + key: v.edge for key, v in side.items()} for side in declared)
+        return _PartEnds(inputs, outputs, is_declared=True)
+    results = {result.name: result.value for result in graph.results if result.value}
+    fed = by_name(node.output() for node in data_inputs(graph))
+    found = (fed, results or by_name(computed_sinks(graph)))
+    inputs, outputs = ({key: value.edge for key, value in side.items()} for side in found)
+    is_evident = has_evident_outputs(graph) and not (graph.args or results)
+    return _PartEnds(inputs, outputs, is_evident=is_evident)
 
 
 def _join(merged: Module, parts: list[Module], library: Library) -> Module:
