@@ -31,17 +31,18 @@ def save_model(
     *,
     kind: Kind | None = None,
     encoding: Encoding | None = None,
+    float16: bool = False,
     force: bool = False,
 ) -> Written | None:
     """Export an edited model and write it. A `.json` path gets the document, and returns None."""
     output = os.fspath(path)
-    if suffixes.encoding_of(output) == "json" and not (kind or encoding):
+    if suffixes.encoding_of(output) == "json" and not (kind or encoding or float16):
         with _guarding(model.sources, path, losses.of_original) as guard:
             saving.save_bytes(dump_json(model.document), guard, "document")
         return None
     kind, encoding = suffixes.form_of(output, kind, encoding)
-    options = validated(ExportOptions, {"kind": kind, "encoding": encoding, "force": force})
-    written = export(model, options)
+    given = {"kind": kind, "encoding": encoding, "float16": float16, "force": force}
+    written = export(model, validated(ExportOptions, given))
     save_written(written, path, losses.of_original)
     return written
 

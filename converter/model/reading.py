@@ -42,64 +42,51 @@ def read(
     weights: ModelSource | None = None,
     checkpoint: ModelSource | None = None,
     for_serving: bool = False,
+    detach: bool = False,
 ) -> Model:
     """Return a model that shares nothing with `source`, unless `source` is a `Model` itself.
 
     `weights` is the model that holds the detached tensors, the variables and the assets, and
     `checkpoint` overrides its variables. `for_serving` takes the meta graph for serving, not the
-    first one, and lets `tags` choose among those of a document too.
+    first one, and lets `tags` choose among those of a document too. `detach` puts a digest in
+    place of each large tensor of a model.
     """
     given = source.as_model() if isinstance(source, HoldsModel) else source
-    if isinstance(given, Model):
-        model = given
+    found = given if isinstance(given, Model) else _open(given, limits)
+    if isinstance(found, OpenModel):
+        parsed = read_model(found, kind, encoding, limits)
+        has_choice = parsed.kind == "saved_model" and len(parsed.message.meta_graphs) > 1
+        if for_serving and has_choice and tags is None:
+            tags = serving_tags(parsed.message.meta_graphs)
+        document = import_document(parsed, limits, tags=tags, detached={} if detach else None)
+        model = Model(document, limits, Sources(limits, found, parsed.encoding))
+    elif detach or kind or encoding or (tags is not None and not for_serving):
+        options = "`weights=detach` is" if detach else "`kind`, `encoding` and `tags` are"
+        raise InvalidError.of("invalid-option", f"{options} for a model, and this is a document.")
     else:
-        opened, document = _open(given, limits)
-        if document is None:
-            assert opened is not None
-            model = _import(opened, limits, kind, encoding, tags, for_serving)
-            kind = encoding = tags = None
-            for_serving = False
-        else:
-            origins = Origins()
-            loaded = load_private(document, limits, origins=origins)
-            model = Model(loaded, limits, Sources(limits, opened), origins)
-    if kind or encoding or (tags is not None and not for_serving):
-        message = "`kind`, `encoding` and `tags` are for a model, and this is a document."
-        raise InvalidError.of("invalid-option", message)
-    if for_serving and (chosen := with_tags(model.shell, tags, limits)) is not model.shell:
-        model.content = chosen
+        model = found
+        if for_serving and (chosen := with_tags(model.shell, tags, limits)) is not model.shell:
+            model.content = chosen
     if weights is not None or checkpoint is not None:
         held = model.sources.weights if weights is None else open_model(weights, limits)
         model.sources = replace(model.sources, weights=held, given_checkpoint=checkpoint)
     return model
 
 
-def _open(
-    source: ModelSource | Document | dict[str, Any], limits: Limits
-) -> tuple[OpenModel | None, DocumentSource | None]:
-    """Return the file that was opened, if any, and the document, if `source` is one."""
-    if isinstance(source, Document | dict):
-        return None, source
-    if isinstance(source, str) and _JSON_OBJECT.match(source) and not os.path.lexists(source):
-        return None, source
+def _open(source: ModelSource | Document | dict[str, Any], limits: Limits) -> Model | OpenModel:
+    """Load a document, or open a model for import."""
+    is_json = isinstance(source, str) and _JSON_OBJECT.match(source) and not os.path.lexists(source)
+    if isinstance(source, Document | dict) or (isinstance(source, str) and is_json):
+        return _load(source, limits, None)
     opened = open_model(source, limits)
     if opened.message is not None:
-        return opened, None
+        return opened
+    # The bytes are not kept: a file can be read again, and its weights need not stay in memory.
     data = opened.read()
-    return (opened, data) if is_document(data) else (replace(opened, read=lambda: data), None)
+    return _load(data, limits, opened) if is_document(data) else opened
 
 
-def _import(
-    opened: OpenModel,
-    limits: Limits,
-    kind: Kind | None,
-    encoding: Encoding | None,
-    tags: str | None,
-    for_serving: bool,
-) -> Model:
-    parsed = read_model(opened, kind, encoding, limits)
-    has_choice = parsed.kind == "saved_model" and len(parsed.message.meta_graphs) > 1
-    if for_serving and has_choice and tags is None:
-        tags = serving_tags(parsed.message.meta_graphs)
-    document = import_document(parsed, limits, tags=tags)
-    return Model(document, limits, Sources(limits, opened, parsed.encoding))
+def _load(source: DocumentSource, limits: Limits, opened: OpenModel | None) -> Model:
+    origins = Origins()
+    document = load_private(source, limits, origins=origins)
+    return Model(document, limits, Sources(limits, opened), origins)
