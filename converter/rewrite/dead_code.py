@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 
 from graphdef_ir.converter.analysis.effects import Effect, Effects
+from graphdef_ir.converter.analysis.interface import is_interface
 from graphdef_ir.converter.analysis.ordering import Ordering, is_check
 from graphdef_ir.converter.analysis.reachability import unreachable_functions
 from graphdef_ir.converter.findings import counted
@@ -14,7 +15,6 @@ from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.node import Node
 from graphdef_ir.converter.ir.order import reachable
 from graphdef_ir.converter.rewrite.control_edges import needs_pivot, pivot, wait_for
-from graphdef_ir.converter.rewrite.outputs import is_interface
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
 
 # A NoOp with more edges stays. Copying them along a chain of NoOps would be quadratic.

@@ -25,6 +25,16 @@ def _stripped(node: Node) -> Attrs:
     return node.attrs.updated(dict.fromkeys(usual))
 
 
+def add_default_attrs(rewriter: Rewriter, _: AddDefaultAttrs) -> None:
+    _rewrite_attrs(rewriter, _completed, "Added")
+    if meta := rewriter.module.shell.meta_graph:
+        meta.stripped_default_attrs = False
+
+
+def _completed(node: Node) -> Attrs:
+    return Attrs(sorted({**node.graph.module.defaults(node.op), **node.attrs}.items()))
+
+
 def _rewrite_attrs(rewriter: Rewriter, rewrite: Callable[[Node], Attrs], verb: str) -> None:
     # Each holds the old attrs too, so that no other object can get that id.
     known: dict[tuple[str, int], tuple[Attrs, Attrs]] = {}
@@ -40,13 +50,3 @@ def _rewrite_attrs(rewriter: Rewriter, rewrite: Callable[[Node], Attrs], verb: s
                 node.set_attrs(new)
         if count:
             rewriter.note(f"{verb} {counted(count, 'default attr')}.", graph)
-
-
-def add_default_attrs(rewriter: Rewriter, _: AddDefaultAttrs) -> None:
-    _rewrite_attrs(rewriter, _completed, "Added")
-    if meta := rewriter.module.shell.meta_graph:
-        meta.stripped_default_attrs = False
-
-
-def _completed(node: Node) -> Attrs:
-    return Attrs(sorted({**node.graph.module.defaults(node.op), **node.attrs}.items()))

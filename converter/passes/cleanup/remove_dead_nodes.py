@@ -20,8 +20,7 @@ def remove_dead_nodes(rewriter: Rewriter, _: RemoveDeadNodes) -> None:
     module = rewriter.module
     _remove_functions(rewriter)
     before = {graph: _sizes(graph) for graph in module.graphs}
-    outputs = implicit_outputs(module)
-    sweeper = Sweeper(module, outputs)
+    sweeper = Sweeper(module, implicit_outputs(module))
     for graph in module.graphs:
         erase_unreachable(graph, sweeper.roots(graph))
         sweeper.sweep(topological_order(graph).members)
@@ -34,6 +33,11 @@ def remove_dead_nodes(rewriter: Rewriter, _: RemoveDeadNodes) -> None:
     _remove_functions(rewriter)
 
 
+def remove_unused_functions(rewriter: Rewriter, _: RemoveUnusedFunctions) -> None:
+    for function in erase_unused_functions(rewriter.graph().module):
+        rewriter.note("Removed the function.", function)
+
+
 def _sizes(graph: Graph) -> tuple[int, int]:
     nodes = graph.nodes
     return len(nodes), sum(len(n.control_inputs) for n in (*nodes, *graph.control_results))
@@ -42,8 +46,3 @@ def _sizes(graph: Graph) -> tuple[int, int]:
 def _remove_functions(rewriter: Rewriter) -> None:
     if unused := erase_unused_functions(rewriter.module):
         rewriter.note(f"Removed {counted(len(unused), 'function')}.")
-
-
-def remove_unused_functions(rewriter: Rewriter, _: RemoveUnusedFunctions) -> None:
-    for function in erase_unused_functions(rewriter.graph().module):
-        rewriter.note("Removed the function.", function)

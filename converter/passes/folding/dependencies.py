@@ -4,7 +4,7 @@ Besides carrying a value, an edge may order an effect, put a node into a v1 loop
 in a branch that is not taken. Control edges into the constant must do the same.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from graphdef_ir.converter.analysis.effects import Effect, Effects
 from graphdef_ir.converter.analysis.ordering import is_check
@@ -21,7 +21,6 @@ from graphdef_ir.schemas.values import Tensor
 
 Dependency = Node | Value
 """A node to wait for, or a value to wait for."""
-# Past this many, the node itself is waited for. Copying them down a chain would be quadratic.
 _MAX_COPIED_EDGES = 8
 
 
@@ -39,9 +38,7 @@ class Dependencies:
     def of_value(self, value: Value) -> list[Dependency]:
         node = value.producer
         if node.traits.constant:
-            return (
-                [*node.control_inputs] if len(node.control_inputs) <= _MAX_COPIED_EDGES else [node]
-            )
+            return _few(node.control_inputs, node)
         return self._redirected.get(node, [value] if node in self._significant else [])
 
     def of_inputs(self, node: Node) -> list[Dependency]:
@@ -50,12 +47,11 @@ class Dependencies:
 
     def redirect_to_inputs(self, node: Node) -> None:
         """Redirect later dependencies on this pure node to its inputs."""
-        needs = self.of_inputs(node)
-        self._redirected[node] = needs if len(needs) <= _MAX_COPIED_EDGES else [node]
+        self._redirected[node] = _few(self.of_inputs(node), node)
 
     def add_to(self, node: Node, needs: Iterable[Dependency]) -> None:
         """Make `node` wait for each dependency."""
-        node.add_control_inputs(t if isinstance(t, Node) else pivot(t, node) for t in needs)
+        node.add_control_inputs(n if isinstance(n, Node) else pivot(n, node) for n in needs)
 
     def add_constant(
         self, held: Tensor | Array, node: Node, name: str, needs: list[Dependency]
@@ -79,6 +75,11 @@ class Dependencies:
     def _must_stay(self, node: Node) -> bool:
         is_named = node.traits.variable or node.traits.table
         return is_named or _may_stop(node) or self._effects.of(node) > Effect.READS
+
+
+def _few(needs: Collection[Dependency], node: Node) -> list[Dependency]:
+    """Return `needs`, or `node` if they are many: copying them down a chain is quadratic."""
+    return [*needs] if len(needs) <= _MAX_COPIED_EDGES else [node]
 
 
 def downstream(module: Module, starts: list[Node]) -> set[Node]:

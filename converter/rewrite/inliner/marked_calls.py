@@ -1,11 +1,11 @@
 """Finds the calls that would compute something else, or fail, once they are inlined."""
 
-from functools import cached_property
+from functools import cache
 
 from graphdef_ir.converter.analysis.kernels import has_kernel
 from graphdef_ir.converter.analysis.seeds import sharing_a_sequence
 from graphdef_ir.converter.ir.calls import CallGraph
-from graphdef_ir.converter.ir.graph import Function, Graph
+from graphdef_ir.converter.ir.graph import Function
 from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.node import Node
 
@@ -25,48 +25,25 @@ _DIVISIONS = ("Div", "FloorDiv", "TruncateDiv", "Mod", "FloorMod", "TruncateMod"
 
 class MarkedCalls:
     def __init__(self, module: Module) -> None:
-        self._module = module
+        calls = cache(lambda: CallGraph(module))
+        self._graphs_with = cache(lambda is_chosen: calls().reaching(is_chosen))
+        self._sharing_a_sequence = cache(lambda: sharing_a_sequence(module))
 
     def needs_xla(self, call: Node, function: Function) -> bool:
-        return is_compiled(call, function) and function in self._with_xla_ops
+        return is_compiled(call, function) and function in self._graphs_with(_needs_xla)
 
     def reason_to_stay(self, call: Node, function: Function) -> str | None:
-        """Why the call would run differently once it is inlined, or None."""
+        """Return why the call would run differently once it is inlined, or None."""
         if is_compiled(call, function):
-            if function in self._drawing:
+            if function in self._graphs_with(_is_random):
                 return "XLA draws other random numbers than TensorFlow's own kernels"
-            if function in self._beyond_the_cpu:
+            if function in self._graphs_with(_may_lack_a_kernel):
                 return "without XLA, a CPU may have no kernel for one of its ops"
-            if function in self._stricter:
+            if function in self._graphs_with(_may_fail_without_xla):
                 return "without XLA, an assertion, an index or a divisor in it could make it fail"
-        if function in self._sharing:
+        if function in self._sharing_a_sequence():
             return "it shares a seeded random op with another call, and copies would draw alike"
         return None
-
-    @cached_property
-    def _calls(self) -> CallGraph:
-        return CallGraph(self._module)
-
-    @cached_property
-    def _with_xla_ops(self) -> set[Graph]:
-        """The graphs that need XLA. XlaCallModule does not count, since it compiles itself."""
-        return self._calls.reaching(lambda n: n.op.startswith("Xla") and n.op != "XlaCallModule")
-
-    @cached_property
-    def _drawing(self) -> set[Graph]:
-        return self._calls.reaching(_draws)
-
-    @cached_property
-    def _beyond_the_cpu(self) -> set[Graph]:
-        return self._calls.reaching(_may_lack_a_kernel)
-
-    @cached_property
-    def _stricter(self) -> set[Graph]:
-        return self._calls.reaching(_may_fail_without_xla)
-
-    @cached_property
-    def _sharing(self) -> set[Function]:
-        return sharing_a_sequence(self._module)
 
 
 def is_compiled(call: Node, function: Function) -> bool:
@@ -74,7 +51,11 @@ def is_compiled(call: Node, function: Function) -> bool:
     return any(mark and mark.bool for mark in marks)
 
 
-def _draws(node: Node) -> bool:
+def _needs_xla(node: Node) -> bool:
+    return node.op.startswith("Xla") and node.op != "XlaCallModule"  # That one compiles itself.
+
+
+def _is_random(node: Node) -> bool:
     is_seeded = node.op.startswith(("Stateless", "Stateful")) and any(w in node.op for w in _SEEDED)
     return node.traits.random or is_seeded
 
