@@ -1,6 +1,5 @@
 """Limits how many bytes one pass reads and computes."""
 
-from graphdef_ir.converter.analysis.evaluation.evaluator import KERNELS, MAX_ELEMENTS, evaluate
 from graphdef_ir.converter.analysis.evaluation.kernel import (
     Detached,
     TooLarge,
@@ -8,6 +7,7 @@ from graphdef_ir.converter.analysis.evaluation.kernel import (
     Unsure,
     require,
 )
+from graphdef_ir.converter.analysis.evaluation.kernel_table import KERNELS, MAX_ELEMENTS, evaluate
 from graphdef_ir.converter.errors import Fault
 from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.node import Node

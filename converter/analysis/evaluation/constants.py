@@ -5,8 +5,8 @@ from collections.abc import Callable, Container, Iterator
 
 from graphdef_ir.converter.analysis.effects import written_in_place
 from graphdef_ir.converter.analysis.evaluation.budget import Budget
-from graphdef_ir.converter.analysis.evaluation.evaluator import KERNELS, is_well_formed
 from graphdef_ir.converter.analysis.evaluation.kernel import Unsure, require
+from graphdef_ir.converter.analysis.evaluation.kernel_table import KERNELS, is_well_formed
 from graphdef_ir.converter.analysis.identities import is_loop_invariant
 from graphdef_ir.converter.ir.calls import CallGraph, CallSite, call_site
 from graphdef_ir.converter.ir.graph import Function

@@ -7,8 +7,8 @@ import numpy as np
 
 from graphdef_ir.converter.analysis.evaluation.budget import FREE_BYTES, stored_bytes
 from graphdef_ir.converter.analysis.evaluation.constants import Evaluator
-from graphdef_ir.converter.analysis.evaluation.evaluator import is_well_formed
 from graphdef_ir.converter.analysis.evaluation.kernel import FLOATS, TooLarge, Unsure, require
+from graphdef_ir.converter.analysis.evaluation.kernel_table import is_well_formed
 from graphdef_ir.converter.findings import quote
 from graphdef_ir.converter.ir.families import CONVOLUTIONS
 from graphdef_ir.converter.ir.module import Module

@@ -2,7 +2,6 @@
 
 from graphdef_ir.converter.analysis.evaluation.budget import FREE_BYTES, Budget, stored_bytes
 from graphdef_ir.converter.analysis.evaluation.constants import Constants
-from graphdef_ir.converter.analysis.evaluation.evaluator import KERNELS, is_well_formed
 from graphdef_ir.converter.analysis.evaluation.kernel import (
     INDEXES,
     MAX_RANK,
@@ -12,6 +11,7 @@ from graphdef_ir.converter.analysis.evaluation.kernel import (
     Unsure,
     require,
 )
+from graphdef_ir.converter.analysis.evaluation.kernel_table import KERNELS, is_well_formed
 from graphdef_ir.converter.ir.graph import Function, Graph
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.order import reachable, topological_order

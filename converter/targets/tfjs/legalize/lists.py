@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from graphdef_ir.converter.analysis.evaluation.evaluator import is_well_formed
+from graphdef_ir.converter.analysis.evaluation.kernel_table import is_well_formed
 from graphdef_ir.converter.ir.graph import Graph
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.order import reachable

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from graphdef_ir.converter.analysis.evaluation.evaluator import is_well_formed
+from graphdef_ir.converter.analysis.evaluation.kernel_table import is_well_formed
 from graphdef_ir.converter.ir.families import is_channels_first
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.rewrite.builder import Builder

@@ -8,8 +8,8 @@ import pytest
 import tensorflow as tf
 
 from graphdef_ir import load_document
-from graphdef_ir.converter.analysis.evaluation.evaluator import KERNELS, evaluate, is_well_formed
 from graphdef_ir.converter.analysis.evaluation.kernel import Unsure
+from graphdef_ir.converter.analysis.evaluation.kernel_table import KERNELS, evaluate, is_well_formed
 from graphdef_ir.converter.serde.to_core import to_core
 from graphdef_ir.schemas.values import AttrValue
 from tests.support.generated import seeds

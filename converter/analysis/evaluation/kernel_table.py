@@ -1,4 +1,4 @@
-"""Runs one node on arrays, as TensorFlow's CPU kernel would."""
+"""The table of all kernels, and how one node is run with its kernel."""
 
 from collections.abc import Sequence
 
