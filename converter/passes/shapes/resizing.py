@@ -38,7 +38,7 @@ from graphdef_ir.converter.passes.shapes.suggestions import (
     refusal,
 )
 from graphdef_ir.converter.rewrite.recorded_shapes import record_input_shapes, record_shapes
-from graphdef_ir.converter.rewrite.rewriter import RESIZING, Rewriter, refusing_at
+from graphdef_ir.converter.rewrite.rewriter import Rewriter, refusing_at
 from graphdef_ir.converter.rewrite.shape_fit import require_fit
 from graphdef_ir.converter.rewrite.stale_shapes import Downstream
 from graphdef_ir.schemas.values import AttrValue, Shape
@@ -47,9 +47,7 @@ _MAX_ROUNDS = 8
 
 
 def resizing_of(rewriter: Rewriter) -> "Resizing":
-    found = rewriter.afterwards.setdefault(RESIZING, Resizing(rewriter))
-    assert isinstance(found, Resizing)
-    return found
+    return rewriter.deferred(Resizing)
 
 
 class Resizing:
@@ -84,8 +82,6 @@ class Resizing:
                 self._recording[node] = None
             if isinstance(node.graph, Function) and INPUT_SHAPES in node.graph.attrs:
                 self._recording[node.graph] = None
-        # The last entry runs first, and this must come before the check for faults.
-        rewriter.afterwards[RESIZING] = rewriter.afterwards.pop(RESIZING)
 
     def __call__(self) -> None:
         old, self._old = self._old, None
