@@ -81,9 +81,11 @@ def _open(source: ModelSource | Document | dict[str, Any], limits: Limits) -> Mo
     opened = open_model(source, limits)
     if opened.message is not None:
         return opened
-    # The bytes are not kept: a file can be read again, and its weights need not stay in memory.
-    data = opened.read()
-    return _load(data, limits, opened) if is_document(data) else opened
+    unread = [opened.read()]
+    if is_document(unread[0]):
+        return _load(unread[0], limits, opened)
+    # Import takes these bytes over, so that the weights are neither read twice nor kept in memory.
+    return replace(opened, read=lambda: unread.pop() if unread else opened.read())
 
 
 def _load(source: DocumentSource, limits: Limits, opened: OpenModel | None) -> Model:
