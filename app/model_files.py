@@ -10,7 +10,7 @@ import graphdef_ir
 from graphdef_ir.app.cli import losses, reading, suffixes, writing
 from graphdef_ir.app.cli.guard import Guard, Loss
 from graphdef_ir.app.cli.terminal import Trouble
-from graphdef_ir.converter.api.files import ModelSource, OpenModel, open_model
+from graphdef_ir.converter.protos.sources import ModelSource, OpenModel, open_model
 from graphdef_ir.converter.api.ir.model import (
     Either,
     Model,

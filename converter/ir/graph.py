@@ -82,6 +82,12 @@ class Graph:
         self.enlist(node)
         self.module.version += 1
 
+    def set_name(self, node: Node, name: str) -> None:
+        """Set the name that a member asks for at export. Its id stays."""
+        node.name = name
+        if self._names is not None:
+            self._names.take(name)
+
     def add(
         self,
         op: str,

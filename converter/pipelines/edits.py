@@ -12,8 +12,9 @@ from graphdef_ir.converter.pipelines.simplify import simplify
 from graphdef_ir.converter.rewrite.rewriter import Rewriter, refusing_at
 from graphdef_ir.converter.rewrite.runner import run_pass
 from graphdef_ir.converter.serde.containers.loaders import loaders_still_agree
+from graphdef_ir.converter.serde.from_core import top_level
 from graphdef_ir.schemas.changes import Change
-from graphdef_ir.schemas.edits import Edit, ReplaceUses, SetShape
+from graphdef_ir.schemas.edits import Edit, ReplaceUses, SetName, SetShape
 from graphdef_ir.schemas.freezing import SetValue
 from graphdef_ir.schemas.simplifying import Simplify
 
@@ -23,13 +24,18 @@ _PASSES = PASSES | {Simplify: simplify}
 def run_edits(model: Model, edits: Iterable[Edit], verbose: bool = False) -> list[Change]:
     """Apply the edits in order. Mutates `model`, and may leave it half edited after a refusal."""
     rewriter = Rewriter(model.module, verbose=verbose)
-    for is_exact, run in itertools.groupby(enumerate(edits), lambda item: item[1].keeps_results):
-        agreeing = loaders_still_agree(model.shell.hints, lambda: model.document)
+    for is_exact, run in itertools.groupby(enumerate(edits), lambda item: _is_exact(item[1])):
+        agreeing = loaders_still_agree(model.shell.hints, lambda: top_level(model.module))
         with agreeing if is_exact else nullcontext():
             for index, edit in run:
                 apply_listed(rewriter, index, edit)
     finish_edits(rewriter)
     return rewriter.changes
+
+
+def _is_exact(edit: Edit) -> bool:
+    """Whether it may change the graph, but not its results. A rename changes only a name."""
+    return edit.keeps_results and not isinstance(edit, SetName)
 
 
 def apply_listed(rewriter: Rewriter, index: int, edit: Edit) -> None:

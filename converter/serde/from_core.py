@@ -18,13 +18,18 @@ from graphdef_ir.schemas.document import Document
 
 
 def from_core(module: Module) -> Document:
-    """A document in which equal attrs may be one object. It shares parts with `module`."""
+    """Return a document that shares parts with `module`. Equal attrs may be one object."""
+    return replace(top_level(module), functions=[*map(function_record, module.functions)])
+
+
+def top_level(module: Module) -> Document:
+    """As `from_core`, but without the functions, which are most of a SavedModel."""
     for graph in module.graphs:
         for anchor in graph.anchors:
             if anchor.write is not None:
                 anchor.write(anchor.inputs[0].edge if anchor.inputs else anchor.predecessors[0].id)
     main = module.graph and records.Graph(name=module.graph.name, **_members(module.graph))
-    return replace(module.shell, graph=main, functions=[*map(function_record, module.functions)])
+    return replace(module.shell, graph=main)
 
 
 def function_record(function: Function) -> records.Function:

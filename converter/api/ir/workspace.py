@@ -40,6 +40,8 @@ class Workspace:
         """Apply an edit in place. If it is refused half way, the model is built again as it was."""
         # A rename refuses before it changes anything, so it needs no record to go back to.
         before = None if isinstance(edit, SetName) else _Record(self)
+        if before:
+            self.module.version += 1  # Handles set some fields, such as a device, uncounted.
         try:
             changes = run_edits(self.model, [edit])
         except BaseException:

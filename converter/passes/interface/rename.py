@@ -31,7 +31,8 @@ def rename(rewriter: Rewriter, edit: SetName) -> None:
         if name in module.by_id or (functions[name] and not is_member):
             function = rewriter.function(name)
             functions[edit.to][function] = functions[function.name].pop(function)
-            _set_name(rewriter, function, edit.to)
+            rewriter.note(f"Renamed {quote(function.name)} to {quote(edit.to)}.", function)
+            function.name = edit.to
             return
     if graph and not is_member and (keys := _keys_called(graph, edit)):
         _rename_keys(rewriter, keys)
@@ -39,14 +40,10 @@ def rename(rewriter: Rewriter, edit: SetName) -> None:
     node = _find_member(rewriter.body(edit.function), name)
     _rename_keys(rewriter, _keys_named_after(node, edit.to))
     module.analysis(members_by_name, node.graph)[edit.to][node] = None
-    _set_name(rewriter, node, edit.to)
+    rewriter.note(f"Renamed {quote(node.name)} to {quote(edit.to)}.", node)
+    node.graph.set_name(node, edit.to)
     if isinstance(node, Result) and isinstance(node.graph, Function):
         node.graph.forget_ports()
-
-
-def _set_name(rewriter: Rewriter, item: Node | Function, name: str) -> None:
-    old, item.name = item.name, name
-    rewriter.note(f"Renamed {quote(old)} to {quote(name)}.", item)
 
 
 def _find_member(graph: Graph, name: str) -> Node:
