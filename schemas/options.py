@@ -74,7 +74,8 @@ class Option(NamedTuple):
 
 
 @cache
-def declared(options: "type[Options]") -> list[Option]:
+def declared(options: Any) -> list[Option]:
+    """The options of one of the classes below, in order."""
     described = ((one, get_args(one.type)) for one in fields(options))
     return [Option(one.name, args[0], one.default, args[1]) for one, args in described if args]
 
@@ -128,6 +129,11 @@ class VariableOptions(Options):
         Items | None,
         About("The keys or names of the variables to read.", "NAME", singular="name"),
     ] = field(default=None, kw_only=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DiffOptions(SourceOptions):
+    after: Source = field(kw_only=False)
 
 
 @dataclass(frozen=True, kw_only=True)

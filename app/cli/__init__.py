@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from graphdef_ir.app.cli import changing, converting, freezing, looking, shapes, terminal, variables
+from graphdef_ir.app.cli import changing, converting, looking, terminal, variables
 from graphdef_ir.app.cli.arguments import Command, Subcommand
 from graphdef_ir.app.cli.serve import serve
 from graphdef_ir.schemas.options import DEFAULT_LIMITS, Limits
@@ -84,10 +84,10 @@ for _command in (
     converting.export,
     converting.check,
     looking.inspect,
-    shapes.shapes,
+    looking.shapes,
     variables.variables,
     changing.edit,
-    freezing.freeze,
+    changing.freeze,
     changing.merge,
     looking.diff,
     looking.draw,

@@ -1,6 +1,6 @@
 """What holds for every subcommand: how `--help` is printed, and which arguments are refused."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Any
 
 import typer
@@ -9,18 +9,9 @@ from typer.core import TyperCommand, TyperGroup
 from graphdef_ir.app.cli import terminal
 
 # A file's name is bytes, and need not be text. Every other argument ends up in a graph.
-_PATHS = (
-    "model",
-    "document",
-    "source",
-    "before",
-    "after",
-    "parts",
-    "output",
-    "weights",
-    "edits",
-    "checkpoint",
-)
+_PATHS = ("source", "before", "after", "parts", "output", "weights", "edits", "checkpoint")
+_FITS_A_SCREEN = 20
+_FIRST = ("Arguments", "Options", "Reading", "Writing")
 
 
 def _print_help(context: Any, _: object, wanted: bool) -> None:
@@ -59,6 +50,21 @@ class Subcommand(TyperCommand):
 
     def get_help_option(self, ctx: Any) -> Any:
         return _reporting(super().get_help_option(ctx))
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        """List a long set of options under headings, with the most used ones first."""
+        parameters = self.get_params(ctx)
+        if len(parameters) <= _FITS_A_SCREEN:
+            super().format_options(ctx, formatter)
+            return
+        sections = defaultdict[str, list[Any]](list, {heading: [] for heading in _FIRST})
+        for parameter in parameters:
+            usual = "Help" if parameter.name == "help" else f"{parameter.param_type_name.title()}s"
+            heading = getattr(parameter, "rich_help_panel", None) or usual
+            sections[heading].append(parameter.get_help_record(ctx))
+        for heading, rows in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(rows)
 
     def invoke(self, ctx: Any) -> Any:
         for parameter in self.params:

@@ -1,175 +1,179 @@
-"""`graphdef-ir edit` and `merge`."""
+"""`graphdef-ir edit`, `merge` and `freeze`."""
 
 import os
-import sys
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import graphdef_ir
-from graphdef_ir.app.cli import losses, options, suffixes, terminal, writing
+from graphdef_ir.app.cli import terminal
 from graphdef_ir.app.cli.arguments import require_text
-from graphdef_ir.app.cli.converting import open_weights, write_model
-from graphdef_ir.app.cli.edit_flags import edits_in, edits_of_flags, from_and_to, with_edit_flags
-from graphdef_ir.app.cli.guard import Guard
-from graphdef_ir.app.cli.reading import Input, read_either, require_one_stream
-from graphdef_ir.app.cli.streams import STREAM
+from graphdef_ir.app.cli.options import AsJson, File, Output, files_of, usage_errors, with_flags
 from graphdef_ir.app.cli.terminal import working
+from graphdef_ir.schemas.edit_options import EditOptions, FreezeOptions, MergeOptions
 
 if TYPE_CHECKING:
-    from graphdef_ir import Edited
-    from graphdef_ir.converter.api.files import OpenModel
+    from graphdef_ir import Edited, Frozen
+    from graphdef_ir.app.cli.files import Files
+
+Parts = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="[PREFIX=]FILE...",
+        help="Models or documents. A prefix defaults to the file's name.",
+    ),
+]
 
 
-@with_edit_flags
+@with_flags(EditOptions)
 def edit(
     context: typer.Context,
-    source: options.Source,
-    output: options.Output = STREAM,
-    tags: options.Tags = None,
-    kind: options.WriteKind = None,
-    encoding: options.WriteEncoding = None,
-    float16: options.Float16 = False,
-    force: options.ForceEdits = False,
-    weights: options.WeightsFrom = None,
-    as_json: options.AsJson = False,
-    verbose: options.Verbose = False,
+    source: File,
+    output: Output = "-",
+    as_json: AsJson = False,
+    **given: Any,
 ) -> None:
-    """Change a model or a document. The edits run in the order of this list.
+    """Change a model or a document.
 
     The result is a document if the output ends in .json, a model if it ends in .pb or .pbtxt,
-    and otherwise what the input was.
+    and otherwise what the input was. Edits run in a fixed order; for another one, use --edits.
     """
-    edits = context.params["edits"]
-    require_one_stream(source, edits, weights)
-    guard = Guard(context.obj, output)
-    listed = [*edits_in(edits, guard), *edits_of_flags(context.params)]
-    if not listed and edits is None:
-        raise typer.BadParameter("Give at least one edit, such as --strip-devices.")
-    if force:
-        listed = [e | {"force": True} if _is_edit(e, "set_shape") else e for e in listed]
-    read = _read(source, guard, tags)
-    held = open_weights(weights, guard)
-    with working(f"Editing {source}"):
-        edited = graphdef_ir.edit_document(
-            read.document, listed, weights=held, verbose=verbose, limits=context.obj
-        )
-        if (
-            read.model
-            and held
-            and not (held.saved_model and _takes_variables(edited, context.params))
+    from graphdef_ir.converter.api.editing import edit_shared, edits_of_options
+
+    with usage_errors():
+        if not (
+            edits_of_options(EditOptions(**given)) or given.keys() & {"edits", "kind", "encoding"}
         ):
-            from graphdef_ir.converter.targets.tensorflow.companions import require_same_model
+            raise typer.BadParameter("Give at least one edit, such as --strip-devices.")
+    files = files_of(context)
+    model, options = (
+        files.read(source, given.pop("tags", None), to_change=True),
+        files.options(given),
+    )
+    with working(f"Editing {source}"):
+        edited = edit_shared(model, EditOptions(**options))
+    _deliver(files, edited, given, as_json=as_json)
 
-            require_same_model(read.model, held)
-    strips = any(_is_edit(one, "strip_debug_info") for one in listed)
-    deliver(context, guard, edited, read, held, strips_debug_info=strips)
 
-
+@with_flags(MergeOptions)
 def merge(
     context: typer.Context,
-    parts: Annotated[
-        list[str],
-        typer.Argument(
-            metavar="[PREFIX=]FILE...",
-            help="Models or documents. A prefix defaults to the file's name.",
-        ),
-    ],
-    output: options.Output = STREAM,
-    connect: Annotated[
-        list[str] | None,
-        typer.Option(metavar="FROM=TO", help="Feed an output into an input. May be repeated."),
-    ] = None,
-    kind: options.WriteKind = None,
-    encoding: options.WriteEncoding = None,
-    float16: options.Float16 = False,
-    force: options.Force = False,
-    weights: options.WeightsFrom = None,
-    as_json: options.AsJson = False,
-    verbose: options.Verbose = False,
+    parts: Parts,
+    output: Output = "-",
+    as_json: AsJson = False,
+    **given: Any,
 ) -> None:
     """Make one graph of several. The result is written as that of `edit` is."""
-    named = [_prefix_and_file(part) for part in parts]
-    require_one_stream(*(file for _, file in named), weights)
-    connections = [from_and_to("--connect", text) for text in connect or ()]
-    for prefix, _ in named:
-        require_text(prefix, "a prefix (give one as PREFIX=FILE)")
-    guard = Guard(context.obj, output)
-    read = [(prefix, _read(file, guard, None)) for prefix, file in named]
+    from graphdef_ir.converter.api.editing import merge_shared
+
+    files, tags = files_of(context), given.pop("tags", None)
+    named = [*map(_prefix_and_file, parts)]
+    models = [{"prefix": p, "document": files.read(f, tags, to_change=True)} for p, f in named]
+    options = files.options(given)
     with working("Merging"):
-        given = [{"prefix": prefix, "document": held.document} for prefix, held in read]
-        merged = graphdef_ir.merge_documents(given, connections, limits=context.obj)
-    deliver(context, guard, merged, read[0][1]._replace(model=None), open_weights(weights, guard))
+        merged = merge_shared(models, MergeOptions(**options))
+    _deliver(files, merged, given, as_json=as_json)
 
 
-def deliver(
+@with_flags(FreezeOptions)
+def freeze(
     context: typer.Context,
-    guard: Guard,
-    edited: "Edited",
-    like: Input,
-    weights: "OpenModel | None",
-    *,
-    strips_debug_info: bool = False,
+    source: File,
+    output: Output = "-",
+    as_json: AsJson = False,
+    **given: Any,
 ) -> None:
-    from graphdef_ir.converter.api.text import dump_json
-    from graphdef_ir.converter.targets.tensorflow.companions import Companions
+    """Make one flat graph of a model and its variables, which runs by itself.
 
-    flags = context.params
-    output, kind, encoding = flags["output"], flags["kind"], flags["encoding"]
-    if flags["as_json"] and guard.is_stdout:
-        if kind or encoding:
-            raise typer.BadParameter("With --json, a model needs a file: name one with -o.")
+    It keeps the signature serving_default, or the only one, unless --signature or --extract says
+    otherwise. --set-value and --replace-uses run first, and the other edits on the frozen graph.
+    """
+    from graphdef_ir.converter.api.editing import edits_of_options
+    from graphdef_ir.converter.api.text import dump_json
+
+    with usage_errors():
+        edits_of_options(FreezeOptions(**given))
+    files = files_of(context)
+    prints_all = _prints_all(files, given, as_json=as_json)
+    as_document = prints_all or files.wants_document(given)
+    model, options = files.open(source), files.options(given)
+    with working(f"Freezing {source}"):
+        frozen = graphdef_ir.freeze_model(
+            model, **options | ({} if as_document else files.form(given))
+        )
+        document = frozen.as_model().document if as_document else None
+    if document is None:
+        files.save(frozen)
+    else:
+        terminal.print_findings(frozen, frozen.renames)
+        with terminal.reporting():
+            for path in frozen.asset_paths:
+                files.guard.protect_file(path)
+        if prints_all:
+            terminal.print_json_text(dump_json(frozen.report(document)))
+            return
+        files.save_bytes(dump_json(document), "document")
+    if as_json:
+        terminal.print_json(frozen.report())
+    else:
+        _print_frozen(frozen, verbose="verbose" in given, err=files.reports_to_stderr)
+
+
+def _deliver(files: "Files", edited: "Edited", given: dict[str, Any], *, as_json: bool) -> None:
+    from graphdef_ir.converter.api.results import sources_of
+    from graphdef_ir.converter.api.text import dump_json
+
+    if _prints_all(files, given, as_json=as_json):
         terminal.print_json_text(dump_json(edited))
         return
-    by_suffix = suffixes.encoding_of(output)
-    wants_model = like.is_model or output.endswith("/") or flags["weights"] is not None
-    as_model = wants_model if by_suffix is None else by_suffix != "json"
-    if as_model or kind or encoding or flags["float16"]:
-        # A kind is a message, which a TensorFlow.js model is not.
-        usual = "binary" if kind and like.encoding == "tfjs" else like.encoding
-        encoding = encoding or by_suffix or usual
-        rest = {"force": flags["force"], "float16": flags["float16"]}
-        beside = Companions(weights or like.model, weights is None, strips_debug_info)
-        write_model(edited.document, guard, kind, encoding, weights, beside, **rest)
-    else:
+    if files.wants_document(given):
         with terminal.reporting():
-            if flags["weights"] is not None:
-                guard.protect(flags["weights"])
-            writing.write_file(guard, dump_json(edited.document), "json", "document")
-    if flags["as_json"]:
+            sources_of(edited).require_weights_used()
+            if "weights" in given:
+                files.guard.protect(given["weights"])
+        files.save_bytes(dump_json(edited.document), "document")
+    else:
+        files.save(edited, **files.form(given))
+    if as_json:
         terminal.print_json({"changes": edited.changes})
     else:
-        # The result is written by now, so a closed standard output is no reason to fail.
-        err = guard.is_stdout or sys.stdout is None
-        terminal.print_changes(edited.changes, verbose=flags["verbose"], err=err)
+        terminal.print_changes(
+            edited.changes, verbose="verbose" in given, err=files.reports_to_stderr
+        )
 
 
-def _read(source: str, guard: Guard, tags: str | None) -> Input:
-    from graphdef_ir.converter.api.sources import require_serving
-
-    read = read_either(source, guard, tags, losses.of_original)
-    if tags is None and not isinstance(read.document, bytes):
-        with terminal.reporting(invalid=terminal.TROUBLE, source=source):
-            require_serving(read.document)
-    return read
-
-
-def _is_edit(edit: object, name: str) -> bool:
-    """An entry of `--edits` has not been validated yet."""
-    return isinstance(edit, dict) and edit.get("edit") == name
-
-
-def _takes_variables(edited: "Edited", flags: dict[str, Any]) -> bool:
-    """Whether the result is a SavedModel's folder, and has variables."""
-    meta, folder = edited.document.meta_graph, writing.saved_model_folder(flags["output"])
-    is_saved_model = (flags["kind"] or edited.document.kind) == "saved_model"
-    return bool(is_saved_model and folder and meta and meta.saver)
+def _prints_all(files: "Files", given: dict[str, Any], *, as_json: bool) -> bool:
+    """Whether the document and the report go to standard output together."""
+    if as_json and files.is_stdout and given.keys() & {"kind", "encoding"}:
+        raise typer.BadParameter("With --json, a model needs a file: name one with -o.")
+    return as_json and files.is_stdout
 
 
 def _prefix_and_file(part: str) -> tuple[str, str]:
+    from graphdef_ir.converter.api.text import prefix_of
+
     if "=" in part and not os.path.lexists(part):
         prefix, _, file = part.partition("=")
-        return prefix, file
-    stem = Path(os.path.realpath(part)).stem.removesuffix(".tar")
-    return ("stdin" if part == STREAM else stem), part
+    else:
+        prefix, file = "stdin" if part == "-" else prefix_of(os.path.realpath(part)), part
+    require_text(prefix, "a prefix (give one as PREFIX=FILE)")
+    return prefix, file
+
+
+def _print_frozen(frozen: "Frozen", *, verbose: bool, err: bool) -> None:
+    terminal.print_changes(frozen.changes, verbose=verbose, err=err)
+    taken = frozen.taken
+    facts = [
+        ("version", taken.version),
+        ("tags", None if taken.tags is None else ",".join(taken.tags) or "(none)"),
+        ("signature", taken.signature),
+        ("checkpoint", taken.checkpoint),
+        *(("asset", path) for path in taken.assets),
+    ]
+    terminal.print_table((row for row in facts if row[1] is not None), title="Taken", err=err)
+    for title, infos in (
+        ("Inputs", frozen.signature.inputs),
+        ("Outputs", frozen.signature.outputs),
+    ):
+        rows = ((key, info.value, info.dtype or "", info.shape) for key, info in infos.items())
+        terminal.print_table(rows, title=title, err=err)

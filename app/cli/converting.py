@@ -1,159 +1,57 @@
 """`graphdef-ir import`, `export` and `check`."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Any
 
 import typer
 
 import graphdef_ir
-from graphdef_ir.app.cli import losses, options, terminal, writing
-from graphdef_ir.app.cli.guard import Guard
-from graphdef_ir.app.cli.reading import open_input, read_bytes, read_either, require_one_stream
-from graphdef_ir.app.cli.streams import STREAM
+from graphdef_ir.app.cli import terminal
+from graphdef_ir.app.cli.options import AsJson, File, Output, files_of, with_flags
 from graphdef_ir.app.cli.terminal import working
-from graphdef_ir.schemas.options import ControlFlow, Encoding, Kind, Weights
-
-if TYPE_CHECKING:
-    from graphdef_ir import Document
-    from graphdef_ir.converter.api.files import OpenModel
-    from graphdef_ir.converter.targets.tensorflow.companions import Companions
+from graphdef_ir.schemas.options import CheckOptions, ExportOptions, ImportOptions
 
 
-def import_(
-    context: typer.Context,
-    model: Annotated[
-        str,
-        typer.Argument(
-            metavar="MODEL", help="A file, a SavedModel folder, or - for standard input."
-        ),
-    ],
-    output: options.Output = STREAM,
-    kind: options.ReadKind = None,
-    encoding: options.ReadEncoding = None,
-    tags: options.Tags = None,
-    weights: Annotated[
-        Weights, typer.Option(help="With detach, write a digest in place of each large tensor.")
-    ] = "inline",
-    control_flow: Annotated[
-        ControlFlow,
-        typer.Option(help="With regions, nest the bodies of If, Case and While in the node."),
-    ] = "functions",
-) -> None:
+@with_flags(ImportOptions)
+def import_(context: typer.Context, source: File, output: Output = "-", **given: Any) -> None:
     """Turn a model into a document."""
-    guard = Guard(context.obj, output)
-    loss = losses.of_original if weights == "inline" else None
-    with working(f"Importing {model}", source=model):
-        from graphdef_ir.converter.api.conversions import import_shared
+    from graphdef_ir.converter.api.conversions import import_shared
+    from graphdef_ir.converter.output import losses
 
-        opened = open_input(model, guard, loss)
-        document = import_shared(opened, kind, encoding, tags, weights, context.obj, control_flow)
+    files, options = files_of(context), ImportOptions(**given, limits=context.obj)
+    model = files.open(source, losses.of_original if options.weights == "inline" else None)
+    with working(f"Importing {source}", source=source):
+        document = import_shared(model, options)
         text = graphdef_ir.dump_document(document)
     terminal.print_diagnostics(document.diagnostics, 0, err=True)
-    with terminal.reporting():
-        writing.write_file(guard, text, "json", "document")
+    files.save_bytes(text, "document")
 
 
-def export(
-    context: typer.Context,
-    document: Annotated[
-        str, typer.Argument(metavar="DOCUMENT", help="A file, or - for standard input.")
-    ],
-    output: options.Output = STREAM,
-    kind: options.WriteKind = None,
-    function: options.Function = None,
-    encoding: options.WriteEncoding = None,
-    float16: options.Float16 = False,
-    names: options.NamesOption = "unique",
-    retvals: options.RetvalsOption = "keep",
-    force: options.Force = False,
-    fail_on_warnings: options.FailOnWarnings = False,
-    shapes: options.ShapesOption = "off",
-    weights: options.WeightsFrom = None,
-) -> None:
-    """Check a document, and turn it into a model."""
-    require_one_stream(document, weights)
-    guard = Guard(context.obj, output)
-    with working(f"Reading {document}"):
-        data = read_bytes(document, guard)
-    rest = {"function": function, "names": names, "retvals": retvals, "force": force}
-    rest |= {"shapes": shapes, "float16": float16}
-    held = open_weights(weights, guard)
-    write_model(data, guard, kind, encoding, held, None, fail_on_warnings=fail_on_warnings, **rest)
+@with_flags(ExportOptions)
+def export(context: typer.Context, source: File, output: Output = "-", **given: Any) -> None:
+    """Check a document or a model, and write it as a model."""
+    files = files_of(context)
+    model = files.read(source, given.pop("tags", None))
+    options = files.options(given) | files.form(given)
+    with working("Exporting"):
+        done = graphdef_ir.export_model(model, **options)
+    files.save(done)
 
 
-def check(
-    context: typer.Context,
-    source: options.Source,
-    kind: options.WriteKind = None,
-    function: options.Function = None,
-    encoding: options.WriteEncoding = None,
-    float16: options.Float16 = False,
-    names: options.NamesOption = "unique",
-    retvals: options.RetvalsOption = "keep",
-    force: options.Force = False,
-    fail_on_warnings: options.FailOnWarnings = False,
-    shapes: options.ShapesOption = "warn",
-    max_diagnostics: options.MaxDiagnostics = 100,
-    weights: options.WeightsFrom = None,
-    tags: options.Tags = None,
-    as_json: options.AsJson = False,
-) -> None:
+@with_flags(CheckOptions)
+def check(context: typer.Context, source: File, as_json: AsJson = False, **given: Any) -> None:
     """Say what export would find and do. The exit status is 1 if it would refuse."""
-    require_one_stream(source, weights)
-    guard = Guard(context.obj)
-    read = read_either(source, guard, tags)
+    from graphdef_ir.converter.api.text import counted
+
+    files = files_of(context)
+    model, options = files.read(source, given.pop("tags", None)), files.options(given)
     with working(f"Checking {source}"):
-        report = graphdef_ir.check_document(
-            read.document,
-            kind=kind,
-            function=function,
-            encoding=encoding or "binary",
-            float16=float16,
-            names=names,
-            retvals=retvals,
-            force=force,
-            fail_on_warnings=fail_on_warnings,
-            shapes=shapes,
-            max_diagnostics=max_diagnostics,
-            weights=None if weights is None else open_input(weights, guard),
-            limits=context.obj,
-        )
-    if fail_on_warnings and read.warnings:
+        report = graphdef_ir.check_document(model, **options)
+    if given.get("fail_on_warnings") and files.not_preserved:
         report.ok = False
     if as_json:
         terminal.print_json(report)
     else:
-        from graphdef_ir.converter.api.text import counted
-
-        terminal.print_diagnostics(report.diagnostics, report.errors + report.warnings, err=False)
-        terminal.print_renames(report.renames, err=False)
+        terminal.print_findings(report, report.renames, err=False)
         counts = {"error": report.errors, "warning": report.warnings, "rename": len(report.renames)}
         terminal.echo(", ".join(counted(count, noun) for noun, count in counts.items()))
     raise typer.Exit(0 if report.ok else terminal.FOUND)
-
-
-def open_weights(weights: str | None, guard: Guard) -> "OpenModel | None":
-    with working(f"Reading {weights}"):
-        return None if weights is None else open_input(weights, guard, losses.of_weights)
-
-
-def write_model(
-    document: "Document | bytes",
-    guard: Guard,
-    kind: Kind | None,
-    encoding: Encoding | None,
-    weights: "OpenModel | None",
-    beside: "Companions | None",
-    **rest: Any,
-) -> None:
-    """A SavedModel's folder gets its other files from `beside`, or else from `weights`."""
-    from graphdef_ir.converter.targets.tensorflow.companions import Companions
-
-    kind, encoding = writing.form_of(guard.output, kind, encoding)
-    with working("Exporting"):
-        done = graphdef_ir.export_model(
-            document, kind=kind, encoding=encoding, weights=weights, limits=guard.limits, **rest
-        )
-    terminal.print_diagnostics(done.diagnostics, done.errors + done.warnings, err=True)
-    terminal.print_renames(done.renames, err=True)
-    with terminal.reporting():
-        writing.write_export(guard, done, encoding, beside or Companions(weights))

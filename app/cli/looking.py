@@ -1,15 +1,14 @@
-"""`graphdef-ir inspect`, `diff` and `draw`."""
+"""`graphdef-ir inspect`, `shapes`, `diff` and `draw`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import graphdef_ir
-from graphdef_ir.app.cli import options, terminal, writing
-from graphdef_ir.app.cli.guard import Guard
-from graphdef_ir.app.cli.reading import open_input, read_either, require_one_stream
-from graphdef_ir.app.cli.streams import STREAM
+from graphdef_ir.app.cli import terminal
+from graphdef_ir.app.cli.options import AsJson, File, Output, files_of, with_flags
 from graphdef_ir.app.cli.terminal import print_table, working
+from graphdef_ir.schemas.options import DiffOptions, DrawOptions, ReadOptions, ShapeOptions
 
 if TYPE_CHECKING:
     from graphdef_ir import Inspection
@@ -17,20 +16,12 @@ if TYPE_CHECKING:
 _MAX_OPS = 15
 
 
-def inspect(
-    context: typer.Context,
-    source: options.Source,
-    kind: options.ReadKind = None,
-    encoding: options.ReadEncoding = None,
-    tags: options.Tags = None,
-    as_json: options.AsJson = False,
-) -> None:
+@with_flags(ReadOptions)
+def inspect(context: typer.Context, source: File, as_json: AsJson = False, **given: Any) -> None:
     """Show a model's signatures, inputs, likely outputs and figures."""
+    model = files_of(context).open(source)
     with working(f"Inspecting {source}", invalid=terminal.TROUBLE, source=source):
-        model = open_input(source, Guard(context.obj))
-        found = graphdef_ir.inspect_model(
-            model, kind=kind, encoding=encoding, tags=tags, limits=context.obj
-        )
+        found = graphdef_ir.inspect_model(model, **given, limits=context.obj)
     if as_json:
         terminal.print_json(found)
     else:
@@ -38,23 +29,44 @@ def inspect(
         _print_figures(found)
 
 
+@with_flags(ShapeOptions)
+def shapes(context: typer.Context, source: File, as_json: AsJson = False, **given: Any) -> None:
+    """Show the dtype and shape of every tensor. The exit status is 1 if a node cannot run."""
+    model = files_of(context).open(source)
+    with working(f"Reading {source}", invalid=terminal.TROUBLE, source=source):
+        report = graphdef_ir.infer_shapes(model, **given, limits=context.obj)
+    if as_json:
+        terminal.print_json(report)
+    else:
+        print_table(
+            (terminal.where(t.function, t.value), t.dtype or "?", _spelled(t.shape))
+            for t in report.tensors
+        )
+        print_table([(op,) for op in report.ops_without_rule], title="Ops without a rule")
+        terminal.print_diagnostics(report.diagnostics, report.errors + report.warnings, err=False)
+    raise typer.Exit(terminal.FOUND if report.errors else 0)
+
+
+def _spelled(shape: list[int | str] | str) -> str:
+    return shape if isinstance(shape, str) else f"[{', '.join(map(str, shape))}]"
+
+
+@with_flags(DiffOptions)
 def diff(
     context: typer.Context,
     before: Annotated[str, typer.Argument(metavar="BEFORE", help="A model or a document.")],
     after: Annotated[str, typer.Argument(metavar="AFTER", help="Another.")],
-    tags: options.Tags = None,
-    as_json: options.AsJson = False,
+    as_json: AsJson = False,
+    **given: Any,
 ) -> None:
     """Compare the graphs, variables and assets of two models.
 
     Graphs are compared by meaning. The status is 1 if anything differs.
     """
-    require_one_stream(before, after)
-    old, new = (read_either(source, Guard(context.obj), tags) for source in (before, after))
+    files, tags = files_of(context), given.pop("tags", None)
+    old, new = files.read(before, tags), files.read(after, tags)
     with working("Comparing", invalid=terminal.TROUBLE):
-        from graphdef_ir.converter.api.inspecting import diff_opened
-
-        found = diff_opened((old.document, old.model), (new.document, new.model), context.obj)
+        found = graphdef_ir.diff_models(old, new, **files.options(given))
     if as_json:
         terminal.print_json(found)
     else:
@@ -64,27 +76,16 @@ def diff(
     raise typer.Exit(0 if found.same else terminal.FOUND)
 
 
-def draw(
-    context: typer.Context,
-    source: options.Source,
-    output: options.Output = STREAM,
-    function: Annotated[
-        str | None, typer.Option(metavar="ID", help="Draw this function, and not the graph.")
-    ] = None,
-    expand: Annotated[
-        list[str] | None, typer.Option(metavar="SCOPE", help="Open this scope. May be repeated.")
-    ] = None,
-    tags: options.Tags = None,
-) -> None:
+@with_flags(DrawOptions)
+def draw(context: typer.Context, source: File, output: Output = "-", **given: Any) -> None:
     """Draw the graph or a function as SVG, with name scopes folded."""
-    guard = Guard(context.obj, output)
-    document = read_either(source, guard, tags).document
+    from graphdef_ir.converter.output.suffixes import PICTURE
+
+    files = files_of(context)
+    model = files.read(source, given.pop("tags", None))
     with working(f"Drawing {source}"):
-        picture = graphdef_ir.draw_document(
-            document, function=function, expand=expand or (), limits=context.obj
-        )
-    with terminal.reporting():
-        writing.write_file(guard, picture.encode(), "text", "picture in SVG")
+        picture = graphdef_ir.draw_document(model, **files.options(given))
+    files.save_bytes(picture.encode(), PICTURE)
 
 
 def _print_interface(found: "Inspection") -> None:

@@ -1,61 +1,115 @@
-"""Arguments and options that several subcommands take."""
+"""Derives a subcommand's flags from the declaration of its options."""
 
-from typing import Annotated
+import contextlib
+import functools
+import inspect
+import re
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+import typer
 
-from graphdef_ir.schemas.options import Encoding, Kind, Names, Retvals, ShapeChecks
+import graphdef_ir
+from graphdef_ir.schemas.options import WRITING, Option, Pairs, Source, declared
 
-Source = Annotated[
+if TYPE_CHECKING:
+    from graphdef_ir.app.cli.files import Files
+
+Subcommand = Callable[..., None]
+
+File = Annotated[
     str,
-    Argument(
-        metavar="FILE", help="A model, a SavedModel folder, a document, or - for standard input."
+    typer.Argument(
+        metavar="FILE",
+        help="A model, its folder or an archive of that, a document, or - for standard input.",
     ),
 ]
 Output = Annotated[
-    str, Option("--output", "-o", metavar="PATH", help="Where to write; - is standard output.")
+    str,
+    typer.Option(
+        "--output",
+        "-o",
+        metavar="PATH",
+        help="Where to write; - is standard output. A suffix such as .pbtxt chooses the format.",
+    ),
 ]
-AsJson = Annotated[bool, Option("--json", help="Print JSON, as the HTTP route gives it.")]
-Tags = Annotated[
-    str | None,
-    Option(metavar="A,B", help="The tags of a SavedModel's meta graph. [default: the first]"),
+AsJson = Annotated[
+    bool,
+    typer.Option("--json", help="Print JSON, as the HTTP route gives it.", rich_help_panel=WRITING),
 ]
-ReadKind = Annotated[Kind | None, Option(help="What the model is. [default: detected]")]
-ReadEncoding = Annotated[
-    Encoding | None, Option(help="How the model is written. [default: detected]")
-]
+_SHORT = {"verbose": ["-v"]}
 
-WriteKind = Annotated[Kind | None, Option(help="What to write. [default: the document's kind]")]
-WriteEncoding = Annotated[
-    Encoding | None, Option(help="How to write the model. [default: by the suffix, or binary]")
-]
-Float16 = Annotated[
-    bool, Option("--float16", help="With --encoding tfjs, store the weights as float16.")
-]
-Function = Annotated[
-    str | None, Option(metavar="ID", help="The function to write as the function_def or the graph.")
-]
-NamesOption = Annotated[Names, Option(help="With strict, a name that must change is an error.")]
-RetvalsOption = Annotated[
-    Retvals, Option(help="With restore_names, name the returned tensors and write no _Retval.")
-]
-Force = Annotated[bool, Option("--force", help="Write the model in spite of errors.")]
-ForceEdits = Annotated[
-    bool, Option("--force", help="Write the model in spite of errors, and force each --set-shape.")
-]
-FailOnWarnings = Annotated[
-    bool, Option("--fail-on-warnings", help="Refuse a graph that has a warning, with status 1.")
-]
-ShapesOption = Annotated[
-    ShapeChecks, Option(help="Whether shapes that do not fit are ignored, a warning or an error.")
-]
-MaxDiagnostics = Annotated[
-    int, Option(min=1, metavar="N", help="List at most this many errors, and as many warnings.")
-]
-Verbose = Annotated[
-    bool, Option("--verbose", "-v", help="List every change, and do not sum up those alike.")
-]
-WeightsFrom = Annotated[
-    str | None,
-    Option(metavar="MODEL", help="The model that holds detached tensors, variables/ and assets/."),
-]
+
+def with_flags(options: Any) -> Callable[[Subcommand], Subcommand]:
+    """Add a flag for each option. The subcommand gets those that are given as `**given`."""
+
+    def decorate(command: Subcommand) -> Subcommand:
+        *own, _ = inspect.signature(command).parameters.values()
+        flags = {option.name: option for option in declared(options)}
+        for parameter in own:
+            flags.pop(parameter.name, None)
+
+        @functools.wraps(command)
+        def with_given(**values: Any) -> None:
+            given = {name: _parsed(option, values.pop(name)) for name, option in flags.items()}
+            command(**values, **{name: value for name, value in given.items() if value is not None})
+
+        parameters = [*own, *map(_parameter, flags.values())]
+        with_given.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        with_given.__annotations__ = {one.name: one.annotation for one in parameters}
+        return with_given
+
+    return decorate
+
+
+def files_of(context: typer.Context) -> "Files":
+    from graphdef_ir.app.cli.files import Files  # It loads numpy and protobuf.
+
+    return Files(context.obj, context.params.get("output") or "-")
+
+
+@contextlib.contextmanager
+def usage_errors() -> Iterator[None]:
+    """Report the library's refusal of an option as wrong usage."""
+    try:
+        yield
+    except graphdef_ir.InvalidError as error:
+        raise typer.BadParameter(_as_flags(str(error))) from None
+
+
+def _as_flags(text: str) -> str:
+    """Spell each `option_name` in a sentence as --option-name."""
+    return re.sub(r"`([a-z_0-9]+)`", lambda found: _flag(found[1]), text)
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def _parameter(option: Option) -> inspect.Parameter:
+    about, kind, text = option.about, option.type, _as_flags(option.about.help)
+    if option.is_repeatable:
+        kind, text = list[str], f"{text} May be repeated."
+    elif kind == Source or option.default == ():
+        kind = str  # The name of a file.
+    if default := about.left_out or option.default:
+        text += f" [default: {default}]"
+    flag = typer.Option(
+        *map(_flag, reversed(option.spellings)),
+        *_SHORT.get(option.name, ()),
+        metavar=about.metavar,
+        help=text,
+        min=1 if kind is int else None,
+        rich_help_panel=about.heading,
+    )
+    annotation = Annotated[kind | None, flag]  # type: ignore[valid-type]
+    return inspect.Parameter(
+        option.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+    )
+
+
+def _parsed(option: Option, value: Any) -> Any:
+    if value and option.is_repeatable and option.type != Pairs:
+        # No legal name holds a comma.
+        return [item.strip() for text in value for item in text.split(",")]
+    return value

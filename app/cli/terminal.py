@@ -5,13 +5,14 @@ import gc
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import typer
 
 import graphdef_ir
-from graphdef_ir.app.cli import streams, summary
+from graphdef_ir.app.cli import summary
 from graphdef_ir.converter.api import printable, printable_json
+from graphdef_ir.converter.output import streams
 
 if TYPE_CHECKING:
     from graphdef_ir import Change, Diagnostic, Rename
@@ -104,7 +105,9 @@ def print_diagnostics(diagnostics: "list[Diagnostic]", total: int, *, err: bool)
         echo(f"… and {total - len(diagnostics):,} more", err=err)
 
 
-def print_renames(renames: "list[Rename]", *, err: bool) -> None:
+def print_findings(found: Any, renames: "list[Rename]", *, err: bool = True) -> None:
+    """Print what an export or a check has found and renamed."""
+    print_diagnostics(found.diagnostics, found.errors + found.warnings, err=err)
     rows = (("renamed", where(r.function, r.id), f"{r.from_} -> {r.to}") for r in renames)
     print_table(rows, err=err)
 

@@ -6,11 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import graphdef_ir
-from graphdef_ir.app.cli import options, terminal, writing
-from graphdef_ir.app.cli.guard import Guard
+from graphdef_ir.app.cli import terminal
 from graphdef_ir.app.cli.looking import size_in_words, totals_in_words
-from graphdef_ir.app.cli.reading import read_piped
-from graphdef_ir.app.cli.streams import STREAM
+from graphdef_ir.app.cli.options import AsJson, files_of
 from graphdef_ir.app.cli.terminal import print_table, working
 
 if TYPE_CHECKING:
@@ -36,26 +34,25 @@ def variables(
             "--output", "-o", metavar="FILE", help="Write the values as .npz, or one as .npy."
         ),
     ] = None,
-    as_json: options.AsJson = False,
+    as_json: AsJson = False,
 ) -> None:
     """List, show or save a model's variables.
 
     It shows the values of those that you name. With -o, it writes them as a numpy file.
     """
+    from graphdef_ir.converter.output.suffixes import ARRAYS
+
     if output is not None and as_json:
         raise typer.BadParameter("Give --json or -o, not both.")
-    guard = Guard(context.obj, output or STREAM)
+    files = files_of(context)
+    model = files.path_or_bytes(source)
     with working(f"Reading {source}", source=source):
-        data = read_piped(source, guard)
-        guard.protect(source, None, data)
-        model = source if data is None else data
         if output is not None:
             written = _numpy_file(model, names or None, output, context.obj)
         else:
             found = graphdef_ir.list_variables(model, names or None, limits=context.obj)
     if output is not None:
-        with terminal.reporting():
-            writing.write_file(guard, written, "binary", "numpy file")
+        files.save_bytes(written, ARRAYS)
     elif as_json:
         terminal.print_json({"variables": found})
     elif names:
@@ -67,7 +64,7 @@ def variables(
 def _numpy_file(
     model: str | bytes, names: list[str] | None, output: str, limits: graphdef_ir.Limits
 ) -> bytes:
-    from graphdef_ir.converter.api.variables import npy_of, npz_of
+    from graphdef_ir.converter.api.views import npy_of, npz_of
 
     path = Path(output)
     suffix, is_device = path.suffix.lower(), path.exists() and not path.is_file()

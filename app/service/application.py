@@ -13,34 +13,12 @@ from graphdef_ir.app.service.clients import ClientTimeouts
 from graphdef_ir.app.service.handlers import add_handlers
 from graphdef_ir.app.service.head import HeadAsGet
 from graphdef_ir.app.service.monitoring import Metrics, Monitor
-from graphdef_ir.app.service.parameters import refuse_stray_parameters
-from graphdef_ir.app.service.routes import (
-    convert,
-    draw,
-    editing,
-    freezing,
-    inspecting,
-    page,
-    reference,
-    shapes,
-    status,
-)
+from graphdef_ir.app.service.parameters import refuse_unknown_parameters
+from graphdef_ir.app.service.routes import graphs, page, reference, status
 from graphdef_ir.app.service.routes.examples import example_answers
 from graphdef_ir.app.service.settings import Settings
 from graphdef_ir.app.service.uploads import Spool
 from graphdef_ir.app.service.workers import Workers
-
-_ROUTERS = (
-    convert.router,
-    inspecting.router,
-    shapes.router,
-    editing.router,
-    freezing.router,
-    draw.router,
-    reference.router,
-    status.router,
-    page.router,
-)
 
 
 def create_app(settings: Settings) -> FastAPI:
@@ -52,15 +30,15 @@ def create_app(settings: Settings) -> FastAPI:
         # Swagger UI would otherwise send the document's address to a public validator.
         swagger_ui_parameters={"validatorUrl": None},
         redirect_slashes=False,
-        dependencies=[Depends(refuse_stray_parameters)],
+        dependencies=[Depends(refuse_unknown_parameters)],
         lifespan=_lifespan,
     )
     app.state.settings = settings
     app.state.workers = Workers(settings)
     app.state.spool = Spool(settings)
     app.state.metrics = Metrics(app.state.workers, app.state.spool)
-    for router in _ROUTERS:
-        app.include_router(router)
+    for routes in (graphs, reference, status, page):
+        app.include_router(routes.router)
     add_handlers(app)
     app.add_middleware(HeadAsGet)
     app.add_middleware(Monitor, metrics=app.state.metrics)

@@ -2,12 +2,11 @@
 
 import asyncio
 import dataclasses
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Callable, Coroutine, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
@@ -26,12 +25,10 @@ class JobResponse(Response):
     the first byte in to the last byte out.
     """
 
-    def __init__(
-        self, job: Callable[..., Answer], parts: Iterable[str], query: BaseModel | None = None
-    ) -> None:
+    def __init__(self, job: Callable[..., Answer], parts: Sequence[str]) -> None:
         super().__init__()
-        self._job = partial(job, **(query.model_dump() if query else {}))
-        self._parts = list(parts)
+        self._job = job
+        self._parts = parts
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)

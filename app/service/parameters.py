@@ -1,83 +1,85 @@
-"""The query parameters. Each is named as the library's keyword argument that it becomes."""
+"""Derives a route's query parameters from the declaration of its options."""
+
+from typing import Any, NamedTuple
 
 from fastapi import Request
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field, create_model
 
 from graphdef_ir.app.service.answers import Refusal
 from graphdef_ir.converter.api.text import quote, suggest
-from graphdef_ir.schemas.options import (
-    ControlFlow,
-    Encoding,
-    Kind,
-    Names,
-    Retvals,
-    ShapeChecks,
-    Weights,
-)
+from graphdef_ir.schemas.options import Option, Pairs, Source, declared
+
+_REPEATABLE = "May be repeated, or hold several with `{}` between them."
 
 
-class Parameters(BaseModel):
-    """The string under each field is its description in OpenAPI."""
+class Parameters(NamedTuple):
+    """The options of an operation, and the parameters that choose the form of its answer."""
 
-    model_config = ConfigDict(use_attribute_docstrings=True)
+    options: Any
+    own: tuple[Option, ...] = ()
+    without: tuple[str, ...] = ()
 
+    def by_spelling(self) -> dict[str, Option]:
+        in_query = [
+            o for o in declared(self.options) if o.type != Source and o.name not in self.without
+        ]
+        return {name: option for option in (*in_query, *self.own) for name in option.spellings}
 
-class ReadParameters(Parameters):
-    kind: Kind | None = None
-    """What the model is. Left out, it is detected from the content."""
-    encoding: Encoding | None = None
-    """How the model is written; `json` is protobuf's own. Left out, it is detected."""
-    tags: str | None = None
-    """The comma-separated tag set of a SavedModel's meta graph. Left out, the first one."""
+    def model(self) -> type[BaseModel]:
+        """The model by which FastAPI validates and describes the query."""
+        fields: dict[str, Any] = {n: _field(n, option) for n, option in self.by_spelling().items()}
+        return create_model(self.options.__name__, **fields)
 
-
-class ImportParameters(ReadParameters):
-    weights: Weights = "inline"
-    """`detach` writes a digest in place of each large tensor. Export then needs `weights`."""
-    control_flow: ControlFlow = "functions"
-    """`regions` nests the bodies of If, Case and While in their nodes."""
-
-
-class ExportParameters(Parameters):
-    kind: Kind | None = None
-    """What to write. Left out, the document's own kind."""
-    function: str | None = None
-    """The id of the function to write as the `function_def` or as the top-level graph."""
-    encoding: Encoding = "binary"
-    """How to write the model; `json` is protobuf's own, and `tfjs` a zip for TensorFlow.js."""
-    float16: bool = False
-    """With `tfjs`, store the weights as float16."""
-    names: Names = "unique"
-    """`unique` makes names legal and unique. With `strict`, a name that needs it is an error."""
-    retvals: Retvals = "keep"
-    """`restore_names` writes no `_Retval` nodes, and names the returned tensors instead."""
-    force: bool = False
-    """Write the graph in spite of errors that do not stop it from being written."""
-    fail_on_warnings: bool = False
-    """Refuse a graph that has a warning, even with `force`. `/check` then says `ok` is false."""
-    shapes: ShapeChecks = "off"
-    """Whether a node that cannot run with the inferred shapes is a warning or an error."""
+    def given(self, request: Request, query: BaseModel) -> dict[str, Any]:
+        """The keyword arguments of the job."""
+        options, given = self.by_spelling(), {}
+        for name in request.query_params:
+            option, texts = options[name], request.query_params.getlist(name)
+            if option.is_repeatable:
+                entries = (entry for text in texts for entry in text.split(_separator(option)))
+                given[name] = [entry.strip() for entry in entries if entry.strip()] or None
+            elif len(texts) > 1:
+                raise Refusal(422, "bad-parameter", f"The parameter {quote(name)} is given twice.")
+            else:
+                # /freeze has a part that is also named `weights`.
+                given["tensors" if name == "weights" and self.own else name] = getattr(query, name)
+        return given
 
 
-class CheckParameters(ExportParameters):
-    shapes: ShapeChecks = "warn"
-    """Whether a node that cannot run with the inferred shapes is a warning or an error."""
-    max_diagnostics: int = Field(default=100, ge=1)
-    """How many errors to list at most, and how many warnings."""
+def _field(name: str, option: Option) -> tuple[Any, Any]:
+    text = option.about.help if name == option.name else f"The same as `{option.name}`."
+    if option.about.left_out:
+        text += f" Default: {option.about.left_out}."
+    if option.is_repeatable:
+        form = f" Each is `{option.about.metavar}`." * (option.type == Pairs)
+        return str, Field("", description=f"{text}{form} {_REPEATABLE.format(_separator(option))}")
+    if option.default == ():  # The list of edits, in JSON.
+        return str, Field("", description=text)
+    return option.type, Field(
+        option.default, description=text, ge=1 if option.type is int else None
+    )
 
 
-async def refuse_stray_parameters(request: Request) -> None:
-    """FastAPI would ignore a misspelled parameter, and take the last of a repeated one."""
+def _separator(option: Option) -> str:
+    """The value of a pair may hold commas, as a shape does."""
+    return ";" if option.type == Pairs else ","
+
+
+async def refuse_unknown_parameters(request: Request) -> None:
+    """FastAPI would ignore a misspelled parameter."""
     if not request.scope["query_string"]:
         return
-    operations = request.app.openapi()["paths"].get(request.scope["route"].path)
-    if operations is None:  # A page, not a part of the API.
+    paths, path = request.app.openapi()["paths"], request.scope["route"].path
+    if path not in paths:  # A page, not a part of the API.
         return
-    declared = operations[request.method.lower()].get("parameters", [])
-    known = [parameter["name"] for parameter in declared if parameter["in"] == "query"]
+    known = _names(paths[path][request.method.lower()])
     for name in request.query_params:
         if name not in known:
             advice = f"{suggest(name, known)} This route takes {', '.join(known) or 'none'}."
+            if name in _names(paths.get(f"{path}/export", {}).get("post", {})):
+                advice = f" To get the model written, use {path}/export."
             raise Refusal(422, "unknown-parameter", f"No parameter {quote(name)}.{advice}")
-        if len(request.query_params.getlist(name)) > 1:
-            raise Refusal(422, "bad-parameter", f"The parameter {quote(name)} is given twice.")
+
+
+def _names(operation: dict[str, Any]) -> list[str]:
+    return [one["name"] for one in operation.get("parameters", []) if one["in"] == "query"]

@@ -12,6 +12,10 @@ from graphdef_ir.converter.api.text import quote, suggest
 
 # A form may add this part by itself, to say how its text fields are encoded (RFC 7578, 4.6).
 _CHARSET = "_charset_"
+_OPTIONAL = {"weights", "checkpoint"}
+REPEATED = "part"
+"""The part that may come several times. The job gets each as `part:FILENAME`."""
+_MAX_PARTS = 1000
 
 
 class PartWriter:
@@ -24,7 +28,8 @@ class PartWriter:
 
     def open(self, name: str) -> None:
         self.close()
-        self._paths[name] = self._folder / name
+        # A file name is the client's text, so it never becomes a path.
+        self._paths[name] = self._folder / (name if name.isalpha() else str(len(self._paths)))
         self._file = self._paths[name].open("wb")
 
     def write(self, data: bytes | memoryview) -> None:
@@ -74,13 +79,12 @@ class _MultipartWriter(PartWriter):
         if not self._complete:
             raise _malformed("It ends before its closing boundary.")
         required = self._names[0]
-        # The two sides of a diff may come one by one, in place of a request that holds both.
-        if not self._paths.keys() & {required, "before", "after"}:
+        if self._paths.keys() <= _OPTIONAL:
             raise Refusal(422, "missing-part", f"The body has no part {quote(required)}.")
         self.close()
         # A form sends an empty part for a field that was left blank.
         paths = self._paths.items()
-        return {name: path for name, path in paths if name == required or path.stat().st_size}
+        return {name: path for name, path in paths if name not in _OPTIONAL or path.stat().st_size}
 
     def _end_header(self) -> None:
         self._headers[bytes(self._header_name).lower()] = bytes(self._header_value)
@@ -93,6 +97,8 @@ class _MultipartWriter(PartWriter):
         if name == _CHARSET:
             self.close()
             return
+        if name == "file":  # Every route takes its input under this name too.
+            name = self._names[0]
         if name not in self._names:
             known = ", ".join(map(quote, self._names))
             message = f"No part {quote(name)}: this route takes {known}."
@@ -100,6 +106,10 @@ class _MultipartWriter(PartWriter):
             if b"filename" not in options:
                 message += " Options go in the URL's query."
             raise Refusal(422, "unknown-part", message)
+        if name == REPEATED:
+            name += ":" + options.get(b"filename", b"").decode(errors="replace")
+        if len(self._paths) == _MAX_PARTS:
+            raise Refusal(413, "body-limit", f"The body has more than {_MAX_PARTS:,} parts.")
         if name in self._paths:
             raise Refusal(422, "repeated-part", f"The part {quote(name)} is given twice.")
         self.open(name)

@@ -10,8 +10,8 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
+from graphdef_ir.app.service import jobs
 from graphdef_ir.app.service.answers import Answer, answer_to
-from graphdef_ir.app.service.jobs import conversions as jobs
 
 
 def prepare() -> None:

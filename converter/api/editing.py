@@ -1,108 +1,92 @@
-"""The library's edit and merge."""
+"""The library's edit, merge and freeze."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from graphdef_ir.converter.findings import Place
-from graphdef_ir.converter.ir.values.tensors import Weights
+from graphdef_ir.converter.api.options import takes
+from graphdef_ir.converter.api.results import Edited, Frozen, export_options
+from graphdef_ir.converter.model.reading import Source, read
+from graphdef_ir.converter.model.tags import require_serving
 from graphdef_ir.converter.pipelines.edits import run_edits
-from graphdef_ir.converter.pipelines.merge.parts import merge
-from graphdef_ir.converter.protos.arguments import listed
-from graphdef_ir.converter.protos.reading import ModelSource
-from graphdef_ir.converter.serde.documents.dumping import dump_json
-from graphdef_ir.converter.serde.documents.loading import (
-    DocumentSource,
-    JsonSource,
-    load,
-    load_private,
+from graphdef_ir.converter.pipelines.freeze.pipeline import freeze
+from graphdef_ir.converter.pipelines.requested_edits import (
+    edits_of_freeze,
+    edits_of_options,
+    requested_edits,
 )
-from graphdef_ir.converter.serde.documents.requests import load_request
+from graphdef_ir.converter.pipelines.requested_merge import merge_requested
+from graphdef_ir.converter.protos.arguments import listed
 from graphdef_ir.converter.serde.documents.sharing import with_nodes_apart
-from graphdef_ir.converter.serde.importing.document import read_weights
-from graphdef_ir.converter.serde.regions.origins import Origins
-from graphdef_ir.converter.serde.regions.raising import raise_regions
-from graphdef_ir.schemas.document import IR_VERSION, Document
-from graphdef_ir.schemas.edits import Edit, Edited, EditRequest, MergeRequest
-from graphdef_ir.schemas.options import DEFAULT_LIMITS, Limits
+from graphdef_ir.converter.targets.table import TARGETS, export
+from graphdef_ir.schemas.edit_options import EditOptions, FreezeOptions, MergeOptions
+from graphdef_ir.schemas.edits import Edit
 
-# Stands in a request while the rest of it is validated.
-_EMPTY = Document(ir_version=IR_VERSION)
+__all__ = ["edits_of_options"]
 
 
-def edit_document(
-    document: DocumentSource,
-    edits: Iterable[Mapping[str, Any]],
-    *,
-    weights: ModelSource | None = None,
-    verbose: bool = False,
-    limits: Limits = DEFAULT_LIMITS,
-) -> Edited:
-    """A new document after `edits`, such as `{"edit": "sort"}`. `document` stays as it is.
+@takes(EditOptions)
+def edit_document(document: Source, options: EditOptions) -> Edited:
+    """Edit a copy of a document or a model.
 
-    `weights` is a model that holds the document's detached tensors, so that they can be folded.
-    With `verbose`, `simplify` lists the changes of its passes before it sums them up.
+    `edits`, such as `[{"edit": "sort"}]`, run first, and then those that other options stand for,
+    such as `simplify=True`. `kind`, `encoding` and `float16` say how the result is saved.
     """
-    typed, origins = typed_edits(edits, limits), Origins()
-    private = load_private(document, limits, origins=origins)
-    edited = run_edits(private, typed, _weights(weights, limits), verbose=verbose)
-    return _apart(_in_given_form(edited, origins, limits))
+    return _apart(edit_shared(document, options))
 
 
-def typed_edits(edits: Iterable[Mapping[str, Any]], limits: Limits) -> list[Edit]:
-    return load({"document": _EMPTY, "edits": listed("edits", edits)}, EditRequest, limits).edits
+def edit_shared(source: Source, options: EditOptions, first: Iterable[Edit] = ()) -> Edited:
+    """Edit for a caller that only reads the result, in which equal attrs are one object."""
+    edits = requested_edits(options, first)
+    model = read(source, options.limits, tags=options.tags, weights=options.weights)
+    if options.tags is None and model.sources.encoding:
+        require_serving(model.shell)
+    return Edited.of(model, run_edits(model, edits, verbose=options.verbose), options)
 
 
-def merge_documents(
-    parts: Iterable[Mapping[str, Any]],
-    connect: Iterable[Mapping[str, str]] = (),
-    *,
-    limits: Limits = DEFAULT_LIMITS,
-) -> Edited:
-    """One graph of all `parts`. Each has a `prefix`, and a `document` that is typed or in JSON."""
-    given, origins = listed("parts", parts), Origins()
-    loaded = {
-        index: load_private(part["document"], limits, Place(f"/parts/{index}/document"), origins)
-        for index, part in enumerate(given)
-        if isinstance(part, Mapping) and "document" in part
-    }
-    rest = [{**part, "document": _EMPTY} if i in loaded else part for i, part in enumerate(given)]
-    plain = {"parts": rest, "connect": listed("connect", connect)}
-    request = load_request(plain, MergeRequest, limits)
-    for index, document in loaded.items():
-        request.parts[index].document = document
-    return _apart(_in_given_form(merge(request), origins, limits))
+@takes(MergeOptions)
+def merge_documents(parts: Iterable[Mapping[str, Any]], options: MergeOptions) -> Edited:
+    """Make one graph of all `parts`. Each has a `prefix`, and any model as its `document`."""
+    return _apart(merge_shared(parts, options))
 
 
-def answer_edit(
-    request: JsonSource,
-    limits: Limits,
-    weights: ModelSource | None = None,
-    *,
-    verbose: bool = False,
-) -> bytes:
-    """This and the next take and give the bodies of the routes."""
-    origins = Origins()
-    typed = load_request(request, EditRequest, limits, origins)
-    edited = run_edits(typed.document, typed.edits, _weights(weights, limits), verbose=verbose)
-    return dump_json(_in_given_form(edited, origins, limits))
+def merge_shared(parts: Iterable[Mapping[str, Any]], options: MergeOptions) -> Edited:
+    """Merge for a caller that only reads the result."""
+    merged, changes = merge_requested(listed("parts", parts), options)
+    return Edited.of(read(merged, options.limits, weights=options.weights), changes, options)
 
 
-def answer_merge(request: JsonSource, limits: Limits) -> bytes:
-    origins = Origins()
-    merged = merge(load_request(request, MergeRequest, limits, origins))
-    return dump_json(_in_given_form(merged, origins, limits))
+@takes(FreezeOptions)
+def freeze_model(model: Source, options: FreezeOptions) -> Frozen:
+    """Make one flat graph that runs by itself, of a SavedModel or of a graph and its checkpoint.
 
-
-def _in_given_form(edited: Edited, origins: Origins, limits: Limits) -> Edited:
-    """With regions if it came with some. What came as a function stays one."""
-    if origins:
-        raise_regions(edited.document, limits, keep=origins.given)
-    return edited
+    `signature` chooses what to keep, or else `extract` and `inputs` do. `set_value` and
+    `replace_uses` run first, and the other edits run on the frozen graph.
+    """
+    ends, edits = edits_of_freeze(options)
+    held = {"weights": options.weights, "checkpoint": options.checkpoint}
+    found = read(model, options.limits, tags=options.tags, for_serving=True, **held)
+    changes, taken = freeze(
+        found,
+        ends,
+        edits,
+        TARGETS[options.encoding].freezing,
+        drop_writes=options.drop_writes,
+        kind=options.kind,
+        verbose=options.verbose,
+    )
+    written = export(found, export_options(options))
+    signature = written.signature
+    return Frozen.of(
+        written,
+        inputs={key: info.value or "" for key, info in signature.inputs.items()},
+        outputs={key: info.value or "" for key, info in signature.outputs.items()},
+        signature=signature,
+        taken=taken,
+        asset_paths=[*found.sources.other_paths],
+        changes=changes,
+    )
 
 
 def _apart(edited: Edited) -> Edited:
-    return Edited(document=with_nodes_apart(edited.document), changes=edited.changes)
-
-
-def _weights(model: ModelSource | None, limits: Limits) -> Weights:
-    return {} if model is None else read_weights(model, limits)
+    edited.document = with_nodes_apart(edited.document)
+    return edited

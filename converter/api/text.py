@@ -1,7 +1,7 @@
 """The reading of JSON and the wording that the service and the command share with the converter."""
 
 from graphdef_ir.converter.findings import counted, quote, suggest
-from graphdef_ir.converter.protos.tfjs import may_be_model_json
+from graphdef_ir.converter.pipelines.option_values import prefix_of
 from graphdef_ir.converter.serde.documents.detecting import is_document
 from graphdef_ir.converter.serde.documents.dumping import dump_json, json_pieces
 from graphdef_ir.converter.serde.documents.json_schema import (
@@ -10,7 +10,7 @@ from graphdef_ir.converter.serde.documents.json_schema import (
     named_schemas,
     plain,
 )
-from graphdef_ir.converter.text import decode_text, is_text, parse_json
+from graphdef_ir.converter.text import decode_text, parse_json
 
 __all__ = [
     "Schema",
@@ -19,12 +19,11 @@ __all__ = [
     "document_schema",
     "dump_json",
     "is_document",
-    "is_text",
     "json_pieces",
-    "may_be_model_json",
     "named_schemas",
     "parse_json",
     "plain",
+    "prefix_of",
     "quote",
     "suggest",
 ]

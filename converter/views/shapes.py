@@ -9,12 +9,26 @@ from graphdef_ir.converter.findings import Findings, Place
 from graphdef_ir.converter.ir.graph import Function, Graph
 from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.node import NO_PORT, Node, Value
+from graphdef_ir.converter.model.model import Model
+from graphdef_ir.converter.rewrite.rewriter import Rewriter, refusing_at
 from graphdef_ir.schemas.base import bounded
 from graphdef_ir.schemas.shapes import ShapeReport, TensorShape
 from graphdef_ir.schemas.values import Shape
 
 # Of a node with more outputs than this, only those that are read are listed.
 _MAX_UNREAD = 64
+
+
+def shapes_of_model(model: Model, input_shapes: Mapping[str, Shape]) -> ShapeReport:
+    """Infer every shape, with other shapes for the inputs that `input_shapes` names."""
+    rewriter = Rewriter(model.module)
+    with refusing_at(Place()):
+        given = {
+            node: shape for key, shape in input_shapes.items() for node in rewriter.inputs(key)
+        }
+    report = shape_report(model.module, given)
+    model.origins.relocate(report.diagnostics)
+    return report
 
 
 def shape_report(module: Module, inputs: Mapping[Node, Shape]) -> ShapeReport:

@@ -11,7 +11,6 @@ if TYPE_CHECKING:
         UnreadableError,
     )
     from graphdef_ir.converter.api.conversions import (
-        Export,
         check_document,
         dump_document,
         export_model,
@@ -20,17 +19,22 @@ if TYPE_CHECKING:
         load_document,
         op_definition,
     )
-    from graphdef_ir.converter.api.editing import edit_document, merge_documents
-    from graphdef_ir.converter.api.freezing import Frozen, freeze_model
-    from graphdef_ir.converter.api.inspecting import diff_documents, diff_models, inspect_model
-    from graphdef_ir.converter.api.pictures import draw_document
-    from graphdef_ir.converter.api.shapes import infer_shapes
+    from graphdef_ir.converter.api.editing import edit_document, freeze_model, merge_documents
+    from graphdef_ir.converter.api.results import Edited, Export, Frozen
     from graphdef_ir.converter.api.text import document_schema
-    from graphdef_ir.converter.api.variables import list_variables, read_variables
+    from graphdef_ir.converter.api.views import (
+        diff_documents,
+        diff_models,
+        draw_document,
+        infer_shapes,
+        inspect_model,
+        list_variables,
+        read_variables,
+    )
     from graphdef_ir.schemas.changes import Change
     from graphdef_ir.schemas.diagnostics import Diagnostic, Rename, Report
     from graphdef_ir.schemas.document import Document
-    from graphdef_ir.schemas.edits import Diff, Edited
+    from graphdef_ir.schemas.edits import Diff
     from graphdef_ir.schemas.graph import Arg, Function, Graph, Node, Result
     from graphdef_ir.schemas.inspection import Inspection
     from graphdef_ir.schemas.options import Limits
@@ -92,18 +96,14 @@ _MODULES = (
     "schemas.graph",
     "schemas.document",
     "schemas.inspection",
-    "schemas.edits",
     "schemas.shapes",
     "schemas.variables",
     "converter.api",
     "converter.api.text",
+    "converter.api.results",
     "converter.api.conversions",
-    "converter.api.inspecting",
+    "converter.api.views",
     "converter.api.editing",
-    "converter.api.shapes",
-    "converter.api.variables",
-    "converter.api.freezing",
-    "converter.api.pictures",
 )
 
 

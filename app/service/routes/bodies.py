@@ -1,8 +1,14 @@
-"""The bodies that several routes take: their parts, and their descriptions with examples."""
+"""The bodies that the routes take: their parts, and their descriptions with examples."""
+
+from typing import NamedTuple
 
 from graphdef_ir.app.service import openapi
 from graphdef_ir.app.service.answers import JSON
+from graphdef_ir.app.service.openapi import json_content
+from graphdef_ir.app.service.parts import REPEATED
+from graphdef_ir.converter.api.text import Schema
 from graphdef_ir.schemas.document import Document
+from graphdef_ir.schemas.edits import DiffRequest, EditRequest, MergeRequest
 
 EXAMPLE_MODEL = {
     "node": [
@@ -35,28 +41,70 @@ EXAMPLE_MERGE = {
 }
 EXAMPLE_DIFF = {"before": EXAMPLE_DOCUMENT, "after": _document("Neg")}
 
-REQUEST_PARTS = ["request"]
-MODEL_PARTS = {"file": "The model."}
-MODEL_BODY = openapi.body(
-    "A GraphDef, FunctionDef, FunctionDefLibrary, MetaGraphDef or SavedModel: binary, text format "
-    "or protobuf's own JSON, whatever the `Content-Type`. To send a file from this page, choose "
-    "`application/octet-stream`.",
+
+class Body(NamedTuple):
+    parts: list[str]
+    """The names of its parts. A body that is not multipart is the first."""
+    schema: Schema
+
+
+def _body(
+    description: str, raw: Schema, title: str, parts: dict[str, str], first: str = ""
+) -> Body:
+    """`first` names the raw body, if it is none of the `parts`."""
+    content = raw | openapi.multipart_content(title, parts)
+    return Body([*filter(None, [first]), *parts], openapi.body(description, content))
+
+
+_BYTES = {"application/octet-stream": {"schema": openapi.BINARY}}
+# Swagger UI shows the first, and only that one can have an example.
+_MODEL = {
+    JSON: {"schema": {"title": "ProtobufJson", "type": "object"}, "example": EXAMPLE_MODEL}
+} | _BYTES
+_DOCUMENT = json_content(Document, EXAMPLE_DOCUMENT) | _BYTES
+_ANY = (
+    "A model in any encoding, a zip or tar.gz of its folder, or a document, whatever the "
+    "`Content-Type`. To send a file from this page, choose `application/octet-stream`."
+)
+_FILE = "The model, an archive of its folder, or a document."
+_WEIGHTS = {"weights": "The model that holds a document's detached tensors, variables and assets."}
+
+MODEL = _body(_ANY, _MODEL, "ModelParts", {"file": _FILE})
+DOCUMENT = _body(_ANY, _DOCUMENT, "DocumentParts", {"document": _FILE, **_WEIGHTS})
+PICTURE = _body(_ANY, _DOCUMENT, "PictureParts", {"document": _FILE})
+ARCHIVE = _body(
+    "A zip or tar.gz of a SavedModel or of a checkpoint.",
+    _BYTES,
+    "ArchiveParts",
+    {"file": "The archive."},
+)
+FREEZE = _body(
+    _ANY,
+    _MODEL,
+    "FreezeParts",
     {
-        # Swagger UI shows the first, and only this one can have an example.
-        JSON: {"schema": {"title": "ProtobufJson", "type": "object"}, "example": EXAMPLE_MODEL},
-        "application/octet-stream": {"schema": openapi.BINARY},
-        **openapi.multipart_content("ModelParts", MODEL_PARTS),
+        "file": _FILE,
+        "checkpoint": "An archive of a checkpoint or a SavedModel, for a graph that has none.",
+        **_WEIGHTS,
     },
 )
-
-DOCUMENT_PARTS = {
-    "document": "The document.",
-    "weights": "A model that holds the document's detached tensors.",
-}
-DOCUMENT_BODY = openapi.body(
-    "The document. If it has detached tensors, send it as multipart, along with their model.",
-    {
-        **openapi.json_content(Document, EXAMPLE_DOCUMENT),
-        **openapi.multipart_content("DocumentParts", DOCUMENT_PARTS),
-    },
+EDIT = _body(
+    "The document and the edits. Or any model or document, with the edits in the query.",
+    json_content(EditRequest, EXAMPLE_EDIT) | _BYTES,
+    "EditParts",
+    {"request": "The document and the edits, or a model or a document alone.", **_WEIGHTS},
+)
+MERGE = _body(
+    "The documents and their connections. Or models as multipart, with `connect` in the query.",
+    json_content(MergeRequest, EXAMPLE_MERGE),
+    "MergeParts",
+    {REPEATED: f"{_FILE} Send one for each model. Its file name gives its prefix.", **_WEIGHTS},
+    first="request",
+)
+DIFF = _body(
+    "Two documents. To compare variables and assets too, send two archives as multipart.",
+    json_content(DiffRequest, EXAMPLE_DIFF),
+    "DiffParts",
+    {"before": "The old model, an archive of its folder, or a document.", "after": "The new one."},
+    first="request",
 )

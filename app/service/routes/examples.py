@@ -6,7 +6,8 @@ import msgspec
 
 import graphdef_ir
 from graphdef_ir.app.service.routes import bodies
-from graphdef_ir.converter.api import editing, inspecting
+from graphdef_ir.converter.api import requests
+from graphdef_ir.schemas.edit_options import EditOptions, MergeOptions
 from graphdef_ir.schemas.options import DEFAULT_LIMITS
 
 
@@ -17,8 +18,8 @@ def example_answers() -> dict[str, Any]:
         "importModel": graphdef_ir.import_json(encode(bodies.EXAMPLE_MODEL)),
         "inspectModel": encode(graphdef_ir.inspect_model(encode(bodies.EXAMPLE_MODEL))),
         "checkDocument": encode(graphdef_ir.check_document(encode(bodies.EXAMPLE_DOCUMENT))),
-        "editDocument": editing.answer_edit(encode(bodies.EXAMPLE_EDIT), DEFAULT_LIMITS),
-        "mergeDocuments": editing.answer_merge(encode(bodies.EXAMPLE_MERGE), DEFAULT_LIMITS),
-        "diffDocuments": inspecting.answer_diff(encode(bodies.EXAMPLE_DIFF), DEFAULT_LIMITS),
+        "editDocument": encode(requests.run_edit(encode(bodies.EXAMPLE_EDIT), EditOptions())),
+        "mergeDocuments": encode(requests.run_merge(encode(bodies.EXAMPLE_MERGE), MergeOptions())),
+        "diffDocuments": encode(requests.run_diff(encode(bodies.EXAMPLE_DIFF), DEFAULT_LIMITS)),
     }
     return {name: msgspec.json.decode(answer) for name, answer in answers.items()}

@@ -33,13 +33,19 @@ class _Body(msgspec.Struct, gc=False):
 
 
 class _Outline(msgspec.Struct, gc=False):
-    """As much of a document as it takes to count its nodes."""
+    """As much of a document, or of a request that holds some, as it takes to count nodes."""
 
     graph: _Body | None = None
     functions: list[_Body] = []
+    document: "_Outline | None" = None
+    before: "_Outline | None" = None
+    after: "_Outline | None" = None
+    parts: "list[_Outline]" = []
 
     def enforce(self, limits: Limits) -> None:
         enforce_node_count(sum(b.count() for b in [self.graph, *self.functions] if b), limits)
+        for held in filter(None, [self.document, self.before, self.after, *self.parts]):
+            held.enforce(limits)
 
 
 def limit_nodes_in_json(body: bytes, limits: Limits) -> None:

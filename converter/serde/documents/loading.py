@@ -90,6 +90,14 @@ def load(source: T | JsonSource, cls: type[T], limits: Limits) -> T:
         return conform(plain_values(source, _ROOT), cls, _ROOT)
 
 
+def load_request(source: JsonSource, cls: type[T], limits: Limits) -> T:
+    """Load a request that holds documents. Each of them still needs `prepare`."""
+    with bounded_depth(limits):
+        if (body := json_of(source)) is not None:
+            limit_nodes_in_json(body, limits)
+    return load(source if body is None else body, cls, limits)
+
+
 @contextmanager
 def bounded_depth(limits: Limits) -> Iterator[None]:
     require_limits(limits)

@@ -9,9 +9,11 @@ from graphdef_ir.converter.errors import UnreadableError
 from graphdef_ir.converter.findings import quote
 from graphdef_ir.converter.ir.traits import VARIABLE_OPS
 from graphdef_ir.converter.ir.values import dtypes
-from graphdef_ir.converter.serde.checkpoints.assets import Assets
+from graphdef_ir.converter.model.model import Model
+from graphdef_ir.converter.serde.checkpoints.assets import Assets, assets_of
 from graphdef_ir.converter.serde.checkpoints.index import Entry
 from graphdef_ir.converter.serde.checkpoints.names import variable_names
+from graphdef_ir.converter.serde.checkpoints.opening import checkpoint_of
 from graphdef_ir.converter.serde.checkpoints.reader import Checkpoint, is_readable
 from graphdef_ir.converter.views.diff.distance import distance
 from graphdef_ir.schemas.changes import Change
@@ -28,6 +30,17 @@ class Side(NamedTuple):
     assets: Assets | None = None
     found_at: str | None = None
     """The graph's file, quoted, if a folder or an archive was given. That stands for it all."""
+
+    @classmethod
+    def of(cls, model: Model) -> "Side":
+        if (owner := model.sources.owner) is None:
+            return cls(model.document)
+        try:
+            checkpoint = checkpoint_of(owner)
+        except UnreadableError as error:
+            return cls(model.document, error, assets_of(owner))
+        found_at = owner.files.show(owner.name) if owner.files and owner.was_found else None
+        return cls(model.document, checkpoint, assets_of(owner), found_at)
 
 
 def compare_state(before: Side, after: Side) -> tuple[list[Change], list[str]]:

@@ -1,0 +1,121 @@
+"""Reads what a subcommand's arguments name, and writes its result to `-o`."""
+
+import sys
+from dataclasses import replace
+from typing import Any
+
+from graphdef_ir.app.cli import terminal
+from graphdef_ir.app.cli.terminal import TROUBLE, Trouble, reporting, working
+from graphdef_ir.converter.api.results import Edited, Export, written_of
+from graphdef_ir.converter.api.text import decode_text, is_document, parse_json
+from graphdef_ir.converter.model.reading import Source, read
+from graphdef_ir.converter.model.tags import require_serving
+from graphdef_ir.converter.output import losses, saving, suffixes
+from graphdef_ir.converter.output.guard import Guard, Loss
+from graphdef_ir.converter.output.streams import STREAM
+from graphdef_ir.schemas.options import Encoding, Limits
+
+
+class Files:
+    """The inputs and the output of one run. The output cannot destroy an input."""
+
+    def __init__(self, limits: Limits, output: str = STREAM) -> None:
+        self.guard = Guard(limits, output)
+        self.not_preserved = 0
+        """The number of warnings about what import could not keep."""
+        self._encodings: list[Encoding | None] = []
+        """That of each input which `read` has read. A document has none."""
+        self._has_read_stdin = False
+
+    @property
+    def is_stdout(self) -> bool:
+        with reporting():
+            return self.guard.is_stdout
+
+    @property
+    def reports_to_stderr(self) -> bool:
+        """Once the result is written, a closed standard output is no reason to fail."""
+        return self.is_stdout or sys.stdout is None
+
+    def open(self, argument: str, loss: Loss | None = None) -> Any:
+        """Open a model or a document. Without `loss`, the result may not replace it."""
+        with working(f"Reading {argument}", invalid=TROUBLE, source=argument):
+            return self.guard.open(self._once(argument), loss)
+
+    def read(self, argument: str, tags: str | None, *, to_change: bool = False) -> Source:
+        """Import a model, and leave a document to the operation, whose finding its errors are."""
+        opened = self.open(argument, losses.of_original if to_change else None)
+        with working(f"Reading {argument}", invalid=TROUBLE, source=argument):
+            data = opened.read()
+            source: Source = replace(opened, read=lambda: data)
+            if is_document(data):
+                if tags is not None:
+                    raise Trouble(f"--tags is for a model, and {argument} is a document")
+                self._encodings.append(None)
+                return source
+            model = read(source, self.guard.limits, tags=tags)
+            if to_change and tags is None:
+                require_serving(model.shell)
+        # The checks repeat whatever else import has to say.
+        mended = [found for found in model.shell.diagnostics if found.code == "not-preserved"]
+        terminal.print_diagnostics(mended, 0, err=True)
+        self.not_preserved += len(mended)
+        self._encodings.append(model.sources.encoding)
+        return model
+
+    def path_or_bytes(self, argument: str) -> str | bytes:
+        """For an input that need not be a model, such as a checkpoint."""
+        with reporting(source=argument):
+            return self.guard.source(self._once(argument))
+
+    def options(self, given: dict[str, Any]) -> dict[str, Any]:
+        """Return the library's arguments for the flags, with the files that they name opened."""
+        options = given | {"limits": self.guard.limits}
+        if "weights" in given:
+            options["weights"] = self.open(given["weights"], losses.of_weights)
+        if "checkpoint" in given:
+            options["checkpoint"] = self.path_or_bytes(given["checkpoint"])
+        if "edits" in given:
+            with reporting(source=given["edits"]):
+                options["edits"] = parse_json(decode_text(self.open(given["edits"]).read()))
+                if not isinstance(options["edits"], list):
+                    raise Trouble(
+                        f'{given["edits"]} must hold a list, such as [{{"edit": "sort"}}]'
+                    )
+        return options
+
+    def form(self, given: dict[str, Any]) -> dict[str, Any]:
+        """Return the kind and the encoding, from the flags or else from the output's suffix."""
+        output = self.guard.output
+        by_suffix = {"kind": suffixes.kind_of(output), "encoding": suffixes.encoding_of(output)}
+        return {name: given.get(name, value) for name, value in by_suffix.items()}
+
+    def wants_document(
+        self,
+        given: dict[str, Any],
+    ) -> bool:
+        """Whether a changed model is written as a document. Without a suffix, the input decides."""
+        if given.keys() & {"kind", "encoding", "float16"} or self.guard.output.endswith("/"):
+            return False
+        by_suffix = suffixes.encoding_of(self.guard.output)
+        if by_suffix is None:
+            return self._encodings[:1] == [None] and "weights" not in given
+        return by_suffix == "json"
+
+    def save(self, result: Export | Edited, **form: Any) -> None:
+        with working("Exporting"):
+            written = written_of(result, **form)
+        terminal.print_findings(written.findings, written.renames)
+        with reporting():
+            for path in saving.save(written, self.guard):
+                terminal.say(f"Removed {path}, which described the old model.")
+
+    def save_bytes(self, data: bytes, what: str) -> None:
+        with reporting():
+            saving.save_bytes(data, self.guard, what)
+
+    def _once(self, argument: str) -> str:
+        if argument == STREAM and self._has_read_stdin:
+            raise Trouble("standard input can be read only once")
+        self._has_read_stdin |= argument == STREAM
+        return argument
