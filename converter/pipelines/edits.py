@@ -1,8 +1,9 @@
 """Runs a list of edits."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
+from typing import Any
 
 from graphdef_ir.converter.findings import Place
 from graphdef_ir.converter.model.model import Model
@@ -13,12 +14,12 @@ from graphdef_ir.converter.rewrite.rewriter import Rewriter, refusing_at
 from graphdef_ir.converter.rewrite.runner import run_pass
 from graphdef_ir.converter.serde.containers.loaders import loaders_still_agree
 from graphdef_ir.converter.serde.from_core import top_level
-from graphdef_ir.schemas.changes import Change
+from graphdef_ir.schemas.changes import BaseEdit, Change
 from graphdef_ir.schemas.edits import Edit, ReplaceUses, SetName, SetShape
 from graphdef_ir.schemas.freezing import SetValue
 from graphdef_ir.schemas.simplifying import Simplify
 
-_PASSES = PASSES | {Simplify: simplify}
+_PASSES: dict[type[BaseEdit], Callable[[Rewriter, Any], None]] = PASSES | {Simplify: simplify}
 
 
 def run_edits(model: Model, edits: Iterable[Edit], verbose: bool = False) -> list[Change]:

@@ -138,7 +138,7 @@ def _prepare(module: Module, prefix: str, versions: Versions, changes: list[Chan
     """Put the prefix before the part's names, and take the part out of its meta graph."""
     had_meta_graph, signatures = module.shell.meta_graph, module.signatures
     signature = signatures.get(default_among(signatures) or "")
-    declared = signature and Ends(signature.inputs, signature.outputs)
+    declared = Ends(signature.inputs, signature.outputs) if signature else None
     rewriter, nodes = Rewriter(module), module.graph.nodes if module.graph else []
     if prefix:
         add_prefix(rewriter, prefix)
