@@ -23,8 +23,6 @@ from graphdef_ir.converter.rewrite.lookup import (
 from graphdef_ir.schemas.changes import Change
 
 T = TypeVar("T", bound=Callable[[], None])
-RESIZING = "resizing"
-"""The key in `Rewriter.afterwards` of what completes the `set_shape` edits so far."""
 
 
 class Rewriter:
@@ -35,18 +33,18 @@ class Rewriter:
         self.changes: list[Change] = []
         self.place = Place()
         """That of the edit which is running, in the request."""
-        self.afterwards: dict[object, Callable[[], None]] = {}
+        self._deferred: dict[object, Callable[[], None]] = {}
         """What is left to do once every edit has run."""
 
     def deferred(self, kind: Callable[["Rewriter"], T]) -> T:
         """Return the one `kind(self)`, which collects work from several edits for `finish`."""
-        if kind not in self.afterwards:
-            self.afterwards[kind] = kind(self)
-        return cast(T, self.afterwards[kind])
+        if kind not in self._deferred:
+            self._deferred[kind] = kind(self)
+        return cast(T, self._deferred[kind])
 
     def finish(self) -> None:
-        while self.afterwards:
-            self.afterwards.popitem()[1]()
+        while self._deferred:
+            self._deferred.popitem()[1]()
 
     def note(self, message: str, at: Node | Graph | None = None) -> None:
         graph = at.graph if isinstance(at, Node) else at
