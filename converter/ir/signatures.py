@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from graphdef_ir.converter.ir.interface import Anchor, Entry, Side, flat_key
+from graphdef_ir.converter.ir.interface import SIDES, Anchor, Entry, Side, flat_key
 from graphdef_ir.converter.ir.node import Value
 from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.schemas import containers
@@ -82,8 +82,19 @@ class Signature:
         if side == "inputs" and old in self.record.defaults:
             self.record.defaults[new] = self.record.defaults.pop(old)
         for anchor in self._parts(side, old):
-            anchor.entry = Entry(self.name, side, new)
-            anchor.path = ("signatures", self.name, side, new, "value")
+            self._move(anchor, side, new)
+
+    def rename(self, name: str) -> None:
+        """Give a signature of dense entries a free name."""
+        signatures, anchors = self.graph.module.shell.signatures, [*map(self.anchors, SIDES)]
+        signatures[name], self.name = signatures.pop(self.name), name
+        for side, keyed in zip(SIDES, anchors, strict=True):
+            for key, anchor in keyed.items():
+                self._move(anchor, side, key)
+
+    def _move(self, anchor: Anchor, side: Side, key: str) -> None:
+        anchor.entry = Entry(self.name, side, key)
+        anchor.path = ("signatures", self.name, side, key, "value")
 
     def _parts(self, side: Side, key: str) -> list[Anchor]:
         return [a for a in self.graph.anchors if a.lies_under("signatures", self.name, side, key)]

@@ -11,6 +11,7 @@ from graphdef_ir.converter.findings import Place, counted, quote
 from graphdef_ir.converter.ir.names import NameMaker
 from graphdef_ir.converter.ir.node import Node
 from graphdef_ir.converter.ir.ops.edges import with_port
+from graphdef_ir.converter.ir.signatures import DEFAULT_SIGNATURE
 from graphdef_ir.converter.model.model import Model
 from graphdef_ir.converter.passes.interface.endpoints import find_endpoints, lift
 from graphdef_ir.converter.passes.interface.extract import keep_as_default
@@ -82,7 +83,8 @@ def freeze(
     """Freeze `model` in place. It is left with one signature, of its inputs and outputs in order.
 
     `ends` names a signature, edges, both or neither. `edits` are by their places in the user's
-    list. The result is a `graph_def`, unless `kind` can hold the tags of the model's meta graph.
+    list. The result is a `graph_def` with `serving_default`. For a `kind` that has a meta graph,
+    the tags and the signature's name stay.
     """
     rewriter, meta = Rewriter(model.module, verbose=verbose), model.shell.meta_graph
     limit = sys.maxsize if rules.max_bytes is None else rules.max_bytes
@@ -95,6 +97,8 @@ def freeze(
             run_pass(model.module, step)
     if kind not in ("meta_graph", "saved_model"):
         leave_container(Rewriter(model.module), keeps_signatures=True)
+        [signature] = model.module.signatures.values()
+        signature.rename(DEFAULT_SIGNATURE)
     # The hints and the stack traces are those of a graph that is gone.
     model.shell.hints = model.shell.debug_info = None
     model.sources.require_weights_used()

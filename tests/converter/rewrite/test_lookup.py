@@ -55,7 +55,7 @@ def test_an_edit_changes_the_function_that_holds_the_node(saved):
     assert (relu.op_type, model.graph.value("hidden/Relu")) == ("Relu", relu.outputs[0])
     assert relu.graph is not model.graph
     model.edit("replace_uses", from_="hidden", to="hidden/BiasAdd")
-    assert relu.outputs[0].consumers() == ()
+    assert relu.outputs[0].consumers() == []
 
 
 def test_a_suggestion_is_no_weight(saved):

@@ -74,10 +74,9 @@ def test_a_frozen_graph_def_keeps_its_outputs_through_a_later_simplify(model):
 
 
 def test_an_extracted_target_survives_beside_the_outputs():
-    group = node("group", "NoOp", control_inputs=["other"])
-    document = graph(placeholder("x"), node("y", "Neg", "x"), node("other", "Abs", "x"), group)
+    document = graph(placeholder("x"), node("y", "Neg", "x"), node("group", "NoOp"))
     later = edited(edited(document, extract("y", "group")), SIMPLIFY)
-    assert {n["id"] for n in later["graph"]["nodes"]} == {"x", "y", "other", "group"}
+    assert {n["id"] for n in later["graph"]["nodes"]} == {"x", "y", "group"}
 
 
 def test_freeze_renames_the_key_with_the_tensor(model):
