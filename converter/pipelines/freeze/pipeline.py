@@ -95,7 +95,7 @@ def freeze(
         freezer = _Freezer(model, rewriter, values, rules, ends, dict(edits), drop_writes)
         for step in freezer.passes:
             run_pass(model.module, step)
-    if kind not in ("meta_graph", "saved_model"):
+    if not (rules.keeps_meta_graph or kind in ("meta_graph", "saved_model")):
         leave_container(Rewriter(model.module), keeps_signatures=True)
         [signature] = model.module.signatures.values()
         signature.rename(DEFAULT_SIGNATURE)

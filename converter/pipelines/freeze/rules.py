@@ -10,3 +10,5 @@ class FreezeRules(NamedTuple):
     """Whether fused ops must become plain ones."""
     inlines_compiled: bool = False
     """Whether to inline the calls that may run differently without XLA."""
+    keeps_meta_graph: bool = False
+    """Whether the target reads the meta graph's version, whatever kind is written."""

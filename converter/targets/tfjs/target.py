@@ -9,14 +9,16 @@ from graphdef_ir.converter.errors import Fault, GraphDefError, Near
 from graphdef_ir.converter.findings import Findings, Place, quote_some
 from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.node import Node
-from graphdef_ir.converter.ir.signatures import Signature
 from graphdef_ir.converter.passes.control_flow.inline import inline
 from graphdef_ir.converter.passes.folding.fold_constants import fold_constants
+from graphdef_ir.converter.passes.interface.sign import Ends, sign
 from graphdef_ir.converter.passes.interface.unlift import unlift
+from graphdef_ir.converter.pipelines.freeze.rules import FreezeRules
 from graphdef_ir.converter.protos.tfjs import MODEL_JSON, SHARD_NAME, WRITER, read_model_json
 from graphdef_ir.converter.rewrite.dead_code import erase_unused
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
 from graphdef_ir.converter.rewrite.runner import run_pass
+from graphdef_ir.converter.serde.tfjs.reading import MAX_BYTES
 from graphdef_ir.converter.targets.checking import checked_module
 from graphdef_ir.converter.targets.target import File, Folder, Job, Product, Target
 from graphdef_ir.converter.targets.tfjs.checks.ops import NARROWING, UNSUPPORTED, find_problems
@@ -48,6 +50,7 @@ class TensorFlowJs(Target[Program]):
     media_type = "application/zip"
     extension = "zip"
     has_float16 = True
+    freezing = FreezeRules(MAX_BYTES, unfuses=False, inlines_compiled=True, keeps_meta_graph=True)
     findings = TfjsFindings
 
     def legalize(self, job: Job) -> Program:
@@ -97,11 +100,9 @@ def _unlift(program: Program) -> None:
     keys = [result.name for result in graph.results]
     args, results = unlift(graph)
     if program.signature is None and (args or results):
-        program.signature = signature = Signature.create(graph)
-        for node in dict.fromkeys([*args, *(node for node in graph.nodes if node.traits.input)]):
-            signature.add("inputs", node.id, node.output())
-        for key, node in dict(zip(keys, results, strict=True)).items():
-            signature.add("outputs", key, node.output())
+        fed = [*args, *(node for node in graph.nodes if node.traits.input)]
+        outputs = {key: node.output() for key, node in zip(keys, results, strict=True)}
+        program.signature = sign(graph, Ends({node.id: node.output() for node in fed}, outputs))
 
 
 def _inline_calls(module: Module) -> None:

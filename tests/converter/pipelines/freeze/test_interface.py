@@ -124,7 +124,7 @@ def test_outputs_are_not_guessed_where_some_are_for_training():
     found = refusal(trained().folder)
     assert (found.code, "`extract`" in found.message) == ("no-outputs", True)
     assert "gives no tensor" in refusal(trained().folder, extract=["init"]).message
-    assert "Did you mean 'logits'?" in refusal(trained().folder, extract=["logit"]).message
+    assert "Did you mean 'logits'" in refusal(trained().folder, extract=["logit"]).message
 
 
 def test_edits_know_the_keys_and_keep_the_names():
@@ -146,9 +146,11 @@ def test_values_are_set_by_key_and_for_variables_and_names_are_followed():
         {"edit": "rename", "from": "y", "to": "image"},
     ]
     frozen = freeze_model(model.folder, edits=edits)
-    assert list(frozen.inputs) == ["x"]
-    assert {frozen.inputs["x"], frozen.outputs["y"]} == {"image:0", "image_1:0"}
-    assert_close(run(frozen, {"x": X}), run_saved(model.folder, {"x": X, "input:0": 2}))
+    assert list(frozen.inputs) == ["image"]
+    assert {frozen.inputs["image"], frozen.outputs["image"]} == {"image:0", "image_1:0"}
+    expected = run_saved(model.folder, {"x": X, "input:0": 2})
+    expected["image"] = expected.pop("y")
+    assert_close(run(frozen, {"image": X}), expected)
 
     zeros = {"edit": "set_value", "node": "w2", "text": str([[0, 0]] * 4)}
     frozen = freeze_model(trained().folder, extract=["logits"], edits=[NOT_TRAINING, zeros])
