@@ -19,8 +19,8 @@ Retvals = Literal["keep", "restore_names"]
 
 Items = str | Iterable[str]
 """One name, or several."""
-Pairs = Mapping[str, Any] | Items
-"""A mapping, or entries such as `old=new`."""
+Pairs = Mapping[str, Any] | Iterable[Any]
+"""A mapping, or one or more entries: pairs, or text such as `old=new`."""
 Source = Any
 """A model: a path, bytes or a TensorFlow message. The service takes it as a part of the body."""
 

@@ -84,7 +84,7 @@ def diff(request: Path | None = None, **given: Any) -> Answer:
         raise Refusal(422, "bad-parameter", "`tags` is for models, and these are documents.")
     if request:
         return _json(requests.run_diff(request, **given))
-    return _json(graphdef_ir.diff_models(**given))
+    return _json(graphdef_ir.diff_models(given.pop("before"), **given))
 
 
 def draw(document: Path, accept: str | None, **options: Any) -> Answer:
@@ -137,7 +137,8 @@ def freeze(file: Path, answer: str = "model", tensors: str = "inline", **options
     options["edits"] = _edits(options.get("edits"))
     if answer in ("model", "zip"):
         return _download(graphdef_ir.freeze_model(file, **options), answer)
-    frozen = graphdef_ir.freeze_model(file, **options | {"encoding": None, "float16": False})
+    options |= {"encoding": "binary", "float16": False}
+    frozen = graphdef_ir.freeze_model(file, **options)
     document = (
         frozen.as_model(detach=tensors == "detach").document if answer == "document" else None
     )

@@ -2,7 +2,7 @@
 
 from xml.etree import ElementTree
 
-from graphdef_ir.converter.api.pictures import draw_document
+from graphdef_ir import draw_document
 from tests.support import documents
 
 MARKUP = "<img src=x onerror=alert(1)>"

@@ -17,10 +17,10 @@ from graphdef_ir import (
     import_model,
     read_variables,
 )
-from graphdef_ir.converter.api.variables import npz_of
 from graphdef_ir.converter.protos import archives, foreign
 from graphdef_ir.converter.protos.sources import open_model
 from graphdef_ir.converter.serde.checkpoints.opening import checkpoint_of
+from graphdef_ir.converter.serde.numpy_files import npz_of
 from tests.support.checkpoints import contents, save, save_training, tarred, zipped
 from tests.support.command import run
 

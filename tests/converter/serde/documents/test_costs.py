@@ -10,17 +10,24 @@ from google.protobuf import json_format
 from tensorflow.core.protobuf import saved_model_pb2
 
 from graphdef_ir import GraphDefError, Limits, TooLargeError, export_model, import_json
-from graphdef_ir.converter.api import editing, inspecting
+from graphdef_ir.converter.api import requests
 from graphdef_ir.converter.protos.reading import read_model
+from graphdef_ir.schemas.edit_options import EditOptions, MergeOptions
 from tests.support import judge
 
 LIMITS = Limits(max_nodes=1000)
 EMPTY = '{"ir_version":1,"graph":{}}'
 ROUTES = {
     "export": (lambda body, limits: export_model(body, limits=limits), "%s"),
-    "edit": (editing.answer_edit, '{"edits":[],"document":%s}'),
-    "merge": (editing.answer_merge, '{"parts":[{"prefix":"a","document":%s}]}'),
-    "diff": (inspecting.answer_diff, f'{{"after":%s,"before":{EMPTY}}}'),
+    "edit": (
+        lambda body, limits: requests.run_edit(body, EditOptions(limits=limits)),
+        '{"edits":[],"document":%s}',
+    ),
+    "merge": (
+        lambda body, limits: requests.run_merge(body, MergeOptions(limits=limits)),
+        '{"parts":[{"prefix":"a","document":%s}]}',
+    ),
+    "diff": (requests.run_diff, f'{{"after":%s,"before":{EMPTY}}}'),
 }
 
 
@@ -57,7 +64,7 @@ def test_too_many_nodes_are_refused_before_they_are_built(route, encoding):
 )
 def test_a_fault_in_a_request_has_its_place(body, code, pointer):
     with pytest.raises(GraphDefError) as raised:
-        editing.answer_edit(body, LIMITS)
+        requests.run_edit(body.encode(), EditOptions(limits=LIMITS))
     assert [(d.code, d.pointer or "") for d in raised.value.diagnostics] == [(code, pointer)]
 
 

@@ -19,7 +19,8 @@ from graphdef_ir import (
     load_document,
     merge_documents,
 )
-from graphdef_ir.converter.api.editing import answer_edit
+from graphdef_ir.converter.api.requests import run_edit
+from graphdef_ir.schemas.edit_options import EditOptions
 from tests.support import judge
 from tests.support.regions import collatz, cond, constant, fed, graph, node, region
 
@@ -211,9 +212,9 @@ def test_edit_and_merge_answer_in_the_form_that_they_were_given():
     edits = [{"edit": "rename", "function": "loop/body", "from": "bit", "to": "last"}]
     edited = edit_document(collatz(), edits)
     request = json.dumps({"document": collatz(), "edits": edits})
-    assert json.loads(answer_edit(request, Limits()))["document"] == json.loads(
-        dump_document(edited.document)
-    )
+    assert json.loads(dump_document(run_edit(request.encode(), EditOptions())))[
+        "document"
+    ] == json.loads(dump_document(edited.document))
     assert edited.changes[0].function == "loop/body"
     assert edited.document.graph.nodes[3].regions.body.nodes[0].name == "last"
     assert (edited.document.functions, steps(edited.document)) == ([], 111)

@@ -4,8 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from graphdef_ir import InvalidError, import_json
-from graphdef_ir.converter.api.pictures import draw_document
+from graphdef_ir import InvalidError, draw_document, import_json
 from tests.support.pictures import MARKUP, chain_of, drawn, graph_of, node, texts
 from tests.support.tools import ROOT
 
