@@ -10,11 +10,7 @@ from graphdef_ir.converter.findings import quote
 from graphdef_ir.converter.ir.node import Node
 from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.ir.values.elements import Array
-from graphdef_ir.converter.protos.tfjs import (
-    Group,
-    Quantization,
-    Weight,
-)
+from graphdef_ir.converter.protos.tfjs import Group, Quantization, Weight
 from graphdef_ir.converter.serde.tfjs import weights
 from graphdef_ir.converter.serde.tfjs.reading import MAX_BYTES
 from graphdef_ir.converter.targets.target import File

@@ -66,7 +66,25 @@ def patterns(_):
     return [tf.strings.regex_replace(TEXTS, pattern, "_") for pattern in cases]
 
 
+def extremes(_):
+    nan, inf = np.nan, np.inf
+    rows = hidden(np.float32([[nan, 1, 2], [nan, 2, 1], [nan, -inf, -inf], [nan, inf, inf]]))
+    return [pick(rows, axis, tf.int32) for pick in (tf.argmax, tf.argmin) for axis in (0, 1)]
+
+
+def remainders(_):
+    numbers = np.float32([0, 1e-20, 1, 2.5, 4, 1e30, np.inf])
+    numbers = np.float32([*numbers, *-numbers, np.nan])
+    return hidden(numbers[:, None]) % numbers
+
+
 ELEMENTWISE = {
+    "extremes": extremes,
+    "remainders": remainders,
+    "zero_beside_minus_one": lambda x: [
+        tf.reshape(hidden(x[:0]), shape)
+        for shape in ([0, -1], np.int64([-1, 2, 0]), [0, hidden(-1)], [0, hidden(3)])
+    ],
     "floor_div": lambda x: [(x * 9 // 2) / (tf.abs(x) * 9 // 2 + 3), x // 1e-12],
     "scatters": scatters,
     "slices": slices,
