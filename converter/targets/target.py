@@ -12,6 +12,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from graphdef_ir.converter.findings import Findings
 from graphdef_ir.converter.model.model import Model
 from graphdef_ir.converter.model.sources import Sources
+from graphdef_ir.converter.pipelines.freeze.rules import FreezeRules
 from graphdef_ir.converter.protos.files import Files
 from graphdef_ir.schemas.containers import Signature
 from graphdef_ir.schemas.diagnostics import Rename
@@ -109,6 +110,7 @@ class Target(ABC, Generic[S]):
     """That of a download, such as `pb`."""
     suffixes: tuple[str, ...] = ()
     """An output whose name ends in one of these asks for this target."""
+    freezing: FreezeRules
     is_binary = True
     has_float16 = False
     findings: type[Findings] = Findings

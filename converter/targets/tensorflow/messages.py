@@ -2,9 +2,14 @@
 
 from dataclasses import dataclass
 
+from graphdef_ir.converter.pipelines.freeze.rules import FreezeRules
 from graphdef_ir.converter.protos.finding import SAVED_MODELS
 from graphdef_ir.converter.protos.writing import encode_model
-from graphdef_ir.converter.serde.exporting.message import enforce_size, write_message
+from graphdef_ir.converter.serde.exporting.message import (
+    MAX_MESSAGE_BYTES,
+    enforce_size,
+    write_message,
+)
 from graphdef_ir.converter.serde.exporting.selection import Selection
 from graphdef_ir.converter.serde.index.spelling import OutputNames, spell_edges
 from graphdef_ir.converter.serde.naming.planning import Change
@@ -26,6 +31,7 @@ class TensorFlow(Target[Selection]):
     media_type: str
     extension: str
     suffixes: tuple[str, ...] = ()
+    freezing = FreezeRules(MAX_MESSAGE_BYTES)
 
     def __post_init__(self) -> None:
         self.is_binary = self.encoding == "binary"
