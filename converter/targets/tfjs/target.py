@@ -144,21 +144,3 @@ def _folder(files: dict[str, File], limits: Limits, existing: Path | None) -> Fo
     if old is None or old.plain.get("convertedBy") != WRITER:
         return Folder(files)
     return Folder(files, replaced=[MODEL_JSON, *filter(SHARD_NAME.fullmatch, old.shards)])
-
-
-# OLD CALLER
-def kind_for_tfjs(kind):
-    return "meta_graph"
-
-
-def encode_tfjs(data, findings, *, float16):
-    from graphdef_ir.converter.model.reading import read
-    from graphdef_ir.converter.targets.target import Written
-    from graphdef_ir.schemas.options import ExportOptions
-
-    model = read(data, Limits(), kind="meta_graph")
-    job = Job(model, ExportOptions(encoding="tfjs", force=True, float16=float16), findings)
-    target = TensorFlowJs()
-    subject = target.legalize(job)
-    target.check(job, subject)
-    return Written(target, target.write(job, subject), [], findings, model.sources).model
