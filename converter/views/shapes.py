@@ -33,7 +33,7 @@ def shapes_of_model(model: Model, input_shapes: Mapping[str, Shape]) -> ShapeRep
 
 def shape_report(module: Module, inputs: Mapping[Node, Shape]) -> ShapeReport:
     findings = Findings()
-    shapes = Shapes(module, inputs)
+    shapes = Shapes(module, inputs, no_empty_axes=True)
     places: dict[Graph, Place] = {module.graph: Place("/graph")} if module.graph else {}
     places |= {f: Place(f"/functions/{index}", f.id) for index, f in enumerate(module.functions)}
     report_shape_faults(shapes, places, findings, as_errors=True)

@@ -124,7 +124,9 @@ def test_edits_bring_no_error_into_any_file(corpus):
         edits = [{"edit": "bypass", "ops": ["Identity"]}] if "Identity" in found.ops else []
         outputs = [output.value for output in found.likely_outputs]
         parts = [{"prefix": prefix, "document": file.document} for prefix in "ab"]
-        made = [edit_document(file.document, edits + tidy), merge_documents(parts)]
+        made = [edit_document(file.document, edits + tidy)]
+        if found.kind == "graph_def" or not found.variables.count:  # Else merge refuses.
+            made.append(merge_documents(parts))
         if outputs:
             made.append(edit_document(file.document, [{"edit": "extract", "outputs": outputs}]))
         for edited in made:

@@ -16,12 +16,12 @@ from tests.support.core import module_of
 class Inferred:
     """Of a message, of its bytes, or of a document. `inputs` gives shapes by node id."""
 
-    def __init__(self, model, inputs=None, *, use_recorded=True):
+    def __init__(self, model, inputs=None, **options):
         if hasattr(model, "SerializeToString"):
             model = model.SerializeToString()
         self.module = module_of(import_json(model) if isinstance(model, bytes) else model)
         given = {self.module.graph.by_id[id]: shape for id, shape in (inputs or {}).items()}
-        self.shapes = Shapes(self.module, given, use_recorded=use_recorded)
+        self.shapes = Shapes(self.module, given, **options)
 
     def value(self, edge, function=None):
         graph = self.module.by_id[function] if function else self.module.graph

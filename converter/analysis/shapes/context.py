@@ -12,12 +12,16 @@ from graphdef_ir.converter.ir.values.elements import Array
 
 
 class RuleContext:
-    __slots__ = "_constant", "node", "types"
+    __slots__ = "_constant", "no_empty_axes", "node", "types"
 
     def __init__(
-        self, node: Node, types: list[Type], constant: Callable[[Value, Type], Array | None]
+        self,
+        node: Node,
+        types: list[Type],
+        constant: Callable[[Value, Type], Array | None],
+        no_empty_axes: bool = False,
     ) -> None:
-        self.node = node
+        self.node, self.no_empty_axes = node, no_empty_axes
         self.types = types
         """Of its inputs, which are as many as its op takes."""
         self._constant = constant

@@ -33,6 +33,7 @@ class Shapes:
     `inputs` gives input nodes a shape in place of their own. Without `use_recorded`, records such
     as `_output_shapes` are ignored. With `is_closed`, only the calls that the graph makes count.
     `adjust` lets a pass see what a change would give before it makes the change.
+    With `no_empty_axes`, a free size is taken not to be 0. That is for reports, never for passes.
     A value that is made after the analysis is unknown to it.
     """
 
@@ -42,12 +43,15 @@ class Shapes:
         inputs: Mapping[Node, Shape] | None = None,
         *,
         use_recorded: bool = True,
+        no_empty_axes: bool = False,
         is_closed: bool = False,
         adjust: Adjust | None = None,
     ) -> None:
         given = {node: from_recorded(shape) for node, shape in (inputs or {}).items()}
         self._module = module
-        self._solver = Solver(module, given, use_recorded=use_recorded, adjust=adjust)
+        self._solver = Solver(
+            module, given, use_recorded=use_recorded, no_empty_axes=no_empty_axes, adjust=adjust
+        )
         self._runs: dict[Graph, list[Run]] = defaultdict(list)
         self._callers: dict[Run, Caller] = {}
         self._symbols: dict[tuple[Graph, Dims], Dim] = {}

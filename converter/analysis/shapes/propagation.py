@@ -167,7 +167,7 @@ class Run:
         if not solver.is_well_formed(node):
             return None
         try:
-            context = RuleContext(node, types, solver.constant)
+            context = RuleContext(node, types, solver.constant, solver.no_empty_axes)
             outputs = rule(context)
             if node.op in EVALUATORS and any(type.elements for type in types):
                 return _evaluated(context, outputs)

@@ -51,9 +51,11 @@ class Solver:
         given: Mapping[Node, Dims | None],
         *,
         use_recorded: bool,
+        no_empty_axes: bool,
         adjust: Adjust | None = None,
     ) -> None:
         self.given, self.use_recorded, self.adjust = given, use_recorded, adjust
+        self.no_empty_axes = no_empty_axes
         self.rules = {op: rule for op, rule in all_rules().items() if op not in module.by_id}
         self.fed: dict[Value, Dims | None] = {
             anchor.inputs[0]: from_recorded(anchor.info.shape)

@@ -83,7 +83,8 @@ def reshaped(c: RuleContext) -> Dims | None:
     if given[target.index(None)] is None and not isinstance(rest, int):
         return target
     # If the target has a 0, TensorFlow leaves every 0 out of both products.
-    if isinstance(rest, Symbol) and _maybe_zero(target) != _maybe_zero(c.shape(0) or ()):
+    may_be_zero = isinstance(rest, Symbol) and not c.no_empty_axes
+    if may_be_zero and _maybe_zero(target) != _maybe_zero(c.shape(0) or ()):
         return target
     return with_dim(target, target.index(None), quotient(count, rest))
 

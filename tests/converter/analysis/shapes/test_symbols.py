@@ -41,8 +41,16 @@ def size(x, axis=0):
     ],
 )
 def test_what_follows_from_a_batch_and_a_length(function, expected):
-    inferred = traced(function, [None, None, 6])
+    inferred = traced(function, [None, None, 6], no_empty_axes=True)
     assert (inferred.dims("y"), inferred.faults) == (expected, [])
+
+
+def test_passes_get_no_symbol_that_an_empty_tensor_would_contradict():
+    def flatten(x):
+        return tf.reshape(x, [size(x), -1])
+
+    assert flatten(tf.zeros([0, 0, 6])).shape == (0, 6)
+    assert traced(flatten, [None, None, 6]).dims("y") == ["x.0", "Reshape.1"]
 
 
 def test_an_unknown_element_is_not_solved_for_beside_a_size_that_may_be_zero():
