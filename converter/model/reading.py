@@ -51,8 +51,10 @@ def read(
     first one, and lets `tags` choose among those of a document too. `detach` puts a digest in
     place of each large tensor of a model.
     """
-    given = source.as_model() if isinstance(source, HoldsModel) else source
-    found = given if isinstance(given, Model) else _open(given, limits)
+    if isinstance(source, HoldsModel):
+        source = source.as_model()
+        source.sources = source.sources.copy()
+    found = source if isinstance(source, Model) else _open(source, limits)
     if isinstance(found, OpenModel):
         parsed = read_model(found, kind, encoding, limits)
         has_choice = parsed.kind == "saved_model" and len(parsed.message.meta_graphs) > 1
@@ -69,6 +71,7 @@ def read(
             model.content = chosen
     if weights is not None or checkpoint is not None:
         held = model.sources.weights if weights is None else open_model(weights, limits)
+        checkpoint = model.sources.given_checkpoint if checkpoint is None else checkpoint
         model.sources = replace(model.sources, weights=held, given_checkpoint=checkpoint)
     return model
 

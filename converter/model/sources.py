@@ -1,6 +1,7 @@
 """What a model was read from, and so where its tensors, variables and assets are."""
 
 import contextlib
+import copy
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -29,11 +30,19 @@ class Sources:
     """More files that were read, such as a vocabulary that freezing has embedded."""
     took_variables: bool = False
     """Whether the result has taken the variables of `owner`."""
+    is_embedded: bool = False
+    """Whether the graph holds its variables and assets itself, as it does after freezing."""
 
     def __post_init__(self) -> None:
         # At once, so that a mistyped path is noticed even where no variable is needed.
         given = self.given_checkpoint
         self._checkpoint = None if given is None else find_checkpoint(given, self.limits)
+
+    def copy(self) -> "Sources":
+        """Return a copy for another model. What has been read already is shared."""
+        other = copy.copy(self)
+        other.other_paths = [*self.other_paths]
+        return other
 
     @property
     def owner(self) -> OpenModel | None:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from graphdef_ir.converter.errors import InvalidError
-from graphdef_ir.converter.findings import Findings
+from graphdef_ir.converter.findings import Findings, Place
 from graphdef_ir.converter.model.model import Model
 from graphdef_ir.converter.targets.target import Job, Target, Written
 from graphdef_ir.converter.targets.tensorflow.messages import TensorFlow
@@ -48,6 +48,12 @@ def _run(job: Job) -> Written:
     if options.float16 and not target.has_float16:
         able = " or ".join(encoding for encoding, other in TARGETS.items() if other.has_float16)
         raise InvalidError.of("invalid-option", f"`float16` is for encoding={able}.")
+    # A model that is given as such was imported unseen, so what import lost counts here.
+    imported = job.model.shell.diagnostics if job.model.sources.encoding else []
+    for found in imported if options.fail_on_warnings else ():
+        if found.code == "not-preserved":
+            place = Place(found.pointer or "", found.function, found.node)
+            findings.warning(found.code, place, found.message)
     with origins.relocating():
         subject = target.legalize(job)
         target.check(job, subject)

@@ -10,8 +10,8 @@ from graphdef_ir.converter.ir.ops.edges import producer
 from graphdef_ir.converter.ir.order import reachable
 from graphdef_ir.converter.ir.signatures import DEFAULT_SIGNATURE, PREDICT_METHOD
 from graphdef_ir.converter.model.tags import SERVE
-from graphdef_ir.converter.passes.interface.sign import ensure_signature, record_types
-from graphdef_ir.converter.passes.interface.unlift import name_for, unlift
+from graphdef_ir.converter.passes.interface.sign import ensure_signature
+from graphdef_ir.converter.passes.interface.unlift import name_for
 from graphdef_ir.converter.rewrite.runner import run_pass
 from graphdef_ir.converter.serde.containers.unfed import tensor_ids
 from graphdef_ir.converter.serde.exporting.selection import has_own_signature
@@ -79,10 +79,8 @@ def _make_servable(module: Module) -> None:
     if meta is not None and not meta.tags:
         meta.tags = [SERVE]
     ensure_signature(module)
-    unlift(graph)
     for signature in module.signatures.values():
         signature.record.method_name = signature.record.method_name or PREDICT_METHOD
-        record_types(signature)
     ends = [anchor for anchor in graph.anchors if anchor.is_signature_output]
     needed = reachable(ends, lambda node: node.predecessors)
     variable = next((node for node in graph.nodes if node.traits.variable and node in needed), None)

@@ -42,8 +42,8 @@ class SavedModelFolder:
         self, document: Document, graph: bytes, encoding: Encoding, sources: Sources
     ) -> None:
         self._graph, self._name, self._sources = graph, GRAPH_FILES.get(encoding), sources
-        # A graph that has left its meta graph, as a frozen one has, needs none of its files.
-        owner = sources.owner if document.meta_graph else None
+        # A graph that is frozen, or has left its meta graph, needs none of the other files.
+        owner = sources.owner if document.meta_graph and not sources.is_embedded else None
         self._owner = owner if owner and owner.saved_model else None
         self._has_saver = bool(document.meta_graph and document.meta_graph.saver)
         is_stripped = document.hints and document.hints.stripped_debug_info

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from graphdef_ir import InvalidError, TooLargeError, export_model, import_model
-from graphdef_ir.converter.targets.tensorflow import target as exporting
+from graphdef_ir.converter.serde.exporting import message as exporting
 from tests.support import judge
 from tests.support.documents import (
     EXAMPLES,
