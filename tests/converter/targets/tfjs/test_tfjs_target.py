@@ -10,7 +10,8 @@ import graphdef_ir
 from graphdef_ir import InvalidError, export_model, freeze_model
 from tests.converter.targets.tfjs.test_tfjs_ops import model_of
 from tests.converter.targets.tfjs.test_tfjs_writing import constant, written
-from tests.support import tfjs
+from tests.support import tfjs, tfjs_models
+from tests.support.command import run
 from tests.support.documents import graph, node, placeholder
 
 
@@ -18,9 +19,10 @@ def test_a_causal_mask_frozen_to_a_document_returns_only_its_output(tmp_path):
     x = tf.keras.Input((4, 6), name="x")
     model = tf.keras.Model(x, tf.keras.layers.MultiHeadAttention(2, 3)(x, x, use_causal_mask=True))
     model.export(tmp_path / "saved", verbose=False)
-    document = freeze_model(tmp_path / "saved").document
+    run(f"freeze {tmp_path}/saved -o {tmp_path}/frozen.json")
+    run(f"export {tmp_path}/frozen.json --encoding tfjs -o {tmp_path}/web/")
     given = np.random.default_rng(0).normal(size=(2, 4, 6)).astype("f4")
-    found = tfjs.run(written(document, tmp_path / "web"), {"x": given})
+    found = tfjs.run(tmp_path / "web", {"x": given})
     tfjs.assert_close(found, {"output_0": model(given)})
 
 
@@ -55,7 +57,10 @@ def test_a_compiled_call_that_freeze_keeps_is_inlined(tmp_path):
     inner = tf.function(lambda ids: tf.gather(module.table, ids) * 2, jit_compile=True)
     serve = tf.function(lambda ids: {"y": inner(ids)}, [tf.TensorSpec([None], tf.int32, "ids")])
     tf.saved_model.save(module, tmp_path / "saved", serve)
-    assert graphdef_ir.import_model(freeze_model(tmp_path / "saved").model).functions
+    document = graphdef_ir.import_model(freeze_model(tmp_path / "saved", kind="meta_graph").model)
+    assert document.functions
+    later = written(document, tmp_path / "later")
+    tfjs.assert_close(tfjs.run(later, {"ids": [2, 0]}), serve([2, 0]))
     folder = tfjs.unpacked(
         freeze_model(tmp_path / "saved", encoding="tfjs").model, tmp_path / "web"
     )
@@ -87,3 +92,11 @@ def test_arithmetic_that_is_sure_to_pass_int32_is_refused(build):
     with pytest.raises(InvalidError, match="cannot hold this result"):
         export_model(model_of(lambda x: build(x, 2**16))[0], encoding="tfjs")
     assert export_model(model_of(lambda x: build(x, 2**10))[0], encoding="tfjs").errors == 0
+
+
+def test_freezing_keeps_the_metadata_and_key_order_of_a_model_from_there(tmp_path):
+    web = tfjs_models.every_storage(tmp_path / "web")
+    again = tfjs.unpacked(freeze_model(web, encoding="tfjs").model, tmp_path / "again")
+    metadata = json.loads((again / "model.json").read_text())["userDefinedMetadata"]
+    assert metadata["labels"] == ["y", "x"]
+    assert [*tfjs.run(again, {"in": [1.0]})] == [*tfjs.run(web, {"in": [1.0]})]
