@@ -26,7 +26,7 @@ def run_edits(model: Model, edits: Iterable[Edit], verbose: bool = False) -> lis
     """Apply the edits in order. Mutates `model`, and may leave it half edited after a refusal."""
     rewriter = Rewriter(model.module, verbose=verbose)
     for is_exact, run in itertools.groupby(enumerate(edits), lambda item: _is_exact(item[1])):
-        agreeing = loaders_still_agree(model.shell.hints, lambda: top_level(model.module))
+        agreeing = loaders_still_agree(model.module.shell, lambda: top_level(model.module))
         with agreeing if is_exact else nullcontext():
             for index, edit in run:
                 apply_listed(rewriter, index, edit)

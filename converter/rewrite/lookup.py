@@ -80,8 +80,28 @@ def try_find(graph: Graph, edge: str) -> Node | None:
 
 def read_edge(graph: Graph, edge: str) -> Value:
     """Return what the edge reads. It may lie in a function, and may be a whole list."""
-    (node, port), (_, colon, rest) = find(graph, edge), edge.partition(":")
-    return node.output(port) if port else node.read(colon + rest)[0]
+    (node, port), (name, colon, rest) = find(graph, edge), edge.partition(":")
+    is_key = not find_exact(graph, name) and keyed_on_either_side(graph, edge, "outputs")
+    return node.output(port) if port or is_key else node.read(colon + rest)[0]
+
+
+def through_calls(graph: Graph, edge: str) -> str:
+    """Spell `name@function` as the path of calls that leads to it, which inlining keeps."""
+    name, colon, port = edge.partition(":")
+    node = try_find(graph, edge) if "@" in name else None
+    if node is None or node.graph is graph:
+        return edge
+    calls, served = graph.module.analysis(CallGraph, graph.module), served_nodes(graph)
+    path = [node]
+    while isinstance(function := path[0].graph, Function):
+        callers = calls.callers(function)
+        callers = [call for call in callers if call in served] or callers
+        if len(callers) != 1 or callers[0] in path:
+            ids = quote_some([call.id for call in callers], _MAX_LISTED) or "no node"
+            message = f"{quote(function.id)} is called by {ids}. Write the name as `call/node`."
+            raise Fault("ambiguous-reference", message)
+        path.insert(0, callers[0])
+    return "/".join(step.id for step in path) + colon + port
 
 
 def served_nodes(graph: Graph) -> set[Node]:

@@ -23,6 +23,7 @@ from graphdef_ir.converter.rewrite.lookup import (
     find,
     find_exact,
     served_nodes,
+    through_calls,
     try_find,
     value_of_key,
 )
@@ -69,8 +70,9 @@ def find_endpoints(
             raise Fault("invalid-edit", "A `signature` stands for `outputs` and `inputs`.")
         inputs, outputs = ([*_of_signature(rewriter, edit, side)] for side in SIDES)
     elif edit.outputs:
+        edit = spelled_through_calls(graph, edit)
         for edge in (*edit.inputs, *edit.outputs):
-            bring_to_top(rewriter, edge)
+            _bring_to_top(rewriter, edge)
         inputs, outputs = ([*_listed(rewriter, edit, side, takes_keys)] for side in SIDES)
     else:
         raise Fault("invalid-edit", "Give `outputs` or a `signature`.")
@@ -82,21 +84,28 @@ def find_endpoints(
     return inputs, outputs
 
 
-def bring_to_top(rewriter: Rewriter, edge: str) -> None:
+def spelled_through_calls(graph: Graph, edit: Extract) -> Extract:
+    fed, fetched = ([through_calls(graph, edge) for edge in getattr(edit, side)] for side in SIDES)
+    return replace(edit, inputs=fed, outputs=fetched)
+
+
+def _bring_to_top(rewriter: Rewriter, edge: str) -> None:
     """If the edge names a node inside calls, inline them: only the graph can be fed and fetched."""
     module, graph = rewriter.module, rewriter.graph()
+    inliners: list[Inliner] = []
     while (node := try_find(graph, edge)) and node.graph is not graph:
         calls = module.analysis(CallGraph, module)
         leading = calls.callers_of_any([node.graph])
         sites = {n for n in graph.nodes if is_call(n) and not leading.isdisjoint(calls.callees(n))}
-        inliner = Inliner(module, noinline=True, is_careful=True)
+        inliners.append(inliner := Inliner(module, noinline=True, is_careful=True))
         if not (sites and inliner.run(graph, sites & served_nodes(graph) or sites)):
             reason = next(iter(inliner.kept.values()), "a loop or a branch runs it")
             where = f"the function {quote(node.graph.name)}, which cannot be inlined: {reason}"
             raise Fault("invalid-edit", f"{quote(edge)} lies in {where}.")
-        rewriter.note(f"Inlined {counted(len(inliner.inlined), 'call')} to reach {quote(edge)}.")
-        for caveat in sorted(inliner.caveats):
-            rewriter.note(caveat)
+    if count := sum(len(inliner.inlined) for inliner in inliners):
+        rewriter.note(f"Inlined {counted(count, 'call')} to reach {quote(edge)}.")
+    for caveat in sorted({caveat for inliner in inliners for caveat in inliner.caveats}):
+        rewriter.note(caveat)
 
 
 def _listed(rewriter: Rewriter, edit: Extract, side: Side, takes_keys: bool) -> Iterator[Endpoint]:

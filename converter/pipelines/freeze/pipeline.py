@@ -13,7 +13,11 @@ from graphdef_ir.converter.ir.node import Node
 from graphdef_ir.converter.ir.ops.edges import with_port
 from graphdef_ir.converter.ir.signatures import DEFAULT_SIGNATURE
 from graphdef_ir.converter.model.model import Model
-from graphdef_ir.converter.passes.interface.endpoints import find_endpoints, lift
+from graphdef_ir.converter.passes.interface.endpoints import (
+    find_endpoints,
+    lift,
+    spelled_through_calls,
+)
 from graphdef_ir.converter.passes.interface.extract import keep_as_default
 from graphdef_ir.converter.passes.interface.sign import leave_container, record_types
 from graphdef_ir.converter.passes.interface.unlift import unlift
@@ -102,6 +106,7 @@ def freeze(
     # The hints and the stack traces are those of a graph that is gone.
     model.shell.hints = model.shell.debug_info = None
     model.sources.require_weights_used()
+    model.sources.is_embedded = True
     model.sources.other_paths += values.asset_paths
     return rewriter.changes, Taken(
         version=model.sources.version,
@@ -149,6 +154,7 @@ class _Freezer:
 
     def _choose_ends(self) -> None:
         results = [node.output() for node in unlift(self._graph)[1]]
+        self._ends = spelled_through_calls(self._graph, self._ends)
         self.chosen = boundary.choose_signature(self._graph, self._ends)
         """The name of the model's signature that is frozen, if one is."""
         if self.chosen is None and not self._ends.outputs:

@@ -14,7 +14,6 @@ from graphdef_ir.converter.findings import Findings, Place
 from graphdef_ir.converter.ir.values.canonical import canonical_key
 from graphdef_ir.schemas.containers import TensorInfo
 from graphdef_ir.schemas.document import Document
-from graphdef_ir.schemas.hints import DocumentHints
 
 
 def top_level_digest(document: Document) -> str:
@@ -51,15 +50,13 @@ def warn_if_loaders_differ(document: Document, findings: Findings) -> None:
 
 
 @contextmanager
-def loaders_still_agree(
-    hints: DocumentHints | None, document: Callable[[], Document]
-) -> Iterator[None]:
+def loaders_still_agree(shell: Document, document: Callable[[], Document]) -> Iterator[None]:
     """For edits that change no result: if the loaders agreed before them, they do after them."""
-    imported = hints.top_level_digest if hints else ""
+    imported = shell.hints.top_level_digest if shell.hints else ""
     agreed = imported and imported == top_level_digest(document())
     yield
-    if hints and agreed:
-        hints.top_level_digest = top_level_digest(document())
+    if shell.hints and agreed:
+        shell.hints.top_level_digest = top_level_digest(document())
 
 
 def _described(info: TensorInfo) -> bytes:

@@ -183,9 +183,8 @@ def test_a_saved_model_stays_usable_or_says_why_not(tmp_path):
     assert tf.saved_model.load(str(tmp_path / "summed")).f([[1.0, 2.0]])[0, 1] == 3
     [x] = model.graph.inputs
     x.replace_all_uses_with(placeholder(model.graph, "other", x.shape))
-    with pytest.warns(UserWarning) as caught:
+    with pytest.raises(InvalidError, match="needs the input 'other'"):
         ir.save(model, tmp_path / "unfed")
-    assert any("needs the input 'other'" in str(each.message) for each in caught)
 
 
 def test_a_node_with_effects_keeps_one_control_result_when_it_is_replaced(tmp_path):

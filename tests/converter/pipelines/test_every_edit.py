@@ -56,6 +56,7 @@ def test_what_no_edit_touches_survives():
     before = copy.deepcopy(document)
     edits = [e for e in KEEPING_RESULTS if e["edit"] not in ("bypass", "add_default_attrs")]
     after = edited(document, *edits, {"edit": "extract", "outputs": ["y"]})
+    assert list(after.pop("signatures")) == ["serving_default"]
     assert after == edited(document)
     assert document == before
     assert after["graph"]["nodes"][2]["attrs"] == {}

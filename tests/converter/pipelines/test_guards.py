@@ -136,7 +136,8 @@ def chain(size):
     ],
 )
 def test_many_local_edits_do_linear_work(edit, monkeypatch):
-    monkeypatch.undo()  # The verifier reads the whole graph after each edit.
+    # The verifier reads the whole graph after each edit.
+    monkeypatch.setattr("graphdef_ir.converter.rewrite.runner.OBSERVERS", [])
     small, large = (
         calls_made(lambda n=n: edit_document(chain(n), [*map(edit, range(1, n))]))
         for n in (100, 400)

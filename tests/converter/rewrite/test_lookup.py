@@ -58,6 +58,17 @@ def test_an_edit_changes_the_function_that_holds_the_node(saved):
     assert relu.outputs[0].consumers() == []
 
 
+def test_a_node_is_extracted_by_its_name_and_function(saved):
+    folder, hidden, _ = saved
+    relu = ir.load(folder).graph.node("hidden")
+    name = f"{relu.name}@{relu.graph.name}"
+    [given] = freezing.run(freeze_model(folder, extract=[name]), {"x": X}).values()
+    np.testing.assert_allclose(given, hidden, rtol=1e-5)
+    document = edit_document(import_model(folder), [extract(name)]).document
+    [output] = document.signatures["serving_default"].outputs.values()
+    assert output.value.endswith(f"/{relu.name}")
+
+
 def test_a_suggestion_is_no_weight(saved):
     with pytest.raises(InvalidError) as caught:
         freeze_model(saved[0], extract=["hiden"])
