@@ -51,7 +51,7 @@ class Solver:
         given: Mapping[Node, Dims | None],
         *,
         use_recorded: bool,
-        no_empty_axes: bool,
+        no_empty_axes: bool = False,
         adjust: Adjust | None = None,
     ) -> None:
         self.given, self.use_recorded, self.adjust = given, use_recorded, adjust
