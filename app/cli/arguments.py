@@ -8,8 +8,9 @@ from typer.core import TyperCommand, TyperGroup
 
 from graphdef_ir.app.cli import terminal
 
+INPUTS = ("source", "before", "after", "weights", "edits", "checkpoint")
 # A file's name is bytes, and need not be text. Every other argument ends up in a graph.
-_PATHS = ("source", "before", "after", "parts", "output", "weights", "edits", "checkpoint")
+_PATHS = (*INPUTS, "parts", "output")
 _FITS_A_SCREEN = 20
 _FIRST = ("Arguments", "Options", "Reading", "Writing")
 

@@ -46,8 +46,6 @@ def check(context: typer.Context, source: File, as_json: AsJson = False, **given
     model, options = files.read(source, given.pop("tags", None)), files.options(given)
     with working(f"Checking {source}"):
         report = graphdef_ir.check_document(model, **options)
-    if given.get("fail_on_warnings") and files.not_preserved:
-        report.ok = False
     if as_json:
         terminal.print_json(report)
     else:

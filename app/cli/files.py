@@ -21,11 +21,8 @@ class Files:
 
     def __init__(self, limits: Limits, output: str = STREAM) -> None:
         self.guard = Guard(limits, output)
-        self.not_preserved = 0
-        """The number of warnings about what import could not keep."""
         self._encodings: list[Encoding | None] = []
         """That of each input which `read` has read. A document has none."""
-        self._has_read_stdin = False
 
     @property
     def is_stdout(self) -> bool:
@@ -40,7 +37,7 @@ class Files:
     def open(self, argument: str, loss: Loss | None = None) -> Any:
         """Open a model or a document. Without `loss`, the result may not replace it."""
         with working(f"Reading {argument}", invalid=TROUBLE, source=argument):
-            return self.guard.open(self._once(argument), loss)
+            return self.guard.open(argument, loss)
 
     def read(self, argument: str, tags: str | None, *, to_change: bool = False) -> Source:
         """Import a model, and leave a document to the operation, whose finding its errors are."""
@@ -59,14 +56,13 @@ class Files:
         # The checks repeat whatever else import has to say.
         mended = [found for found in model.shell.diagnostics if found.code == "not-preserved"]
         terminal.print_diagnostics(mended, 0, err=True)
-        self.not_preserved += len(mended)
         self._encodings.append(model.sources.encoding)
         return model
 
     def path_or_bytes(self, argument: str) -> str | bytes:
         """For an input that need not be a model, such as a checkpoint."""
         with reporting(source=argument):
-            return self.guard.source(self._once(argument))
+            return self.guard.source(argument)
 
     def options(self, given: dict[str, Any]) -> dict[str, Any]:
         """Return the library's arguments for the flags, with the files that they name opened."""
@@ -113,9 +109,3 @@ class Files:
     def save_bytes(self, data: bytes, what: str) -> None:
         with reporting():
             saving.save_bytes(data, self.guard, what)
-
-    def _once(self, argument: str) -> str:
-        if argument == STREAM and self._has_read_stdin:
-            raise Trouble("standard input can be read only once")
-        self._has_read_stdin |= argument == STREAM
-        return argument

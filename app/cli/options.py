@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import graphdef_ir
+from graphdef_ir.app.cli.arguments import INPUTS
 from graphdef_ir.schemas.options import WRITING, Option, Pairs, Source, declared
 
 if TYPE_CHECKING:
@@ -65,6 +66,10 @@ def with_flags(options: Any) -> Callable[[Subcommand], Subcommand]:
 def files_of(context: typer.Context) -> "Files":
     from graphdef_ir.app.cli.files import Files  # It loads numpy and protobuf.
 
+    given = context.params
+    parts = [part.rpartition("=")[2] for part in given.get("parts", ())]
+    if [*parts, *map(given.get, INPUTS)].count("-") > 1:
+        raise typer.BadParameter("Standard input can be read only once.")
     return Files(context.obj, context.params.get("output") or "-")
 
 

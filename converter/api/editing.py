@@ -6,12 +6,12 @@ from typing import Any
 from graphdef_ir.converter.api.options import takes
 from graphdef_ir.converter.api.results import Edited, Frozen, export_options
 from graphdef_ir.converter.model.reading import Source, read
-from graphdef_ir.converter.model.tags import require_serving
 from graphdef_ir.converter.pipelines.edits import run_edits
 from graphdef_ir.converter.pipelines.freeze.pipeline import freeze
 from graphdef_ir.converter.pipelines.requested_edits import (
     edits_of_freeze,
     edits_of_options,
+    read_to_change,
     requested_edits,
 )
 from graphdef_ir.converter.pipelines.requested_merge import merge_requested
@@ -37,9 +37,7 @@ def edit_document(document: Source, options: EditOptions) -> Edited:
 def edit_shared(source: Source, options: EditOptions, first: Iterable[Edit] = ()) -> Edited:
     """Edit for a caller that only reads the result, in which equal attrs are one object."""
     edits = requested_edits(options, first)
-    model = read(source, options.limits, tags=options.tags, weights=options.weights)
-    if options.tags is None and model.sources.encoding:
-        require_serving(model.shell)
+    model = read(read_to_change(source, options), options.limits, weights=options.weights)
     return Edited.of(model, run_edits(model, edits, verbose=options.verbose), options)
 
 

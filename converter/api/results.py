@@ -1,7 +1,7 @@
 """What export, freeze and edit return. Each can be saved, and is an input to every function."""
 
 import os
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -71,8 +71,12 @@ class Export:
         if asked is None or TARGETS[asked] is written.target or written.product.message is None:
             save_written(written, path)
         else:
-            model = self.as_model()
-            model.sources = written.sources
+            model, old = self.as_model(), written.sources
+            # As `other_paths`, the inputs are protected from any result.
+            paths = [one.path for one in (old.graph, old.weights) if one and one.path]
+            model.sources = replace(
+                old, graph=None, weights=None, other_paths=paths + old.other_paths
+            )
             save_model(model, path, force=self.errors > 0)
 
     def as_model(self) -> Model:
@@ -178,7 +182,7 @@ def export_options(
 
 def file_name(written: Written) -> str:
     """Name a model that is one file."""
-    if written.kind == "meta_graph" and written.target.is_binary:
+    if written.kind == "meta_graph" and written.target.extension == "pb":
         return "model.meta"
     return (
         f"{'saved_model' if written.kind == 'saved_model' else 'model'}.{written.target.extension}"

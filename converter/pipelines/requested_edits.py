@@ -8,6 +8,9 @@ from msgspec.structs import replace
 
 from graphdef_ir.converter.errors import InvalidError
 from graphdef_ir.converter.findings import quote
+from graphdef_ir.converter.model.model import Model
+from graphdef_ir.converter.model.reading import HoldsModel, Source, read
+from graphdef_ir.converter.model.tags import require_serving
 from graphdef_ir.converter.pipelines.option_values import pairs, parse_shape
 from graphdef_ir.converter.serde.documents.loading import load
 from graphdef_ir.schemas.document import IR_VERSION, Document
@@ -18,6 +21,15 @@ from graphdef_ir.schemas.options import Limits, declared
 _Plain = dict[str, Any]
 _QUALIFIERS = {"edits", "inputs", "signature", "lift", "skip"}
 _NO_EDITS = _QUALIFIERS | {option.name for option in declared(ChangeOptions)}
+
+
+def read_to_change(source: Source, options: ChangeOptions) -> Model:
+    """Read a model, but refuse a meta graph that was taken only for being the first."""
+    model = read(source, options.limits, tags=options.tags)
+    was_chosen = options.tags is not None or isinstance(source, Model | HoldsModel)
+    if model.sources.encoding and not was_chosen:
+        require_serving(model.shell)
+    return model
 
 
 def requested_edits(options: EditOptions, first: Iterable[Edit] = ()) -> list[Edit]:

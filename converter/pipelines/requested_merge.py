@@ -5,10 +5,10 @@ from typing import Any
 
 from graphdef_ir.converter.errors import GraphDefError
 from graphdef_ir.converter.model.model import Model
-from graphdef_ir.converter.model.reading import Source, read
-from graphdef_ir.converter.model.tags import require_serving
+from graphdef_ir.converter.model.reading import Source
 from graphdef_ir.converter.pipelines.merge.parts import merge
 from graphdef_ir.converter.pipelines.option_values import pairs
+from graphdef_ir.converter.pipelines.requested_edits import read_to_change
 from graphdef_ir.converter.serde.documents.loading import load
 from graphdef_ir.schemas.changes import Change
 from graphdef_ir.schemas.document import IR_VERSION, Document
@@ -49,11 +49,8 @@ def _connection(entry: Any) -> Any:
 
 def _read(source: Source, index: int, options: MergeOptions) -> Model:
     try:
-        model = read(source, options.limits, tags=options.tags)
+        return read_to_change(source, options)
     except GraphDefError as error:
         for found in error.diagnostics:
             found.pointer = f"/parts/{index}/document{found.pointer or ''}"
         raise
-    if options.tags is None and model.sources.encoding:
-        require_serving(model.shell)
-    return model

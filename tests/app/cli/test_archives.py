@@ -71,7 +71,7 @@ def test_variables_and_assets_come_along(line):
     [
         "edit m.zip --sort -o m.zip",
         "import run.zip -o ./run.zip",
-        "edit m.zip --sort -o new.zip",
+        "edit m.zip --sort -o new.tar.gz",
         "edit m.zip --sort -o serving/3",
         "edit serving --sort -o serving/3/variables/inner",
         "import serving -o serving/3/variables/variables.index",

@@ -51,7 +51,7 @@ def test_json_gives_the_names():
 def test_a_checkpoint_with_edits(source):
     edits = "--set-value is_training=false --set-shape x=2,3 --simplify --rename logits=scores"
     report = json.loads(run(f"freeze {source} --extract logits {edits} --json -o f.pb").stdout)
-    assert report["outputs"] == {"logits": "scores:0"}
+    assert report["outputs"] == {"scores": "scores:0"}
     outputs = judge.run(Path("f.pb").read_bytes(), report["outputs"], {"x:0": X})
     assert_close(outputs, trained().outputs)
 

@@ -62,17 +62,3 @@ def test_a_very_long_name_moves_no_other_row():
     short, long = run("shapes -", stdin=document).stdout.splitlines()
     assert short.startswith("x  float32")
     assert long.startswith("y" * 200 + "  float32")
-
-
-@pytest.mark.parametrize(
-    ("line", "name", "warns"),
-    [
-        ("draw", "a.png", True),
-        ("draw", "a.svg", False),
-        ("freeze", "a.onnx", True),
-        ("freeze", "a.pb", False),
-    ],
-)
-def test_a_suffix_of_another_format_gets_a_warning(tmp_path, line, name, warns):
-    said = run(f"{line} - -o", str(tmp_path / name), stdin=with_op("Relu")).stderr
-    assert (f"is no {name[1:]} file" in said) == warns

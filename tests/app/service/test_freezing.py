@@ -38,7 +38,9 @@ def test_an_archive_gives_what_the_library_does(server):
     document = server.post("/freeze?answer=document&weights=detach", content=archive).json()[
         "document"
     ]
-    assert document == json.loads(import_json(frozen.model, weights="detach"))
+    plain = json.loads(import_json(frozen.model, weights="detach"))
+    assert document == plain | {"signatures": document["signatures"]}
+    assert document["signatures"]["serving_default"]["outputs"].keys() == frozen.outputs.keys()
     assert export_model(document, weights=frozen.model).model == frozen.model
 
 

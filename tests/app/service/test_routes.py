@@ -63,7 +63,7 @@ def test_parameters_reach_the_library(server):
 
 @pytest.mark.parametrize(
     ("path", "body"),
-    [("/import", b""), ("/import", DOCUMENT), ("/export", MODEL), ("/export", b"\xff NaN")],
+    [("/import", b""), ("/edit", b"{broken"), ("/export", b"\xff NaN")],
 )
 def test_a_body_that_cannot_be_read_is_a_400(server, path, body):
     refusal(server.post(path, body), 400)
@@ -76,8 +76,8 @@ def test_a_fault_in_text_has_its_line(server):
 @pytest.mark.parametrize(
     ("query", "code", "said"),
     [
-        ("encodng=text", "unknown-parameter", "Did you mean 'encoding'? This route takes kind, "),
-        ("zzz=", "unknown-parameter", "This route takes kind, encoding, tags, weights, "),
+        ("encodng=text", "unknown-parameter", "Did you mean 'encoding'? This route takes tags, "),
+        ("zzz=", "unknown-parameter", "This route takes tags, kind, encoding, weights, "),
         ("encoding=pbtxt", "bad-parameter", "'text', 'json' or 'tfjs'"),
         ("encoding=binary&encoding=text", "bad-parameter", "given twice"),
     ],
