@@ -68,7 +68,7 @@ class Sources:
                 "with the .index and .data files"
             )
         else:
-            found, self.took_variables = self.owner and checkpoint_of(self.owner), True
+            found, self.took_variables = checkpoint_of(self.owner) if self.owner else None, True
             cause = (
                 "no checkpoint lies with the model. Give a SavedModel's whole folder or an archive "
                 "of it, or name a `checkpoint`"

@@ -61,6 +61,8 @@ class Guard:
                 self._protect_model(str(opened.path), opened, rule)
         if isinstance(sources.given_checkpoint, str | os.PathLike):
             self.protect(os.fspath(sources.given_checkpoint))
+        for path in sources.other_paths:
+            self.protect_file(path)
 
     def protect(self, source: str, loss: Loss | None = None) -> None:
         """Note an input, and the rest of its SavedModel folder or its checkpoint.

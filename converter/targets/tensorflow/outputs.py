@@ -81,7 +81,7 @@ def _make_servable(module: Module) -> None:
     ensure_signature(module)
     for signature in module.signatures.values():
         signature.record.method_name = signature.record.method_name or PREDICT_METHOD
-    ends = [anchor for anchor in graph.anchors if anchor.is_signature_output]
+    ends: list[Node] = [anchor for anchor in graph.anchors if anchor.is_signature_output]
     needed = reachable(ends, lambda node: node.predecessors)
     variable = next((node for node in graph.nodes if node.traits.variable and node in needed), None)
     if variable and not (meta and meta.saver):

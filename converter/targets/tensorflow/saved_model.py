@@ -42,9 +42,9 @@ class SavedModelFolder:
         self, document: Document, graph: bytes, encoding: Encoding, sources: Sources
     ) -> None:
         self._graph, self._name, self._sources = graph, GRAPH_FILES.get(encoding), sources
-        # A graph that is frozen, or has left its meta graph, needs none of the other files.
-        owner = sources.owner if document.meta_graph and not sources.is_embedded else None
-        self._owner = owner if owner and owner.saved_model else None
+        # A graph that is frozen, or has left its meta graph, needs none of its old files.
+        owner = sources.owner if document.meta_graph else sources.weights
+        self._owner = owner if owner and owner.saved_model and not sources.is_embedded else None
         self._has_saver = bool(document.meta_graph and document.meta_graph.saver)
         is_stripped = document.hints and document.hints.stripped_debug_info
         self._stale = [FINGERPRINT, _DEBUG_INFO] if is_stripped else [FINGERPRINT]
@@ -79,6 +79,8 @@ class SavedModelFolder:
     def _in_place(self, folder: Path, name: str) -> Folder:
         """Replace only the graph, in the folder of the model that the graph belongs to."""
         own = self._owner.files if self._owner else None
+        if self._sources.is_embedded:
+            raise OutputError(f"{not_empty(folder)}. Write to a new folder")
         if own and not (own.path and folder.samefile(own.path)):
             raise OutputError(f"{not_empty(folder)}. Write to a new folder, or to the model's own")
         old = next((held for held in GRAPH_FILES.values() if (folder / held).exists()), None)
@@ -110,7 +112,7 @@ class SavedModelFolder:
 
     def _require_fit(self, owner: OpenModel | None) -> None:
         """Refuse a graph that TensorFlow could not load with the files of `owner`."""
-        checkpoint = owner and checkpoint_of(owner)
+        checkpoint = checkpoint_of(owner) if owner else None
         if checkpoint and owner is self._sources.graph:
             return
         for document in _meta_graphs(self._graph, self._sources.limits):

@@ -70,9 +70,8 @@ def folder(template, tmp_path, monkeypatch):
         ("edit unknown.pb --sort --encoding text -o unknown.pb", "lossy-encoding"),
         ("edit b.meta --extract y -o b.meta", "signatures"),
         ("edit b.json --extract y -o b.json", "only a graph_def"),
-        ("merge m.pb b.meta -o b.meta", "signatures"),
         ("export small.json --weights m.pb -o m.pb", "2 large tensors"),
-        ("export m.json --weights small.pb -o small.pb", "most of its nodes"),
+        ("export m.json --weights small.pb -o small.pb", "lacks 2 nodes"),
         ("edit detached.json --extract v --weights m.pb -o m.pb", "1 large tensor"),
         ("edit detached.json --sort --weights a.json -o a.json", "is a graphdef-ir document"),
         ("import A -o A/saved_model.pb", "is a document"),
@@ -81,12 +80,11 @@ def folder(template, tmp_path, monkeypatch):
         ("import A -o A/variables/variables.index", "is an input"),
         ("draw inner.pb -o shortcut/words.txt", "is an input"),
         ("export m.json --weights A -o A/fingerprint.pb", "is an input"),
-        ("edit A --signature serving_default --kind saved_model -o A", "signatures"),
+        ("export m.json --kind saved_model --weights A -o A", "signatures"),
         ("export a.json -o B", "another model's"),
         ("export b.json -o A/saved_model.pb", "another model's"),
         ("edit a.json --sort --kind saved_model -o B", "another model's"),
         ("export a.json --weights m.pb -o B", "another model's"),
-        ("export b.json --weights A -o A", "variable"),
         ("edit A --sort -o A/assets/new", "inside an input"),
         ("export a.json --weights A -o shortcut/new", "inside an input"),
     ],
@@ -94,6 +92,20 @@ def folder(template, tmp_path, monkeypatch):
 def test_a_write_that_loses_data_is_refused(line, said):
     before = files()
     assert said in run(line, status=2).stderr
+    assert files() == before
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("merge m.pb b.meta -o b.meta", "would lose"),
+        ("edit A --signature serving_default --kind saved_model -o A", "Use `freeze`"),
+        ("export b.json --weights A -o A", "does not fit the graph"),
+    ],
+)
+def test_a_result_without_its_variables_is_refused(line, said):
+    before = files()
+    assert said in run(line, status=1).stderr
     assert files() == before
 
 

@@ -106,8 +106,15 @@ def test_one_signature_of_a_model_is_served():
     assert served("m", x=X) == {"features": [0, 2, 0, 4], "y": [0, -2, 0, -4]}
 
 
-def test_a_frozen_model_is_served_without_its_old_variables(trained):
-    ir.save(ir.load(freeze_model(trained)), "m", kind="saved_model")
+FREEZERS = {
+    "command": lambda model: run(f"freeze {model} --kind saved_model -o m/"),
+    "ir": lambda model: ir.save(ir.load(freeze_model(model)), "m", kind="saved_model"),
+}
+
+
+@pytest.mark.parametrize("how", FREEZERS)
+def test_a_frozen_model_is_served_without_its_old_variables(trained, how):
+    FREEZERS[how](trained)
     assert [path.name for path in Path("m").iterdir()] == ["saved_model.pb"]
     assert served("m", x=models.X, word="two") == {"y": models.tf2_answer().tolist()}
 
