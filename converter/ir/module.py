@@ -72,7 +72,7 @@ class Module:
         return self._defaults[op]
 
     def completed(self, op: str, attrs: Mapping[str, AttrValue], inputs: list[Value]) -> Attrs:
-        """`attrs`, and those that the inputs or the value determine."""
+        """Return `attrs`, with those added that the inputs or the value determine."""
         # Not through `self.ports`, whose cache would keep a constant's bytes alive.
         blank = self.ports(op, NO_ATTRS)
         if blank is None or any(value.is_list for value in inputs):
@@ -106,7 +106,7 @@ class Module:
         self.version += 1
 
     def erase(self, functions: Iterable[Function]) -> None:
-        """With their gradient entries and aliases. Nothing that stays may call them."""
+        """Remove functions, with their gradient entries and aliases. Nothing may call them."""
         gone = {function.id for function in functions}
         self.functions = [function for function in self.functions if function.id not in gone]
         for id in gone:

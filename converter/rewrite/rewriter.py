@@ -32,7 +32,7 @@ class Rewriter:
         """Whether an edit that runs others lists their changes, besides summing them up."""
         self.changes: list[Change] = []
         self.place = Place()
-        """That of the edit which is running, in the request."""
+        """Where the running edit lies in the request."""
         self._deferred: dict[object, Callable[[], None]] = {}
         """What is left to do once every edit has run."""
 
@@ -74,7 +74,7 @@ class Rewriter:
         return node.graph if node else graph
 
     def function(self, function: str) -> Function:
-        """The function of that id, or where there is none, of that name."""
+        """Return the function with that id, or else with that name."""
         module = self.module
         found = [module.by_id[function]] if function in module.by_id else []
         found = found or [*module.analysis(functions_by_name, module)[function]]
@@ -87,7 +87,7 @@ class Rewriter:
         return found[0]
 
     def bodies(self, function: str | None) -> list[Graph]:
-        """That function, or for None, the graph and every function."""
+        """Return that function, or for None, the graph and every function."""
         return self.module.graphs if function is None else [self.body(function)]
 
     def node(self, graph: Graph, name: str) -> Node:
@@ -123,7 +123,7 @@ class Rewriter:
         return next((node for node in found if isinstance(node, Result)), None)
 
     def value(self, graph: Graph, edge: str) -> Value:
-        """What an edge reads, which must be one tensor."""
+        """Return the one tensor of `graph` that an edge reads."""
         value = read_edge(graph, edge)
         _require_in(graph, value.producer, edge)
         if value.is_list:

@@ -44,7 +44,7 @@ def function_record(function: Function) -> records.Function:
 
 
 def spelling_key(node: Node) -> object:
-    """While this stays the same, the way in which the document wrote the inputs is right."""
+    """Return a key that stays equal while the document's own spelling of the inputs holds."""
     return tuple((value.edge, value.producer.ports) for value in node.inputs)
 
 
@@ -131,7 +131,7 @@ def _colocations(node: Node) -> list[str]:
 
 
 def _with_mentions(node: Node, attrs: values.Attrs) -> values.Attrs:
-    """With the present id of each node that an attr names, and without those that are gone."""
+    """Update the node ids in attrs such as `_class`, and drop those of erased nodes."""
     followed = {}
     for key, prefix in NODE_LISTS.items():
         if node.mentions and key in attrs and (entries := attrs[key].strings):

@@ -35,7 +35,7 @@ _MAX_UNPACKED = 2**16
 
 
 def to_core(document: Document, weights: Weights | None = None) -> Module:
-    """Takes `document` over. Every type that can be known is filled in."""
+    """Build the core, with every type filled in that can be known. Mutates `document`."""
     module = Module(replace(document, graph=None, functions=[]), weights)
     tables = symbol_tables(document)
     builders = [_Builder(module, symbols) for symbols in tables]
@@ -60,7 +60,7 @@ def to_core(document: Document, weights: Weights | None = None) -> Module:
 
 
 def rebuilt(module: Module) -> Module:
-    """With every edge and op looked up anew, for when names have come to mean something else."""
+    """Return the module with every edge and op looked up again, after names have changed."""
     return to_core(from_core(module), module.weights)
 
 
@@ -91,7 +91,7 @@ def _path(reference: Reference) -> Path:
 
 
 def _without_prefix(attrs: values.Attrs) -> tuple[Attrs, values.Attrs]:
-    """Those that had it, and the rest, which export will refuse."""
+    """Split off the attrs with the `tf.` prefix, and strip it. Export will refuse the rest."""
     if not attrs:
         return NO_ATTRS, {}
     own = Attrs((k.removeprefix(PREFIX), v) for k, v in attrs.items() if k.startswith(PREFIX))
@@ -163,7 +163,7 @@ class _Builder:
         anchor.write = _writer(reference, usual)
 
     def attach(self, anchor: Anchor, text: str, *, is_edge: bool) -> str:
-        """Returns the usual spelling of `text`."""
+        """Point the anchor at `text`, and return the usual spelling of that edge or id."""
         if is_edge:
             anchor.set_inputs(self._values(text, unpack=False))
         else:

@@ -22,7 +22,7 @@ _INSIDE_FUNCTIONS = ("bypass", "inline", "rename", "replace_uses")
 
 
 def spelled_keys(workspace: Workspace, edit: str, keys: Mapping[str, Any]) -> dict[str, Any]:
-    """An id means something only within its graph, so a handle also says which that is."""
+    """Replace handles by ids. A handle in a function also sets the key `function`."""
     given = {key.removesuffix("_"): value for key, value in keys.items()}
     handles = [item for value in given.values() for item in _items(value)]
     handles = [item for item in handles if isinstance(item, Handle)]
@@ -54,7 +54,7 @@ def _items(given: Any) -> list[Any]:
 
 
 def _body(workspace: Workspace, function: Any) -> core.Graph | None:
-    """None where the edit will refuse `function` itself."""
+    """Return the graph that the edit works in, or None if the edit will refuse `function`."""
     try:
         return (
             Rewriter(workspace.module).body(function) if isinstance(function, str | None) else None

@@ -85,7 +85,7 @@ class _Record:
 
 
 def _successor(part: Part) -> Part:
-    """A node that an edit has put in the place of another, under its id, is still that node."""
+    """Return the part that an edit has put in its place under the same id, or else `part`."""
     if isinstance(part, core.Value) and part.producer.is_erased and part.port >= 0:
         node = _successor(part.producer)
         return node.output(part.port) if isinstance(node, core.Node) else part

@@ -14,7 +14,10 @@ from graphdef_ir.converter.ir.order import dependencies, reachable
 def backward_slice(
     targets: list[Node], cuts: Set[Value], effects: Mapping[Node, Effect], enclosed: Set[Node]
 ) -> set[Node]:
-    """`cuts` will be fed. `enclosed` are the nodes inside v1 conds and loops."""
+    """Return the nodes that `targets` need once `cuts` are fed.
+
+    `enclosed` are the nodes inside v1 conds and loops.
+    """
 
     def reads(node: Node) -> list[Node]:
         return [value.producer for value in node.inputs if value not in cuts]

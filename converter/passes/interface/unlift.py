@@ -7,7 +7,7 @@ from graphdef_ir.schemas.values import AttrValue
 
 
 def unlift(graph: Graph) -> tuple[list[Node], list[Node]]:
-    """Args become Placeholders, and results Identities. Returns both."""
+    """Turn args into Placeholders and results into Identities. Return both lists."""
     placeholders: dict[Node, Node] = {}
     for arg in graph.args:
         value = arg.output()
@@ -24,12 +24,12 @@ def unlift(graph: Graph) -> tuple[list[Node], list[Node]]:
 
 
 def name_for(key: str) -> str:
-    """`import_graph_def` refuses a leading underscore."""
+    """Return a legal node name for a key. `import_graph_def` refuses a leading underscore."""
     return legal_name(f"x{key}" if key.startswith("_") else key)
 
 
 def give_name(node: Node, key: str, taken: set[Node]) -> None:
-    """A node that has the name already makes way, unless it is one of `taken`."""
+    """Name the node after a key. A node with that name gives it up, unless it is in `taken`."""
     graph, name = node.graph, name_for(key)
     other = graph.by_id.get(name)
     if other is not node:

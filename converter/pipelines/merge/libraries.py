@@ -68,7 +68,7 @@ class Library:
 
 
 def _digests(part: Module) -> list[bytes]:
-    """One for each function. It covers all that the function calls, and its gradient."""
+    """Return a digest of each function, which covers its callees and its gradient."""
     calls, gradients = CallGraph(part, part.functions), part.shell.gradients
     callees: dict[str, set[str]] = {id: set() for id in part.by_id}
     for function in part.functions:
