@@ -5,7 +5,7 @@ OLDEST_TENSORFLOW = tensorflow$(if $(filter x86_64,$(shell uname -m)),-cpu)
 # The tests start hundreds of processes, each of which would compile the product again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: serve test test-floors lint bench snapshots
+.PHONY: serve test test-fast test-floors lint bench snapshots
 
 serve: .venv-serve/ready
 	.venv-serve/bin/graphdef-ir serve --port $(PORT)
@@ -13,6 +13,9 @@ serve: .venv-serve/ready
 # Three processes keep two cores busy, since many tests wait for a server or a browser.
 test: .venv/ready
 	.venv/bin/pytest --numprocesses 3 --dist loadfile
+
+test-fast: .venv/ready
+	.venv/bin/pytest --numprocesses 2 --dist loadfile -m 'not slow'
 
 # Conversion, folding, the routes and the command, with the oldest version of every dependency.
 # Left out: the dtypes and kernels that this TensorFlow cannot judge, and tests that need a newer
@@ -25,7 +28,7 @@ test-floors: .venv-floors/ready
 	  tests/converter/ir tests/converter/protos tests/converter/serde/documents \
 	  tests/converter/serde/importing tests/app/service/test_routes.py \
 	  tests/app/service/test_http.py tests/app/cli/test_command.py \
-	  tests/converter/passes/folding tests/converter/serde/checkpoints
+	  tests/converter/analysis/evaluation tests/converter/serde/checkpoints
 
 lint: .venv/ready
 	.venv/bin/ruff check .

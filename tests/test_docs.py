@@ -10,6 +10,8 @@ from tests.support.docs import run_examples
 from tests.support.models import run_with_session_loader
 from tests.support.tools import ROOT
 
+pytestmark = pytest.mark.slow
+
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TESTED_OTHERWISE = ("architecture", "diagnostics", "graphs", "page", "performance", "recipes")
 

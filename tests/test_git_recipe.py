@@ -3,9 +3,12 @@
 import re
 import subprocess
 
+import pytest
 import tensorflow as tf
 
 from tests.support.tools import ROOT, environment, require
+
+pytestmark = pytest.mark.slow
 
 
 def save(folder, scale):

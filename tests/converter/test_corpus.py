@@ -22,6 +22,8 @@ from tests.support import judge
 from tests.support.documents import through_jq, through_node
 from tests.support.tools import require
 
+pytestmark = pytest.mark.slow
+
 # TensorFlow refuses these for reasons that are no errors here.
 LEFT_ASIDE = ("no:unregistered op", "no:invalid node name", "no:inconsistent _output_shapes")
 

@@ -12,6 +12,8 @@ from tests.support.judge import assert_same, parse
 from tests.support.strategies import seeded
 from tests.support.tools import require
 
+pytestmark = pytest.mark.slow
+
 
 def holding(value):
     graph = parse('node { name: "n" op: "Custom" }')

@@ -12,6 +12,8 @@ from packaging.utils import canonicalize_name
 
 from tests.support.tools import ROOT, environment, require
 
+pytestmark = pytest.mark.slow
+
 MAIN_JOB = """
 import sys, graphdef_ir
 from graphdef_ir.app.cli import main

@@ -12,6 +12,8 @@ from tests.support import models
 from tests.support.command import files, run, shell
 from tests.support.documents import constant, graph, node, placeholder
 
+pytestmark = pytest.mark.slow
+
 WEIGHTS = [constant(name, [i + n / 7 for n in range(2000)]) for i, name in enumerate("vw")]
 DOCUMENT = graph(placeholder("x"), *WEIGHTS, node("y", "AddN", "x", "v", "w", device="/cpu:0"))
 MODEL = export_model(DOCUMENT).model

@@ -13,6 +13,8 @@ from graphdef_ir import export_model, import_json
 from tests.support.command import files, run, shell
 from tests.support.documents import constant, graph, node, placeholder
 
+pytestmark = pytest.mark.slow
+
 MODEL = export_model(
     graph(constant("c", [n / 7 for n in range(2000)]), node("y", "Neg", "c", device="/cpu:0"))
 ).model

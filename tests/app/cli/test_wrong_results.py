@@ -13,6 +13,8 @@ from tests.support import freezing, saving
 from tests.support.command import files, run
 from tests.support.saving import save_tag_sets, v1
 
+pytestmark = pytest.mark.slow
+
 DEBUG_INFO = "debug/saved_model_debug_info.pb"
 ONE = {"x": np.float32(1)}
 

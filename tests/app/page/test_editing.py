@@ -7,6 +7,8 @@ from graphdef_ir import export_model, import_model
 from tests.support.pictures import Picture, chain_of, graph_of, node
 from tests.support.service import MODEL
 
+pytestmark = pytest.mark.slow
+
 
 def document(name="y", **tensor):
     tensor = tensor or {"dtype": "float32", "shape": [3000], "values": list(range(3000))}

@@ -1,8 +1,11 @@
 """Every fault shows, and nothing stays on the page once it is untrue."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.pictures import graph_of, node
+
+pytestmark = pytest.mark.slow
 
 INPUT = node("x", op="Placeholder", attrs={"dtype": {"type": "float32"}})
 TWINS = b"""

@@ -3,10 +3,14 @@
 import io
 import zipfile
 
+import pytest
+
 from graphdef_ir import edit_document, export_model, import_model
 from tests.support.firefox import running_firefox
 from tests.support.pictures import graph_of, node
 from tests.support.server import wait_until
+
+pytestmark = pytest.mark.slow
 
 ENTER = "\ue007"
 

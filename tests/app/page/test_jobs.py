@@ -9,6 +9,8 @@ from playwright.sync_api import expect
 from graphdef_ir import Tensor, edit_document, export_model, import_model
 from tests.support.pictures import graph_of, node
 
+pytestmark = pytest.mark.slow
+
 
 def constant(id, array):
     return node(id, op="Const", attrs={"value": {"tensor": Tensor.from_numpy(np.float32(array))}})

@@ -1,9 +1,12 @@
 import json
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.pictures import MARKUP, chain_of, graph_of, node
 from tests.support.service import MODEL, chain
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_example_opens_folds_and_leads_into_its_function(visit):

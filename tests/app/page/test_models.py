@@ -14,6 +14,8 @@ from tests.support.checkpoints import save_training
 from tests.support.pictures import graph_of, node
 from tests.support.saving import save_tag_sets
 
+pytestmark = pytest.mark.slow
+
 WEIGHTS = np.arange(400, dtype=np.float32)
 
 

@@ -1,9 +1,13 @@
 import re
 
+import pytest
+
 from tests.support.docs import run_examples
 from tests.support.pictures import Picture
 from tests.support.service import refusal
 from tests.support.tools import ROOT
+
+pytestmark = pytest.mark.slow
 
 PAGE = ROOT / "app" / "page"
 EXAMPLE = (PAGE / "example.json").read_bytes()

@@ -7,6 +7,8 @@ from playwright.sync_api import expect
 
 from tests.support.pictures import graph_of, node
 
+pytestmark = pytest.mark.slow
+
 INPUT = node("x", op="Placeholder", attrs={"dtype": {"type": "float32"}})
 GRAPH = graph_of([INPUT, node("y", "x", device="/cpu:0"), node("z", "y")])
 

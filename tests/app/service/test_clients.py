@@ -9,6 +9,8 @@ import graphdef_ir
 from tests.support.server import running_server, wait_until
 from tests.support.service import MODEL, document_of, refusal, response_on, send, wait_until_clean
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def impatient_server():

@@ -20,6 +20,8 @@ from tests.support.regions import collatz
 from tests.support.service import DOCUMENT
 from tests.support.tools import ROOT, environment, require
 
+pytestmark = pytest.mark.slow
+
 
 def run(folder, *command):
     finished = subprocess.run(

@@ -9,6 +9,8 @@ import graphdef_ir
 from tests.support.service import DOCUMENT, MODEL, refusal, response_on, send
 from tests.support.tools import environment, require
 
+pytestmark = pytest.mark.slow
+
 H2C = "Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AAMAAABk\r\n"
 EXPECT = "Expect: 100-continue\r\n"
 LARGE_MODEL = MODEL.rjust(3 * 2**20, b"\n")

@@ -5,6 +5,8 @@ import pytest
 from tests.support.server import running_server, wait_until
 from tests.support.service import MODEL
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def server():

@@ -4,11 +4,14 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
+import pytest
 
 import graphdef_ir
 from tests.support.server import PATIENCE, is_gone, running_server, wait_until
 from tests.support.service import MODEL, refusal, response_on, send
 from tests.support.tools import ROOT, require
+
+pytestmark = pytest.mark.slow
 
 # One process with all its files in one folder, so that it needs no privileges.
 MAIN_CONFIGURATION = """

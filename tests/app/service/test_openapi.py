@@ -5,6 +5,8 @@ import pytest
 
 from tests.support.tools import ROOT, environment
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def openapi(server):

@@ -8,6 +8,8 @@ import pytest
 from tests.support.server import running_server, wait_until
 from tests.support.service import MODEL, chain, frozen_job, refusal, response_on, send
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def own_server():

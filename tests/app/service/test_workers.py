@@ -15,6 +15,8 @@ from tests.support.service import (
     wait_until_clean,
 )
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def two_workers():

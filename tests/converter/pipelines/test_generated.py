@@ -16,6 +16,8 @@ from tests.support.generated import Features, generate, seeds
 from tests.support.races import races
 from tests.support.random_edits import EDITS, Editor
 
+pytestmark = pytest.mark.slow
+
 FLAGS = [field.name for field in fields(Features) if field.type is bool]
 CALLS = {"PartitionedCall", "StatefulPartitionedCall"}
 # The ops that are there with each feature, and only with it.

@@ -19,6 +19,8 @@ from tests.support import judge
 from tests.support.motifs import AS_WRITTEN
 from tests.support.simplifying import FED_DTYPES, bits, sample_feeds
 
+pytestmark = pytest.mark.slow
+
 SIMPLIFY = [{"edit": "simplify"}]
 CONFIG = deepcopy(AS_WRITTEN)
 CONFIG.allow_soft_placement = True

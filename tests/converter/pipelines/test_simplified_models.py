@@ -18,6 +18,8 @@ from tests.support import (
 from tests.support.freezing import assert_close
 from tests.support.simplifying import after, all_nodes, ops
 
+pytestmark = pytest.mark.slow
+
 SIMPLIFY = [{"edit": "simplify"}]
 
 

@@ -12,6 +12,8 @@ from tests.support.random_edits import FOLDED
 from tests.support.simplifying import after, all_nodes, built, checked_after, names, ops, pruned
 from tests.support.tools import ROOT
 
+pytestmark = pytest.mark.slow
+
 EDIT = {"edit": "simplify"}
 CASES = ROOT / "tests" / "cases" / "reports"
 

@@ -9,6 +9,8 @@ import pytest
 
 from graphdef_ir import export_model, import_json
 
+pytestmark = pytest.mark.slow
+
 EXAMPLE = Path(__file__).parents[3] / "examples" / "dense.pbtxt"
 
 UNDER_PURE_PYTHON = r"""

@@ -10,6 +10,8 @@ from graphdef_ir import check_document, import_json
 from tests.support import judge
 from tests.support.models import SAMPLES
 
+pytestmark = pytest.mark.slow
+
 ROUNDS = 150
 # The checker infers no shapes and knows no kernels.
 LEFT_ASIDE = re.compile(

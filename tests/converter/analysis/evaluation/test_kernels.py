@@ -15,6 +15,8 @@ from graphdef_ir.schemas.values import AttrValue
 from tests.support.generated import seeds
 from tests.support.kernel_cases import CASES, Draw
 
+pytestmark = pytest.mark.slow
+
 # In units of the last place, as docs/simplifying.md states.
 MAX_ULPS = {"float16": 2, "bfloat16": 2, "float32": 8, "float64": 8}
 APPROXIMATE = [op for op, kernel in KERNELS.items() if kernel.approximate]

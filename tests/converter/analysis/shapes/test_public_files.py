@@ -12,6 +12,8 @@ from graphdef_ir.converter.ir.shapes import compatible, is_supertype_of
 from tests.support import judge
 from tests.support.inferred import Inferred
 
+pytestmark = pytest.mark.slow
+
 STALE = "no:inconsistent _output_shapes"
 
 

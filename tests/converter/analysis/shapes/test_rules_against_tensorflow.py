@@ -25,6 +25,8 @@ from tests.support.shape_cases import (
 )
 from tests.support.shape_judge import Case, Constant, judge, run
 
+pytestmark = pytest.mark.slow
+
 NAMES = sorted(path.stem for path in TABLES.glob("*.txt"))
 STOCK = json.loads((resources.files(rules) / "stock.json").read_bytes())
 CASES_A_LINE = 3

@@ -10,6 +10,8 @@ from tests.support.generated import generate, run_steps, seeds
 from tests.support.inferred import Inferred, traced, with_asserts
 from tests.support.motifs import AS_WRITTEN
 
+pytestmark = pytest.mark.slow
+
 BATCHES = 1, 2, 5
 
 

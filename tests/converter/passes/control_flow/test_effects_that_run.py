@@ -9,6 +9,8 @@ from tests.support import generated, judge
 from tests.support.documents import constant, exported, function, graph, node, placeholder
 from tests.support.simplifying import after, ops
 
+pytestmark = pytest.mark.slow
+
 KINDS = ("by_op", "partitioned", "whole_if", "lowered_if")
 FLOATS = {"types": ["float32"]}
 

@@ -13,6 +13,8 @@ from tests.support.motifs import DEVICES
 from tests.support.placement import run_placed
 from tests.support.races import races
 
+pytestmark = pytest.mark.slow
+
 NAMES = ["sink_into_branches", "propagate_devices", "place_constants", "set_device"]
 
 

@@ -13,6 +13,8 @@ from tests.support import generated, judge, models
 from tests.support.documents import imported, refused
 from tests.support.simplifying import after, built
 
+pytestmark = pytest.mark.slow
+
 RANDOM = np.random.default_rng(0)
 W = RANDOM.normal(size=(2, 4)).astype("f4")
 K = RANDOM.normal(size=(2, 2, 2, 2)).astype("f4")

@@ -13,6 +13,8 @@ from tests.support import judge, keras_models, saving, stateful_models, tfjs, tr
 from tests.support.freezing import assert_close, assert_flat, ops, run
 from tests.support.tools import ROOT
 
+pytestmark = pytest.mark.slow
+
 v1 = tf.compat.v1
 CASES = ROOT / "tests" / "cases" / "reports"
 MODELS = Path(os.environ.get("GRAPHDEF_IR_MODELS", ROOT / "no-models"))

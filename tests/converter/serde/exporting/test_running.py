@@ -20,6 +20,8 @@ from tests.support.documents import (
 )
 from tests.support.models import SAMPLES, X
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module", params=SAMPLES)
 def sample(request):

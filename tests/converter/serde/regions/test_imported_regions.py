@@ -18,6 +18,8 @@ from graphdef_ir import (
 from tests.support import generated, judge
 from tests.support.regions import collatz, cond, constant, graph, node, region
 
+pytestmark = pytest.mark.slow
+
 
 def nested(model):
     """As plain values, having shown that they export exactly."""

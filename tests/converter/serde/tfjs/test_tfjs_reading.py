@@ -15,6 +15,8 @@ from tests.support import freezing, tfjs
 from tests.support import tfjs_models as models
 from tests.support.generated import seeds
 
+pytestmark = pytest.mark.slow
+
 PUBLIC = {
     "tfjs__graph_model/model.json": {"Placeholder:0": (2, 2)},
     "tfjs__react_native/model.json": {"dense_dense2_input": (3, 10)},

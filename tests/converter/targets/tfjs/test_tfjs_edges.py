@@ -11,6 +11,8 @@ import graphdef_ir
 from tests.converter.targets.tfjs.test_tfjs_ops import SCALAR, X, ints, model_of, run, square
 from tests.support import judge, tfjs
 
+pytestmark = pytest.mark.slow
+
 raw, v1, Array = tf.raw_ops, tf.compat.v1, tf.TensorArray
 BOXES = np.float32([[0, 0, 1, 1], [0, 0, 1, 0.5], [2, 2, 3, 3], [0, 0, 1, 1]])
 SCORES = np.float32([0.9, 0.8, 0.7, 0.6])

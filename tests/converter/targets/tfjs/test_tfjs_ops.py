@@ -11,6 +11,8 @@ from tests.support import judge, tfjs
 from tests.support.documents import edited
 from tests.support.tools import ROOT
 
+pytestmark = pytest.mark.slow
+
 raw, v1 = tf.raw_ops, tf.compat.v1
 X = np.random.default_rng(0).uniform(-2, 2, (2, 4, 4, 2)).astype(np.float32)
 FILTER = np.random.default_rng(1).uniform(-1, 1, (2, 2, 2, 2)).astype(np.float32)

@@ -7,6 +7,8 @@ from graphdef_ir.converter.views.draw.links import MAX_LINKS
 from graphdef_ir.converter.views.draw.opening import MAX_BOXES
 from tests.support.pictures import chain_of, drawn, graph_of, node, texts
 
+pytestmark = pytest.mark.slow
+
 
 def layers(count, size=5, prefix=""):
     return chain_of([f"{prefix}layer{i}/op{j}" for i in range(count) for j in range(size)])
