@@ -14,6 +14,7 @@ from graphdef_ir_client.api.graphs import (
     diff_documents,
     draw_document,
     edit_document,
+    edit_model,
     export_model,
     freeze_model,
     import_model,
@@ -21,6 +22,7 @@ from graphdef_ir_client.api.graphs import (
     inspect_model,
     list_variables,
     merge_documents,
+    merge_models,
 )
 from graphdef_ir_client.api.reference import get_op, get_schema
 from graphdef_ir_client.api.status import get_health, get_metrics
@@ -55,6 +57,10 @@ def main(client: Client, source: Path, target: Path) -> None:
     parts = [models.Part(prefix=prefix, document=simple) for prefix in ("a", "b")]
     twice = call(merge_documents, body=models.MergeRequest(parts=parts)).document
     target.with_suffix(".svg").write_text(call(draw_document, body=twice), encoding="utf-8")
+
+    merged = call(merge_models, body=models.MergeRequest(parts=parts))
+    anywhere = call(edit_model, body=merged, strip_devices=True)
+    target.with_suffix(".twice.pb").write_bytes(anywhere.payload.read())
 
     print("inputs of MatMul:", *(arg.name for arg in call(get_op, "MatMul").inputs))
     print("schema:", call(get_schema)["$ref"])

@@ -50,6 +50,16 @@ const { document: twice } = await call(client.POST("/merge", { body: { parts } }
 const picture = await call(client.POST("/draw", { body: twice, parseAs: "text" }));
 await writeFile(target.replace(/(\.pb)?$/, ".svg"), picture);
 
+const merged = await call(client.POST("/merge/export", { body: { parts }, parseAs: "arrayBuffer" }));
+const anywhere = await call(
+  client.POST("/edit/export", {
+    ...binary(new Uint8Array(merged)),
+    params: { query: { strip_devices: true } },
+    parseAs: "arrayBuffer",
+  }),
+);
+await writeFile(target.replace(/(\.pb)?$/, ".twice.pb"), Buffer.from(anywhere));
+
 const op = await call(client.GET("/ops/{name}", { params: { path: { name: "MatMul" } } }));
 console.log("inputs of MatMul:", ...(op.inputs ?? []).map((arg) => arg.name));
 console.log("schema:", (await call(client.GET("/schema")))["$ref"]);

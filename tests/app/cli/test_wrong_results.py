@@ -150,7 +150,7 @@ def test_save_finds_the_variables_after_a_change_of_folder(monkeypatch):
         ("import versions -o versions/1/variables/variables.index", 2, "an input", ".index>.json"),
         ("freeze versions --encoding tfjs -o versions", 2, "in place of", "o versions>o web"),
         ("freeze versions/2 -o versions/o.meta", 2, "in place of", ".meta>.pb"),
-        ("freeze versions --kind saved_model -o versions/2", 2, "is an input", "/2>/3"),
+        ("freeze versions --kind saved_model -o versions/2", 2, "not empty", "/2>/3"),
         ("freeze old -o o.ONNX", 2, "no .onnx file", "ONNX>pb"),
         ("edit old --sort -o o.tflite", 2, "no .tflite file", "tflite>tflite/"),
         ("draw old.pb -o o.png", 2, "no .png file", "png>svg"),

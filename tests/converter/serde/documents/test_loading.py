@@ -73,7 +73,9 @@ def test_one_node_to_a_line():
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_body_that_is_no_document(body, code, words):
-    [diagnostic] = refused(body)
+    with pytest.raises(GraphDefError) as raised:
+        load_document(body)
+    [diagnostic] = raised.value.diagnostics
     assert diagnostic.code == code
     assert words in diagnostic.message
 
