@@ -39,6 +39,11 @@ def _rejoin(module: Module) -> None:
     for function in leaves_first(module.functions, callees):
         if ORIGINAL not in function.attrs or not (callers := calls.callers(function)):
             continue
+        # Freezing a read leaves these in some copies only, and an arg has nothing to run.
+        args = set(function.args)
+        function.erase(
+            c for c in function.control_results if c.control_inputs and args >= {*c.control_inputs}
+        )
         original = function.attrs[ORIGINAL].string or ""
         first = kept.setdefault(original, function)
         if first is function:

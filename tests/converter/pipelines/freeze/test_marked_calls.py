@@ -123,9 +123,12 @@ def test_two_calls_of_a_seeded_function_draw_what_they_did(tmp_path, has_variabl
     model.w = tf.Variable(2.0) if has_variable else 2.0
     # The mark keeps Grappler from inlining the function, which gives both calls the same numbers.
     draw = noisy(model, experimental_attributes={"_noinline": True})
-    serve = tf.function(
-        lambda x: {"y": tf.stack([draw(x), draw(x)])}, [tf.TensorSpec([3])], autograph=False
-    )
+
+    def twice(x):
+        first = draw(x)  # The second call waits for it: two that start at once race for the kernel.
+        return {"y": tf.stack([first, draw(x + 0 * first)])}
+
+    serve = tf.function(twice, [tf.TensorSpec([3])], autograph=False)
     tf.saved_model.save(model, str(tmp_path), signatures=serve)
     frozen, x = freeze_model(tmp_path, edits=edits), numbers(3)
     wanted = run_saved(tmp_path, {"x": x})["y"]
