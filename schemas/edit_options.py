@@ -9,7 +9,6 @@ from graphdef_ir.schemas.options import (
     ENCODING,
     READING,
     TAGS,
-    WRITING,
     About,
     Encoding,
     Items,
@@ -17,6 +16,7 @@ from graphdef_ir.schemas.options import (
     Pairs,
     Source,
     WriteOptions,
+    writing,
 )
 
 Edits = Iterable[Mapping[str, Any]]
@@ -33,9 +33,7 @@ class ChangeOptions(WriteOptions):
     """The options of every operation that changes a model."""
 
     encoding: Annotated[Encoding | None, About(ENCODING, left_out="as the input is")] = None
-    verbose: Annotated[bool, About("List every change, and do not sum them up.", None, WRITING)] = (
-        False
-    )
+    verbose: Annotated[bool, writing("List every change, with no summary.")] = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,8 +48,7 @@ class EditOptions(ChangeOptions):
     """The edits run in the order of these fields. A switch stands for the edit of its name."""
 
     force: Annotated[
-        bool,
-        About("Write the model in spite of errors, and force each `set_shape`.", None, WRITING),
+        bool, writing("Write the model in spite of errors, and force each `set_shape`.")
     ] = False
     edits: Annotated[Edits, _rewiring("A JSON list of edits, which run first.", "FILE")] = field(
         default=(), kw_only=False
@@ -68,13 +65,9 @@ class EditOptions(ChangeOptions):
     bypass: Annotated[Items, _rewiring("Remove a pass-through node.", "NODE")] = ()
     bypass_op: Annotated[Items, _rewiring("Remove the pass-through nodes of an op.", "OP")] = ()
     rename: Annotated[Pairs, About("Rename a node or a function.", "OLD=NEW")] = ()
-    inline_call: Annotated[
-        Items, _simplifying("Replace a call with its function's body.", "NODE")
-    ] = ()
+    inline_call: Annotated[Items, _simplifying("Inline this call.", "NODE")] = ()
     inline: Annotated[bool, _simplifying("Inline every call.")] = False
-    inline_noinline: Annotated[bool, _simplifying("Inline every call, even a _noinline one.")] = (
-        False
-    )
+    inline_noinline: Annotated[bool, _simplifying("Inline _noinline calls as well.")] = False
     unfuse: Annotated[bool, _simplifying("Turn fused ops into plain ones.")] = False
     strip_asserts: Annotated[bool, _simplifying("Remove assertions.")] = False
     remove_dead_branches: Annotated[bool, _simplifying("Remove branches that never run.")] = False
@@ -83,37 +76,29 @@ class EditOptions(ChangeOptions):
     remove_no_ops: Annotated[bool, _simplifying("Remove nodes that return their input.")] = False
     dedupe_nodes: Annotated[bool, _simplifying("Merge pure nodes with equal inputs.")] = False
     remove_dead_nodes: Annotated[bool, _simplifying("Remove what no output needs.")] = False
-    simplify: Annotated[bool, About("Inline, fold, dedupe and remove until nothing changes.")] = (
-        False
-    )
+    simplify: Annotated[bool, About("Inline, fold and remove until nothing changes.")] = False
     skip: Annotated[Items, _simplifying("With `simplify`, leave this pass out.", "PASS")] = ()
-    sink_into_branches: Annotated[bool, _placing("Move what only one branch needs into it.")] = (
-        False
-    )
+    sink_into_branches: Annotated[bool, _placing("Move nodes into their one branch.")] = False
     strip_devices: Annotated[bool, _placing("Clear every device.")] = False
     set_device: Annotated[Pairs, _placing("Move what is on a matching device.", "FROM=TO")] = ()
     set_scope_device: Annotated[Pairs, _placing("Move what is under a scope.", "SCOPE=TO")] = ()
     propagate_devices: Annotated[bool, _placing("Place unplaced nodes with their inputs.")] = False
     place_constants: Annotated[bool, _placing("Copy constants to their readers' devices.")] = False
-    remove_stale_colocations: Annotated[bool, _placing("Drop colocations with missing nodes.")] = (
-        False
-    )
+    remove_stale_colocations: Annotated[bool, _placing("Drop broken colocations.")] = False
     strip_shapes: Annotated[bool, _tidying("Remove the recorded shapes.")] = False
     infer_shapes: Annotated[bool, _tidying("Record every tensor's shape.")] = False
     strip_default_attrs: Annotated[bool, _tidying("Remove attrs that equal their default.")] = False
     add_default_attrs: Annotated[bool, _tidying("Add attrs that are left to default.")] = False
     strip_debug_info: Annotated[bool, _tidying("Remove debug info.")] = False
     dedupe_constants: Annotated[bool, _tidying("Merge equal constants.")] = False
-    remove_unused_functions: Annotated[bool, _tidying("Remove functions that nothing needs.")] = (
-        False
-    )
+    remove_unused_functions: Annotated[bool, _tidying("Remove unused functions.")] = False
     sort: Annotated[bool, _tidying("Put the nodes in topological order.")] = False
 
 
 @dataclass(frozen=True, kw_only=True)
 class FreezeOptions(EditOptions):
     tags: Annotated[str | None, About(TAGS, "A,B", READING, left_out="those for serving")] = None
-    kind: Annotated[Kind, About("What to write.", None, WRITING)] = "graph_def"
+    kind: Annotated[Kind, writing("What to write.")] = "graph_def"
     encoding: Annotated[Encoding, About(ENCODING)] = "binary"
     checkpoint: Annotated[
         Source,

@@ -6,7 +6,7 @@ classes. Those of edit, freeze and merge are in `edit_options.py`.
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
-from functools import cache
+from functools import cache, partial
 from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 Kind = Literal["graph_def", "function_def", "function_library", "meta_graph", "saved_model"]
@@ -81,6 +81,7 @@ def declared(options: Any) -> list[Option]:
 
 
 READING, WRITING = "Reading", "Writing"
+_reading, writing = partial(About, heading=READING), partial(About, heading=WRITING)
 TAGS = "The comma-separated tags of a SavedModel's meta graph."
 ENCODING = "How to write the model. json is protobuf's own, and tfjs is for TensorFlow.js."
 SHAPES = About("Whether shapes that do not fit are ignored, a warning or an error.")
@@ -98,11 +99,9 @@ class SourceOptions(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions(SourceOptions):
-    kind: Annotated[
-        Kind | None, About("What the model is.", None, READING, left_out="detected")
-    ] = None
+    kind: Annotated[Kind | None, _reading("What the model is.", left_out="detected")] = None
     encoding: Annotated[
-        Encoding | None, About("How the model is written.", None, READING, left_out="detected")
+        Encoding | None, _reading("How the model is written.", left_out="detected")
     ] = None
 
 
@@ -126,8 +125,7 @@ class ShapeOptions(ReadOptions):
 @dataclass(frozen=True, kw_only=True)
 class VariableOptions(Options):
     names: Annotated[
-        Items | None,
-        About("The keys or names of the variables to read.", "NAME", singular="name"),
+        Items | None, About("The keys or names of the variables to read.", "NAME", singular="name")
     ] = field(default=None, kw_only=False)
 
 
@@ -164,18 +162,14 @@ class WriteOptions(SourceOptions):
         Source,
         About("The model that holds detached tensors, variables and assets.", "MODEL", READING),
     ] = None
-    kind: Annotated[
-        Kind | None, About("What to write.", None, WRITING, left_out="the input's kind")
-    ] = None
-    float16: Annotated[bool, About("With tfjs, store the weights as float16.", None, WRITING)] = (
-        False
-    )
-    force: Annotated[bool, About("Write the model in spite of errors.", None, WRITING)] = False
+    kind: Annotated[Kind | None, writing("What to write.", left_out="the input's kind")] = None
+    float16: Annotated[bool, writing("With tfjs, store the weights as float16.")] = False
+    force: Annotated[bool, writing("Write the model in spite of errors.")] = False
 
 
 @dataclass(frozen=True, kw_only=True)
 class ExportOptions(WriteOptions):
-    encoding: Annotated[Encoding, About(ENCODING, None, WRITING)] = "binary"
+    encoding: Annotated[Encoding, writing(ENCODING)] = "binary"
     function: Annotated[
         str | None, About("The function to write as the function_def or as the graph.", "ID")
     ] = None
