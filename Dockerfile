@@ -1,6 +1,6 @@
 FROM python:3.11-slim
 COPY . /source
-RUN pip install --no-cache-dir --constraint /source/constraints.txt '/source[protoc]' \
+RUN pip install --no-cache-dir --constraint /source/constraints.txt '/source[onnx,protoc]' \
     && rm -r /source
 USER 65534
 EXPOSE 8000

@@ -51,8 +51,12 @@ snapshots: .venv/ready
 	touch $@
 
 .venv/ready: EXTRAS = [dev]
-.venv-serve/ready: EXTRAS = [protoc]
+# tf-keras asks for `tensorflow`, and would bring a second copy beside `tensorflow-cpu`.
+.venv/ready: WITHOUT_DEPENDENCIES = tf-keras
+.venv-serve/ready: EXTRAS = [onnx,protoc]
 %/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $*
 	$*/bin/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.$(EXTRAS)'
+	$(if $(WITHOUT_DEPENDENCIES),$*/bin/pip install --quiet --disable-pip-version-check \
+	  --constraint constraints.txt --no-deps $(WITHOUT_DEPENDENCIES))
 	touch $@

@@ -10,7 +10,7 @@ from functools import cache, partial
 from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 Kind = Literal["graph_def", "function_def", "function_library", "meta_graph", "saved_model"]
-Encoding = Literal["binary", "text", "json", "tfjs"]
+Encoding = Literal["binary", "text", "json", "tfjs", "onnx"]
 Weights = Literal["inline", "detach"]
 ControlFlow = Literal["functions", "regions"]
 ShapeChecks = Literal["off", "warn", "error"]

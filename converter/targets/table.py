@@ -5,6 +5,7 @@ from typing import Any
 from graphdef_ir.converter.errors import InvalidError
 from graphdef_ir.converter.findings import Findings, Place
 from graphdef_ir.converter.model.model import Model
+from graphdef_ir.converter.targets.onnx.target import Onnx
 from graphdef_ir.converter.targets.target import Job, Target, Written
 from graphdef_ir.converter.targets.tensorflow.messages import TensorFlow
 from graphdef_ir.converter.targets.tfjs.target import TensorFlowJs
@@ -18,6 +19,7 @@ TARGETS: dict[Encoding, Target[Any]] = {
     "text": TensorFlow("text", "text/plain", "pbtxt", _TEXT_SUFFIXES),
     "json": TensorFlow("json", "application/json", "pb.json", (".json",)),
     "tfjs": TensorFlowJs(),
+    "onnx": Onnx(),
 }
 
 
