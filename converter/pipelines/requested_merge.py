@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from graphdef_ir.converter.errors import GraphDefError
+from graphdef_ir.converter.findings import Place
 from graphdef_ir.converter.model.model import Model
 from graphdef_ir.converter.model.reading import Source
 from graphdef_ir.converter.pipelines.merge.parts import merge
 from graphdef_ir.converter.pipelines.option_values import pairs
 from graphdef_ir.converter.pipelines.requested_edits import read_to_change
+from graphdef_ir.converter.rewrite.rewriter import refusing_at
 from graphdef_ir.converter.serde.documents.loading import load
 from graphdef_ir.schemas.changes import Change
 from graphdef_ir.schemas.document import IR_VERSION, Document
@@ -31,7 +33,8 @@ def merge_requested(parts: list[Any], options: MergeOptions) -> tuple[Model, lis
     request = load(plain, MergeRequest, options.limits)
     models = [_read(part["document"], index, options) for index, part in enumerate(parts)]
     prefixes = (part.prefix for part in request.parts)
-    merged, changes = merge([*zip(prefixes, models, strict=True)], request.connect)
+    with refusing_at(Place("/parts")):
+        merged, changes = merge([*zip(prefixes, models, strict=True)], request.connect)
     merged.sources.encoding = models[0].sources.encoding
     for model in models:
         merged.origins.bodies |= model.origins.bodies

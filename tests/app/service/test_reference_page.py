@@ -27,7 +27,9 @@ def test_the_example_comes_first_and_its_answer_is_the_real_one(server, path):
     ],
 )
 def test_a_model_comes_with_a_name(server, query, disposition):
-    signatures = {"serving_default": {"outputs": {"x": {"value": "x"}}}}
+    signatures = {
+        "serving_default": {side: {"x": {"value": "x"}} for side in ("inputs", "outputs")}
+    }
     model = graph(node("x", "Placeholder", attrs={"dtype": {"type": "float32"}}))
     answer = server.post(f"/export?{query}", json=model | {"signatures": signatures})
     assert answer.headers["Content-Disposition"] == disposition
