@@ -64,6 +64,10 @@ class Tensor:
         return self.source.array if isinstance(self.source, Constant) else None
 
     @property
+    def is_float(self) -> bool:
+        return "float" in self.dtype
+
+    @property
     def dims(self) -> Dims:
         """Its shape, for a lowering that cannot do without the rank."""
         if self.shape is None:

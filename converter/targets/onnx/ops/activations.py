@@ -1,0 +1,43 @@
+"""Activations, softmax and losses."""
+
+from graphdef_ir.converter.targets.onnx.builder import Builder
+from graphdef_ir.converter.targets.onnx.graph import Tensor
+from graphdef_ir.converter.targets.onnx.lowering import NodeBuilder, lowers
+
+
+@lowers("Relu", "Elu", "Selu", "Sigmoid", "Softplus", "Softsign", "Softmax", "LogSoftmax")
+def same_op(b: NodeBuilder, x: Tensor) -> Tensor:
+    return b.op(b.node.op, 1, x)[0]
+
+
+@lowers("Relu6")
+def relu6(b: Builder, x: Tensor) -> Tensor:
+    return b.Clip(x, 0, 6)
+
+
+@lowers("LeakyRelu")
+def leaky_relu(b: Builder, x: Tensor, *, alpha: float) -> Tensor:
+    return b.LeakyRelu(x, alpha=float(alpha))
+
+
+@lowers("L2Loss")
+def l2_loss(b: Builder, x: Tensor) -> Tensor:
+    return b.Mul(b.ReduceSum(b.Mul(x, x), keepdims=0), 0.5)
+
+
+@lowers("SoftmaxCrossEntropyWithLogits")
+def cross_entropy(b: Builder, logits: Tensor, labels: Tensor) -> list[Tensor]:
+    """The loss and its gradient."""
+    if logits.shape is None or logits.shape != labels.shape or None in logits.shape:
+        logits = b.Expand(logits, b.sizes(labels))
+    loss = b.Neg(b.ReduceSum(b.Mul(labels, b.LogSoftmax(logits)), [1], keepdims=0))
+    return [loss, b.Sub(b.Softmax(logits), labels)]
+
+
+@lowers("SparseSoftmaxCrossEntropyWithLogits")
+def sparse_cross_entropy(b: Builder, logits: Tensor, labels: Tensor) -> list[Tensor]:
+    """The loss and its gradient."""
+    column = b.Unsqueeze(b.cast(labels, "int64"), [1])
+    loss = b.Neg(b.Squeeze(b.GatherElements(b.LogSoftmax(logits), column, axis=1), [1]))
+    classes = b.Range(0, b.Squeeze(b.sizes(logits, 1, 2), [0]), 1)
+    return [loss, b.Sub(b.Softmax(logits), b.cast(b.Equal(column, classes), logits.dtype))]
