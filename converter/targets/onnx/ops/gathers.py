@@ -1,0 +1,86 @@
+"""Ops that pick elements, by index or by a condition."""
+
+from graphdef_ir.converter.targets.onnx.graph import Tensor
+from graphdef_ir.converter.targets.onnx.indices import (
+    append_axes,
+    filled,
+    flatten,
+    iota,
+    item,
+    length_of,
+    move_axis,
+    one_int,
+    product,
+    size,
+    with_rank,
+)
+from graphdef_ir.converter.targets.onnx.lowering import NodeBuilder, lowers
+
+
+@lowers("Gather")
+def gather_v1(b: NodeBuilder, x: Tensor, indices: Tensor) -> Tensor:
+    return b.Gather(x, indices)
+
+
+@lowers("GatherV2")
+def gather(b: NodeBuilder, x: Tensor, indices: Tensor, axis: Tensor, *, batch_dims: int) -> Tensor:
+    along = one_int(axis, "axis")
+    batch = batch_dims + indices.rank if batch_dims < 0 else batch_dims
+    if not batch:
+        return b.Gather(x, indices, axis=along)
+    # The batch axes and the gathered axis become one, in which each batch starts at an offset.
+    along, sizes = along % x.rank, b.sizes(x, 0, batch)
+    offsets = b.Mul(iota(b, product(b, sizes)), size(b, x, along))
+    offsets = b.reshape(offsets, sizes, [1] * (indices.rank - batch))
+    rows = flatten(b, move_axis(b, x, along, batch), batch + 1)
+    picked = b.Gather(rows, b.Add(b.cast(indices, "int64"), offsets))
+    axes = list(range(indices.rank + x.rank - batch - 1))
+    inner, end = indices.rank, indices.rank + along - batch
+    return b.transpose(picked, axes[:batch] + axes[inner:end] + axes[batch:inner] + axes[end:])
+
+
+@lowers("GatherNd")
+def gather_nd(b: NodeBuilder, x: Tensor, indices: Tensor) -> Tensor:
+    """ONNX Runtime's GatherND cannot take every empty tensor, and its Gather can."""
+    depth = length_of(indices, "indices", -1)
+    return b.Gather(flatten(b, x, depth), flat_indices(b, indices, b.sizes(x, 0, depth)))
+
+
+def flat_indices(b: NodeBuilder, indices: Tensor, sizes: Tensor) -> Tensor:
+    """For coordinates along the last axis of `indices`, the place in an array of `sizes`."""
+    depth = length_of(indices, "indices", -1)
+    if depth == 0:
+        return filled(b, 0, "int64", b.sizes(indices, 0, -1))
+    places = item(b, indices, 0, -1)
+    for axis in range(1, depth):
+        places = b.Add(b.Mul(places, item(b, sizes, axis)), item(b, indices, axis, -1))
+    return with_rank(places, indices.rank - 1)
+
+
+@lowers("SelectV2")
+def select(b: NodeBuilder, condition: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    return b.Where(condition, x, y)
+
+
+@lowers("Select")
+def select_v1(b: NodeBuilder, condition: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    """A vector of conditions picks whole rows."""
+    if condition.rank == 1:
+        condition = append_axes(b, condition, (y if x.shape is None else x).rank - 1)
+    return b.Where(condition, x, y)
+
+
+@lowers("Where")
+def where(b: NodeBuilder, x: Tensor) -> Tensor:
+    is_set = b.cast(x, "bool")
+    if x.rank == 0:
+        return filled(b, 0, "int64", b.cast(is_set, "int64"), 0)
+    return b.transpose(b.NonZero(is_set), [1, 0])
+
+
+@lowers("DynamicPartition")
+def dynamic_partition(
+    b: NodeBuilder, x: Tensor, partitions: Tensor, *, num_partitions: int
+) -> list[Tensor]:
+    rows, partitions = flatten(b, x, partitions.rank), b.reshape(partitions, -1)
+    return [b.Compress(rows, b.Equal(partitions, part), axis=0) for part in range(num_partitions)]
