@@ -1,7 +1,11 @@
 """A model: a graph with its signatures, variables and assets, and where each came from."""
 
+from collections.abc import Mapping
+
 from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.model.sources import Sources
+from graphdef_ir.converter.protos.overlay import NewFile
+from graphdef_ir.converter.serde.checkpoints.reader import Checkpoint
 from graphdef_ir.converter.serde.documents.sharing import share_attrs, unshared, with_nodes_apart
 from graphdef_ir.converter.serde.from_core import from_core
 from graphdef_ir.converter.serde.regions.origins import Origins
@@ -47,6 +51,16 @@ class Model:
     def shell(self) -> Document:
         """For reading the kind, the signatures and the meta graph, without building a document."""
         return self.content if isinstance(self.content, Document) else self.content.shell
+
+    def set_variables(self, checkpoint: Checkpoint) -> None:
+        """Take these variables from now on. Make them with `Checkpoint.with_entries`."""
+        self.sources = self.sources.copy()
+        self.sources.variables, self.sources.took_variables = checkpoint, True
+
+    def change_files(self, files: Mapping[str, NewFile]) -> None:
+        """Add, replace or remove files by their paths in the folder, such as `assets/words.txt`."""
+        self.sources = self.sources.copy()
+        self.sources.changed_files = {**self.sources.changed_files, **files}
 
     def copy(self) -> "Model":
         is_document = isinstance(self.content, Document)

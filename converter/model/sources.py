@@ -2,12 +2,14 @@
 
 import contextlib
 import copy
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from graphdef_ir.converter.errors import InvalidError, UnreadableError
 from graphdef_ir.converter.protos.files import Files
+from graphdef_ir.converter.protos.overlay import NewFile, Overlay
 from graphdef_ir.converter.protos.sources import ModelSource, OpenModel, open_model
 from graphdef_ir.converter.serde.checkpoints.opening import checkpoint_of, find_checkpoint
 from graphdef_ir.converter.serde.checkpoints.reader import Checkpoint
@@ -32,6 +34,10 @@ class Sources:
     """Whether the result has taken the variables of `owner`."""
     is_embedded: bool = False
     """Whether the graph holds its variables and assets itself, as it does after freezing."""
+    variables: Checkpoint | None = None
+    """The variables, once they differ from those that were read. See `Model.set_variables`."""
+    changed_files: Mapping[str, NewFile] = field(default_factory=dict)
+    """The assets and other files that differ from those of `owner`. See `Model.change_files`."""
 
     def __post_init__(self) -> None:
         # At once, so that a mistyped path is noticed even where no variable is needed.
@@ -61,6 +67,8 @@ class Sources:
 
     def checkpoint(self) -> Checkpoint:
         """Return the values of the variables, or refuse with the cure."""
+        if self.variables is not None:
+            return self.variables
         if self.given_checkpoint is not None:
             found = self._checkpoint
             cause = (
@@ -84,7 +92,22 @@ class Sources:
                 files = open_model(self.given_checkpoint, self.limits).saved_model
                 if files and "assets" in files.listing().folders:
                     return files
-        return self.owner.files if self.owner else None
+        own = self.owner.files if self.owner else None
+        return Files(Overlay(own, self.changed_files)) if self.changed_files else own
+
+    @property
+    def has_changed_state(self) -> bool:
+        """Whether there are new variables or files, which only a SavedModel's folder can hold."""
+        return not self.is_embedded and bool(self.variables or self.changed_files)
+
+    def require_unchanged_state(self, what: str) -> None:
+        """Refuse to give `what`, such as "A document", which has no place for variables."""
+        if self.has_changed_state:
+            raise InvalidError.of(
+                "invalid-option",
+                f"{what} has no place for the changed variables and assets. Write a SavedModel's "
+                "folder or a .zip of it, or use `freeze`.",
+            )
 
     def require_weights_used(self) -> None:
         """Refuse a `weights` from which a finished result has taken nothing.

@@ -20,7 +20,8 @@ def save_folder(contents: Folder, folder: Path, guard: Guard, lacks: str | None)
         raise OutputError(f"{folder} is no folder")
     old = [folder / name for name in contents.replaced if os.path.lexists(folder / name)]
     for path in (folder / name for name in (entry, *others)):
-        if os.path.lexists(path) and path not in old:
+        is_swapped = path.relative_to(folder).parts[0] in contents.swapped
+        if os.path.lexists(path) and path not in old and not is_swapped:
             raise OutputError(
                 f"{path} exists, and is of no model that graphdef-ir wrote there. "
                 "Remove it, or write to another folder"
@@ -31,7 +32,7 @@ def save_folder(contents: Folder, folder: Path, guard: Guard, lacks: str | None)
         guard.check_file(path, data, lacks)
     guard.check_hiding(folder / entry, data)
     removed = [path for path in old if path.relative_to(folder).as_posix() not in contents.files]
-    if real.exists() and not (others or contents.folders):
+    if real.exists() and not (others or contents.folders or contents.swapped):
         staging.replace_file(folder / entry, data)
         for path in removed:
             path.unlink()
@@ -41,33 +42,40 @@ def save_folder(contents: Folder, folder: Path, guard: Guard, lacks: str | None)
 
 
 def _replace_files(contents: Folder, real: Path, folder: Path, old: list[Path]) -> None:
-    for path in (real, *old):
+    swapped = [real / name for name in contents.swapped if os.path.lexists(real / name)]
+    for path in (real, *old, *swapped):
         staging.require_writable(path)
     # One that exists is kept: it has an owner, and may be a mount point or a shell's own folder.
     is_new = not real.exists()
     with staging.staging(real.parent if is_new else real, folder) as hidden:
-        _fill(staged := hidden / "folder", contents)
+        _fill(staged := hidden / "folder", contents, sync=bool(swapped))
         if is_new:
             staged.replace(real)
             return
         with staging.uninterrupted():
             for path in old:
                 path.unlink()
+            for path in swapped:
+                path.replace(hidden / f"old-{path.name}")
             # The model's own file comes last: a server that watches the folder loads on seeing it.
             paths = (*contents.folders, *contents.files)
             for name in dict.fromkeys(path.partition("/")[0] for path in paths):
                 (staged / name).replace(real / name)
 
 
-def _fill(target: Path, contents: Folder) -> None:
+def _fill(target: Path, contents: Folder, *, sync: bool) -> None:
     """Only plain files come out. Those from a disk keep their modes, and so stay private."""
     target.mkdir()
     for name, (source, original) in contents.folders.items():
         # A read-only folder could be neither filled nor moved.
-        mode = (source.path / original).stat().st_mode | 0o700 if source.path else 0o777
+        like = source.path and source.path / original
+        mode = like.stat().st_mode | 0o700 if like and like.is_dir() else 0o777
         (target / name).mkdir(mode=mode)
     for name, file in contents.files.items():
         with (target / name).open("xb") as opened:
             opened.writelines(chunks_of(file))
+            if sync:  # Or a crash could leave neither the old variables nor the new.
+                opened.flush()
+                os.fsync(opened)
         if isinstance(file, Copied) and file.source.path:
             shutil.copymode(file.source.path / file.name, target / name)

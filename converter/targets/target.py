@@ -55,12 +55,20 @@ class Copied(NamedTuple):
         return self.source.size(self.name)
 
 
-File = bytes | memoryview | Copied
+class Streamed(NamedTuple):
+    """A file that is made piece by piece, while it is written."""
+
+    size: int
+    """Zero will do for one that is far below 2 GiB."""
+    chunks: Callable[[], Iterator[bytes]]
+
+
+File = bytes | memoryview | Copied | Streamed
 
 
 def chunks_of(file: File) -> Iterator[bytes | memoryview]:
     if not isinstance(file, Copied):
-        yield file
+        yield from file.chunks() if isinstance(file, Streamed) else [file]
         return
     size = file.size
     for start in range(0, size, _CHUNK):
@@ -78,6 +86,8 @@ class Folder(NamedTuple):
     """The files of an earlier model there. They are written over, or else removed."""
     superseded: Sequence[str] = ()
     """Files that stay, though loaders will no longer read them."""
+    swapped: Sequence[str] = ()
+    """Inner folders of an earlier model there, which give way as a whole."""
 
 
 def not_empty(folder: Path) -> str:
@@ -161,7 +171,7 @@ class Written:
             for name, file in folder.files.items():
                 entry = _zip_entry(name, 0o100644)
                 # `zipfile` needs the size beforehand to choose the 64-bit format.
-                entry.file_size = file.size if isinstance(file, Copied) else len(file)
+                entry.file_size = file.size if isinstance(file, Copied | Streamed) else len(file)
                 with archive.open(entry, "w") as member:
                     member.writelines(chunks_of(file))
         return packed.getvalue()

@@ -1,1 +1,1 @@
-"""Reads checkpoints."""
+"""Reads and writes checkpoints."""

@@ -11,13 +11,14 @@ from graphdef_ir.converter.protos.arguments import path_of, require_limits
 from graphdef_ir.converter.protos.files import Files
 from graphdef_ir.converter.protos.finding import SAVED_MODELS, STATE, find, prefixes_in_state
 from graphdef_ir.converter.protos.sources import ModelSource, OpenModel, open_source
-from graphdef_ir.converter.serde.checkpoints.index import old_format
 from graphdef_ir.converter.serde.checkpoints.reader import Checkpoint
+from graphdef_ir.converter.serde.checkpoints.single_file import read_single_files
 from graphdef_ir.schemas.options import DEFAULT_LIMITS, Limits
 
 _DATA = r"\.data-\d{5,}-of-\d{5,}"
 _SUFFIX = re.compile(rf"(\.index|\.meta|{_DATA})$")
-_OLD_SHARD = r"(-\d{5}-of-\d{5})?"
+# A state file names the shards of a single-file checkpoint with question marks.
+_OLD_SHARD = re.compile(r"-(?:\d{5}|\?{5})-of-(\d{5})$")
 
 
 def open_checkpoint(source: ModelSource, limits: Limits = DEFAULT_LIMITS) -> Checkpoint:
@@ -45,6 +46,8 @@ def find_checkpoint(source: ModelSource, limits: Limits = DEFAULT_LIMITS) -> Che
         # A prefix may also be the name of a folder.
         if f"{path.name}.index" in beside or not path.exists():
             return _at(beside, path.name) or _required(beside, _SUFFIX.sub("", path.name))
+        if path.is_file() and _is_table(beside, path.name) and not _SUFFIX.search(path.name):
+            return _at(beside, path.name)
         if path.is_file() and path.name == STATE and (latest := _latest(beside)):
             return latest
         if path.is_file() and _SUFFIX.search(path.name):
@@ -86,6 +89,7 @@ def checkpoint_paths(path: Path) -> list[Path]:
         if prefix in SAVED_MODELS:
             files, prefix = files.under("variables"), "variables"
         names = [name for name in files.listing().files if _SUFFIX.sub("/", name) == f"{prefix}/"]
+        names += _old_shards(files, prefix)
         assert files.path is not None
         return [files.path / name for name in names and [*names, STATE]]
     return []
@@ -98,7 +102,7 @@ def _inside(files: Files) -> Checkpoint | None:
             return _at(folder.confined_to(name).under("variables"), "variables")
         return _latest(folder) or _required(folder, name)
     if found := find(files, _old_files, "checkpoints"):
-        raise old_format(*found)
+        return _latest(found[0]) or _at(*found)
     return None
 
 
@@ -127,7 +131,19 @@ def _prefixes(files: Files, names: list[str]) -> list[str]:
 
 
 def _old_files(files: Files, names: list[str]) -> list[str]:
-    return [name for name in names if _is_table(files, name)][:1]
+    held = sorted({_OLD_SHARD.sub("", name) for name in names if _is_table(files, name)})
+    return held and (prefixes_in_state(files)[:1] or held)
+
+
+def _old_shards(files: Files, prefix: str) -> list[str]:
+    """Return the files that the single-file checkpoint `prefix` has, or should have."""
+    prefix = _OLD_SHARD.sub("", prefix)
+    for name in files.listing().files:
+        if _OLD_SHARD.sub("", name) == prefix and _is_table(files, name):
+            if not (count := _OLD_SHARD.search(name)):
+                return [name]
+            return [f"{prefix}-{shard:05}-of-{count[1]}" for shard in range(int(count[1]))]
+    return []
 
 
 def _required(files: Files, prefix: str) -> Checkpoint:
@@ -142,9 +158,8 @@ def _at(files: Files, prefix: str) -> Checkpoint | None:
     for name in files.listing().files:
         if re.fullmatch(re.escape(prefix) + _DATA, name):
             return Checkpoint(files, prefix)
-        if re.fullmatch(re.escape(prefix) + _OLD_SHARD, name) and _is_table(files, name):
-            raise old_format(files, name)
-    return None
+    shards = _old_shards(files, prefix)
+    return read_single_files(files, _OLD_SHARD.sub("", prefix), shards) if shards else None
 
 
 def _confined(files: Files, prefix: str) -> Files:

@@ -2,10 +2,13 @@
 
 import itertools
 import math
+from collections.abc import Iterable
+from functools import partial
+from typing import Literal
 
 import numpy as np
 
-from graphdef_ir.converter.errors import InvalidError, UnreadableError
+from graphdef_ir.converter.errors import InvalidError
 from graphdef_ir.converter.findings import quote, suggest
 from graphdef_ir.converter.ir.tensor import LazyTensor, tensor_of
 from graphdef_ir.converter.ir.values import dtypes
@@ -14,9 +17,9 @@ from graphdef_ir.converter.ir.values.elements import Array
 from graphdef_ir.converter.ir.values.storage import raw_bytes
 from graphdef_ir.converter.ir.values.tensors import MAX_VALUES
 from graphdef_ir.converter.protos.files import Files
-from graphdef_ir.converter.protos.wire import read_varint
+from graphdef_ir.converter.protos.wire import read_varint, varint
 from graphdef_ir.converter.serde.checkpoints import slices
-from graphdef_ir.converter.serde.checkpoints.index import Entry, Piece, read_index
+from graphdef_ir.converter.serde.checkpoints.index import DataFiles, Entry, Piece, read_index
 from graphdef_ir.converter.serde.checkpoints.slices import Box
 from graphdef_ir.converter.serde.checkpoints.table import checksum
 from graphdef_ir.schemas.values import Tensor
@@ -34,10 +37,18 @@ class Checkpoint:
     such as `4 6 0,2:-`. It need not be a slice that was saved.
     """
 
-    def __init__(self, files: Files, prefix: str) -> None:
+    def __init__(self, files: Files, prefix: str, entries: dict[str, Entry] | None = None) -> None:
         self.files = files
         self.prefix = prefix
-        self.entries, self._shards, self._byte_order = read_index(files, f"{prefix}.index")
+        self.entries = read_index(files, prefix) if entries is None else entries
+
+    def with_entries(self, entries: Iterable[Entry]) -> "Checkpoint":
+        """Return a checkpoint of `entries`, which may be any checkpoint's. No tensor is read.
+
+        Of two entries with one key, the later counts.
+        """
+        by_key = {entry.key: entry for entry in entries}
+        return Checkpoint(self.files, self.prefix, dict(sorted(by_key.items())))
 
     @property
     def shown(self) -> str:
@@ -79,20 +90,22 @@ class Checkpoint:
             what = f"of dtype {entry.dtype} and shape {quote(entry.shape)}"
             message = f"{quote(key)} is {what}, which only TensorFlow can read."
             raise InvalidError.of("unreadable-variable", message)
-        dtype = dtypes.BY_NAME[entry.dtype]
         if piece := next((piece for piece in entry.pieces if piece.box == box), None):
-            return self._read(entry, dtype, piece)
-        return self._assemble(entry, dtype, box)
+            return self.read_piece(entry, piece)
+        return self._assemble(entry, dtypes.BY_NAME[entry.dtype], box)
 
     def stored(self, piece: Piece) -> bytes:
         """The bytes as they lie in the file, unverified. A variant has no other form."""
-        return self.files.read(self._file(piece), piece.offset, piece.size) if piece.size else b""
+        if (file := piece.file) is None or not piece.size:
+            return b""
+        return file.files.read(file.name(piece.shard), piece.offset, piece.size)
 
     def require_data(self) -> None:
         """Refuses a data file that is missing or cut short, without reading the tensors."""
         pieces = [piece for entry in self.entries.values() for piece in entry.pieces if piece.size]
-        for piece in {p.shard: p for p in sorted(pieces, key=lambda p: p.offset)}.values():
-            self.files.read(self._file(piece), piece.offset + piece.size, 0)
+        last = {(id(p.file), p.shard): p for p in sorted(pieces, key=lambda p: p.offset)}
+        for piece in last.values():
+            _require_bytes(piece)
 
     def _box(self, entry: Entry, spec: str) -> Box:
         box = slices.parse_spec(spec, entry.shape)
@@ -108,13 +121,13 @@ class Checkpoint:
         overlaps = [(piece, slices.overlap(piece.box, box)) for piece in entry.pieces]
         overlaps = [(piece, shared) for piece, shared in overlaps if _count(shared)]
         for piece, _ in overlaps:  # Before memory is taken on the index's word.
-            self.files.read(self._file(piece), piece.offset + piece.size, 0)
+            _require_bytes(piece)
         if sum(_count(shared) for _, shared in overlaps) == _count(box):
             shape = [*map(len, box)]
             array, is_filled = np.empty(shape, dtype.array), np.zeros(shape, bool)
             for piece, shared in overlaps:
                 place = slices.index_in(box, shared)
-                array[place] = self._read(entry, dtype, piece)[slices.index_in(piece.box, shared)]
+                array[place] = self.read_piece(entry, piece)[slices.index_in(piece.box, shared)]
                 is_filled[place] = True
             if is_filled.all():
                 return array
@@ -122,41 +135,79 @@ class Checkpoint:
         message = f"{where} holds only some slices of {quote(entry.key)}."
         raise InvalidError.of("checkpoint-mismatch", message)
 
-    def _read(self, entry: Entry, dtype: DType, piece: Piece) -> Array:
+    def read_piece(self, entry: Entry, piece: Piece) -> Array:
+        """The elements of one piece of a readable entry, in the piece's shape."""
+        shape, dtype = [*map(len, piece.box)], dtypes.BY_NAME[entry.dtype]
+        if piece.load is not None:
+            return piece.load().reshape(shape)
+        assert piece.file is not None
         data = self.stored(piece)
         if dtype.family == "string":
-            array = self._strings(entry, piece, data)
+            array = _strings(piece, piece.file, data)
         elif checksum(data) != piece.checksum:
-            raise self._damaged(entry, piece)
-        elif self._byte_order == "big":
+            array = None
+        elif piece.file.byte_order == "big":
             width = dtype.array.itemsize // (2 if dtype.family == "complex" else 1)
             array = np.frombuffer(data, f">u{width}").astype(f"<u{width}").view(dtype.array)
         else:
             array = np.frombuffer(data, dtype.array)
-        return array.reshape([*map(len, piece.box)])
+        if array is None:
+            how = f"is damaged, or is another checkpoint's: {quote(entry.key)} fails its checksum"
+            raise piece.file.files.damaged(piece.file.name(piece.shard), how)
+        return array.reshape(shape)
 
-    def _strings(self, entry: Entry, piece: Piece, data: bytes) -> Array:
-        """Every length as a varint, four bytes of their checksum, and then every string."""
-        view, at, lengths = memoryview(data), 0, []
-        try:
-            for _ in range(_count(piece.box)):
-                length, at = read_varint(view, at)
-                lengths.append(length)
-            # The checksum is of the lengths as fixed-width integers.
-            fixed = b"".join(n.to_bytes(4 if n < 2**32 else 8, self._byte_order) for n in lengths)
-        except (IndexError, OverflowError):
-            raise self._damaged(entry, piece) from None
-        offsets = list(itertools.accumulate(lengths, initial=at + 4))
-        if offsets[-1] != len(data) or checksum(fixed, data[at:]) != piece.checksum:
-            raise self._damaged(entry, piece)
-        return np.array([data[start:end] for start, end in itertools.pairwise(offsets)], object)
 
-    def _file(self, piece: Piece) -> str:
-        return f"{self.prefix}.data-{piece.shard:05}-of-{self._shards:05}"
+def new_entry(key: str, dtype: str, array: Array) -> Entry:
+    """Return an entry that holds a copy of `array`. Strings are `bytes` in an array of objects."""
+    whole = Piece(slices.whole(array.shape))
+    return with_value(Entry(key, dtype, [*array.shape], [whole]), array)
 
-    def _damaged(self, entry: Entry, piece: Piece) -> UnreadableError:
-        how = f"is damaged, or is another checkpoint's: {quote(entry.key)} fails its checksum"
-        return self.files.damaged(self._file(piece), how)
+
+def with_value(entry: Entry, array: Array) -> Entry:
+    """Return the entry with a copy of `array` as its value. It keeps its slices."""
+    array, pieces = np.array(array, dtypes.BY_NAME[entry.dtype].array, order="C"), []
+    for piece in entry.pieces:
+        part = array[(*slices.index_in(slices.whole(entry.shape), piece.box), ...)]
+        size = len(encode(part)[0]) if entry.dtype == "string" else part.nbytes
+        pieces.append(piece._replace(size=size, file=None, load=partial(np.array, part, order="C")))
+    return entry._replace(pieces=pieces)
+
+
+def encode(array: Array) -> tuple[bytes, int]:
+    """Return the bytes that a data file holds for these elements, and their checksum."""
+    if array.dtype != object:
+        data = _bytes_of(array) if array.flags.c_contiguous else array.tobytes()
+        return data, checksum(data)
+    lengths = [*map(len, array.flat)]
+    fixed = _fixed_width(lengths, "little")
+    rest = b"".join([checksum(fixed).to_bytes(4, "little"), *array.flat])
+    return b"".join([*map(varint, lengths), rest]), checksum(fixed, rest)
+
+
+def _strings(piece: Piece, file: DataFiles, data: bytes) -> Array | None:
+    """Read every length as a varint, four bytes of their checksum, and then every string."""
+    view, at, lengths = memoryview(data), 0, []
+    try:
+        for _ in range(_count(piece.box)):
+            length, at = read_varint(view, at)
+            lengths.append(length)
+        fixed = _fixed_width(lengths, file.byte_order)
+    except (IndexError, OverflowError):
+        return None
+    offsets = list(itertools.accumulate(lengths, initial=at + 4))
+    if offsets[-1] != len(data) or checksum(fixed, data[at:]) != piece.checksum:
+        return None
+    return np.array([data[start:end] for start, end in itertools.pairwise(offsets)], object)
+
+
+def _fixed_width(lengths: list[int], byte_order: Literal["little", "big"]) -> bytes:
+    """Return the lengths of strings in the form that their checksum is taken of."""
+    return b"".join(n.to_bytes(4 if n < 2**32 else 8, byte_order) for n in lengths)
+
+
+def _require_bytes(piece: Piece) -> None:
+    if file := piece.file:
+        file.files.read(file.name(piece.shard), piece.offset + piece.size, 0)
 
 
 def is_readable(entry: Entry) -> bool:

@@ -32,6 +32,11 @@ def extents_of(message: Proto) -> list[tuple[int, int]]:
     return [(e.start, e.length if e.HasField("length") else _WHOLE) for e in message.extent]
 
 
+def extent_fields(extents: list[tuple[int, int]]) -> list[dict[str, int]]:
+    """The reverse of `extents_of`."""
+    return [{} if size == _WHOLE else {"start": start, "length": size} for start, size in extents]
+
+
 def box_of(extents: list[tuple[int, int]], shape: Sequence[int]) -> Box | None:
     """None if the extents do not lie within `shape`."""
     if len(extents) != len(shape):

@@ -1,4 +1,4 @@
-"""Reads a checkpoint's index, which is a LevelDB table: sorted keys and values, in blocks."""
+"""Reads and writes a checkpoint's index, a LevelDB table: sorted keys and values, in blocks."""
 
 from collections.abc import Iterator
 
@@ -6,13 +6,14 @@ import cramjam
 import google_crc32c
 
 from graphdef_ir.converter.protos.foreign import TABLE_MAGIC
-from graphdef_ir.converter.protos.wire import read_varint
+from graphdef_ir.converter.protos.wire import read_varint, varint
 
 _FOOTER = 48
 _TRAILER = 5
 _PLAIN, _SNAPPY = 0, 1
 # Snappy shrinks to a 22nd at best, and a writer spells out every 16th key.
 _MAX_GROWTH = 32
+_BLOCK_BYTES = 4096
 
 
 class DamagedTable(Exception):
@@ -44,6 +45,35 @@ def read_table(data: bytes) -> dict[bytes, bytes]:
     except (IndexError, cramjam.DecompressionError):
         raise DamagedTable("is damaged: a block cannot be read") from None
     return table
+
+
+def write_table(table: dict[bytes, bytes]) -> bytes:
+    """Write plain blocks in which every key is spelled out."""
+    data = bytearray()
+
+    def add_block(entries: list[tuple[bytes, bytes]]) -> bytes:
+        block, starts = bytearray(), []
+        for key, value in entries:
+            starts.append(len(block))
+            block += b"".join([varint(0), varint(len(key)), varint(len(value)), key, value])
+        for number in (*(starts or [0]), len(starts) or 1):
+            block += number.to_bytes(4, "little")
+        handle = varint(len(data)) + varint(len(block))
+        block.append(_PLAIN)
+        data.extend(block + checksum(bytes(block)).to_bytes(4, "little"))
+        return handle
+
+    blocks: list[list[tuple[bytes, bytes]]] = []
+    room = 0
+    for key, value in sorted(table.items()):
+        if room <= 0:
+            blocks.append([])
+            room = _BLOCK_BYTES
+        blocks[-1].append((key, value))
+        room -= len(key) + len(value)
+    index = [(entries[-1][0], add_block(entries)) for entries in blocks]
+    handles = add_block([]) + add_block(index)
+    return bytes(data) + handles.ljust(_FOOTER - len(TABLE_MAGIC), b"\0") + TABLE_MAGIC
 
 
 def _handle(view: memoryview, at: int) -> tuple[int, int, int]:

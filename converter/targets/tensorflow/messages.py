@@ -61,7 +61,10 @@ class TensorFlow(Target[Selection]):
         message = encode_model(b"".join(pieces), document.kind, self.encoding, findings)
         product = Product(document.kind, message, signature=written_signature(document))
         if document.kind != "saved_model":
+            sources.require_unchanged_state(f"A {document.kind}")
             return product
+        if sources.has_changed_state:
+            product = product._replace(message=None)  # The graph alone would lack them.
         folder = SavedModelFolder(document, message, self.encoding, sources)
         return product._replace(folder=folder.contents, entries=SAVED_MODELS[:2])
 

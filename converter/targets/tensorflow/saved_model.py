@@ -1,5 +1,6 @@
 """The files of a SavedModel's folder, and whether its variables and assets fit its graph."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,17 +15,23 @@ from graphdef_ir.converter.pipelines.freeze.load_steps import ASSIGN_OPS, LoadSt
 from graphdef_ir.converter.pipelines.freeze.variables import declared_dtype, declared_shape
 from graphdef_ir.converter.protos.files import Files
 from graphdef_ir.converter.protos.finding import SAVED_MODELS
+from graphdef_ir.converter.protos.overlay import Overlay
 from graphdef_ir.converter.protos.reading import Parsed, read_model
 from graphdef_ir.converter.protos.sources import OpenModel
 from graphdef_ir.converter.rewrite.rewriter import refusing_at
 from graphdef_ir.converter.serde.checkpoints.opening import checkpoint_of
 from graphdef_ir.converter.serde.checkpoints.reader import Checkpoint
+from graphdef_ir.converter.serde.checkpoints.writer import (
+    DATA_SUFFIX,
+    INDEX_SUFFIX,
+    CheckpointWriter,
+)
 from graphdef_ir.converter.serde.containers.assets import declared_assets
 from graphdef_ir.converter.serde.exporting.message import MAX_MESSAGE_BYTES
 from graphdef_ir.converter.serde.importing.document import import_document
 from graphdef_ir.converter.serde.index.symbol_table import bodies
 from graphdef_ir.converter.serde.to_core import to_core
-from graphdef_ir.converter.targets.target import Copied, File, Folder, not_empty
+from graphdef_ir.converter.targets.target import Copied, File, Folder, Streamed, not_empty
 from graphdef_ir.schemas.document import Document
 from graphdef_ir.schemas.options import Encoding, Limits
 
@@ -32,6 +39,8 @@ GRAPH_FILES = {"binary": "saved_model.pb", "text": "saved_model.pbtxt"}
 PARTS = ("variables", "assets", "assets.extra", "debug", "keras_metadata.pb", "tfhub_module.pb")
 FINGERPRINT = "fingerprint.pb"
 _DEBUG_INFO = "debug/saved_model_debug_info.pb"
+_VARIABLES = "variables/variables"
+_CHECKPOINT_FILE = re.compile(rf"{_VARIABLES}(\.index|\.data-\d+-of-\d+)")
 _CURE = "Name the SavedModel folder that it belongs to with `weights`, or write only a .pb file."
 
 
@@ -61,6 +70,24 @@ class SavedModelFolder:
         return Folder({**files, self._name: self._graph}, folders)
 
     def _other_files(self) -> tuple[dict[str, Copied], dict[str, File]]:
+        """Return the inner folders and the files beside the graph, with their changes."""
+        folders, files = self._old_files()
+        if not self._sources.has_changed_state:
+            return folders, files
+        new = self._sources.changed_files
+        changed = Files(Overlay(None, new))
+        files = {name: file for name, file in files.items() if name not in new}
+        files |= {name: Copied(changed, name) for name in changed.walk()}
+        if checkpoint := self._sources.variables:
+            files = {n: file for n, file in files.items() if not _CHECKPOINT_FILE.fullmatch(n)}
+            writer = CheckpointWriter(checkpoint)
+            files[_VARIABLES + DATA_SUFFIX] = Streamed(writer.data_size, writer.data)
+            files[_VARIABLES + INDEX_SUFFIX] = Streamed(0, lambda: iter([writer.index]))
+        above = {up.as_posix() for name in files for up in Path(name).parents[:-1]}
+        folders = {name: Copied(changed, name) for name in above} | folders
+        return dict(sorted(folders.items())), files
+
+    def _old_files(self) -> tuple[dict[str, Copied], dict[str, File]]:
         if self._owner is None or (source := self._owner.files) is None:
             return {}, {}
         names, folders = source.listing()
@@ -77,9 +104,9 @@ class SavedModelFolder:
         return inner, {name: Copied(source, name) for name in names}
 
     def _in_place(self, folder: Path, name: str) -> Folder:
-        """Replace only the graph, in the folder of the model that the graph belongs to."""
+        """Replace only what has changed, in the folder of the model that the graph belongs to."""
         own = self._owner.files if self._owner else None
-        if self._sources.is_embedded:
+        if self._sources.is_embedded or (self._sources.has_changed_state and not own):
             raise OutputError(f"{not_empty(folder)}. Write to a new folder")
         if own and not (own.path and folder.samefile(own.path)):
             raise OutputError(f"{not_empty(folder)}. Write to a new folder, or to the model's own")
@@ -94,7 +121,13 @@ class SavedModelFolder:
             )
         self._require_fit(self._owner or OpenModel(bytes, Files.on_disk(folder), SAVED_MODELS[0]))
         superseded = [old] if old and old != name else []
-        return Folder({name: self._graph}, {}, [name, *self._stale], superseded)
+        swapped = {path.partition("/")[0] for path in self._sources.changed_files}
+        swapped |= {"variables"} if self._sources.variables else set()
+        folders, files = self._other_files() if swapped else ({}, {})
+        folders = {path: one for path, one in folders.items() if path.split("/")[0] in swapped}
+        files = {path: one for path, one in files.items() if path.split("/")[0] in swapped}
+        replaced = [name, *self._stale]
+        return Folder({**files, name: self._graph}, folders, replaced, superseded, sorted(swapped))
 
     def _has_same_state(self, other: bytes) -> bool:
         """Whether two SavedModels describe the same objects, variables and assets."""
@@ -112,14 +145,17 @@ class SavedModelFolder:
 
     def _require_fit(self, owner: OpenModel | None) -> None:
         """Refuse a graph that TensorFlow could not load with the files of `owner`."""
-        checkpoint = checkpoint_of(owner) if owner else None
-        if checkpoint and owner is self._sources.graph:
+        sources, files = self._sources, owner.files if owner else None
+        if is_changed := sources.has_changed_state:
+            files = Files(Overlay(files, sources.changed_files))
+        checkpoint = (is_changed and sources.variables) or (checkpoint_of(owner) if owner else None)
+        if checkpoint and owner is sources.graph and not is_changed:
             return
         for document in _meta_graphs(self._graph, self._sources.limits):
             meta = document.meta_graph
             assert meta is not None
             for _, name in declared_assets(meta):
-                if not (owner and owner.files and f"assets/{name}" in owner.files):
+                if not (files and f"assets/{name}" in files):
                     message = f"The folder would lack the asset {quote(name)} that the graph needs."
                     raise InvalidError.of("missing-file", f"{message} {_CURE}")
             if meta.saver is None:

@@ -33,7 +33,12 @@ class Side(NamedTuple):
 
     @classmethod
     def of(cls, model: Model) -> "Side":
-        if (owner := model.sources.owner) is None:
+        sources, owner = model.sources, model.sources.owner
+        if sources.has_changed_state and (sources.variables or owner):
+            files = sources.files()
+            variables = sources.variables or (checkpoint_of(owner) if owner else None)
+            return cls(model.document, variables, files and Assets(files))
+        if owner is None:
             return cls(model.document)
         try:
             checkpoint = checkpoint_of(owner)

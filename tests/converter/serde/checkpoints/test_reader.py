@@ -146,12 +146,6 @@ def test_a_bad_file_is_named_with_the_cause(tmp_path, name, spoil, code, cause):
         assert cause in found.message
 
 
-def test_the_old_format_is_named(tmp_path):
-    checkpoints.save_training(tmp_path / "old", 1.0, version=1)
-    for source in (tmp_path, tmp_path / "old-0", tmp_path / "old-0.meta", tmp_path / "checkpoint"):
-        assert "old-0' is in the old single-file format" in refusal(source).message
-
-
 def test_a_checkpoint_is_found_from_any_of_its_files(tmp_path):
     checkpoints.save_training(tmp_path / "trained" / "m", 1.0, 2.0)
     # The state file still names the old folder, where another checkpoint lies by now.

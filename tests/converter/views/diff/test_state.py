@@ -73,11 +73,11 @@ def test_it_says_what_it_could_not_compare(saved, tmp_path):
         ]
 
 
-def test_the_old_format_never_passes_for_the_same(tmp_path):
+def test_single_file_checkpoints_are_compared(tmp_path):
     save_training(tmp_path / "m", 1.0, 2.0, version=1)
-    for pair in ([tmp_path / "m-0.meta", tmp_path / "m-1.meta"], [tmp_path, tmp_path]):
-        with pytest.raises(UnreadableError, match="old single-file format"):
-            diff_models(*pair)
+    [change] = diff_models(tmp_path / "m-0.meta", tmp_path / "m-1.meta").changes
+    assert "'w' has other contents" in change.message
+    assert diff_models(tmp_path, tmp_path).same
 
 
 def test_damaged_weights_never_pass_for_the_same(saved):
