@@ -83,7 +83,9 @@ def declared(options: Any) -> list[Option]:
 READING, WRITING = "Reading", "Writing"
 _reading, writing = partial(About, heading=READING), partial(About, heading=WRITING)
 TAGS = "The comma-separated tags of a SavedModel's meta graph."
-ENCODING = "How to write the model. json is protobuf's own, and tfjs is for TensorFlow.js."
+ENCODING = (
+    "How to write the model. json is protobuf's own, tfjs is TensorFlow.js, and onnx is ONNX."
+)
 SHAPES = About("Whether shapes that do not fit are ignored, a warning or an error.")
 
 
@@ -164,7 +166,17 @@ class WriteOptions(SourceOptions):
     ] = None
     kind: Annotated[Kind | None, writing("What to write.", left_out="the input's kind")] = None
     float16: Annotated[bool, writing("With tfjs, store the weights as float16.")] = False
+    inputs_as_nchw: Annotated[
+        Items, writing("With onnx, take this image channels first.", "KEY")
+    ] = ()
+    outputs_as_nchw: Annotated[
+        Items, writing("With onnx, give this image channels first.", "KEY")
+    ] = ()
     force: Annotated[bool, writing("Write the model in spite of errors.")] = False
+
+
+FORM_OPTIONS = ("kind", "encoding", "float16", "inputs_as_nchw", "outputs_as_nchw")
+"""The options that say in what form a model is written. None of them is for a document."""
 
 
 @dataclass(frozen=True, kw_only=True)

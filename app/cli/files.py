@@ -13,7 +13,7 @@ from graphdef_ir.converter.model.tags import require_serving
 from graphdef_ir.converter.output import losses, saving, suffixes
 from graphdef_ir.converter.output.guard import Guard, Loss
 from graphdef_ir.converter.output.streams import STREAM
-from graphdef_ir.schemas.options import Encoding, Limits
+from graphdef_ir.schemas.options import FORM_OPTIONS, Encoding, Limits
 
 
 class Files:
@@ -91,7 +91,7 @@ class Files:
         given: dict[str, Any],
     ) -> bool:
         """Whether a changed model is written as a document. Without a suffix, the input decides."""
-        if given.keys() & {"kind", "encoding", "float16"} or self.guard.output.endswith("/"):
+        if given.keys() & FORM_OPTIONS or self.guard.output.endswith("/"):
             return False
         by_suffix = suffixes.encoding_of(self.guard.output)
         if by_suffix is None:

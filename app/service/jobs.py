@@ -17,7 +17,7 @@ from graphdef_ir.converter.api.results import Edited, Export, file_name, written
 from graphdef_ir.converter.api.text import json_pieces, parse_json, prefix_of
 from graphdef_ir.converter.api.views import npz_of
 from graphdef_ir.schemas.edit_options import EditOptions, MergeOptions
-from graphdef_ir.schemas.options import ImportOptions
+from graphdef_ir.schemas.options import FORM_OPTIONS, ImportOptions
 from graphdef_ir.schemas.variables import Variables
 
 SVG, TEXT, NPZ, ZIP = "image/svg+xml", "text/plain", "application/octet-stream", "application/zip"
@@ -137,7 +137,8 @@ def freeze(file: Path, answer: str = "model", tensors: str = "inline", **options
     options["edits"] = _edits(options.get("edits"))
     if answer in ("model", "zip"):
         return _download(graphdef_ir.freeze_model(file, **options), answer)
-    options |= {"encoding": "binary", "float16": False}
+    if answer == "document":
+        options = {k: v for k, v in options.items() if k == "kind" or k not in FORM_OPTIONS}
     frozen = graphdef_ir.freeze_model(file, **options)
     document = (
         frozen.as_model(detach=tensors == "detach").document if answer == "document" else None
@@ -180,7 +181,7 @@ def _json(record: Any) -> Answer:
 def _download(result: Export | Edited, answer: str) -> Answer:
     """The file's name is for Swagger UI and `curl -OJ`. Text can still be shown in a browser."""
     written = written_of(result)
-    if answer == "zip":
+    if answer == "zip" or written.product.named:
         if written.product.folder is None:
             raise Refusal(
                 422, "bad-parameter", f"A {written.kind} is one file, and no folder to zip."

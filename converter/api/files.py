@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from graphdef_ir.converter.api.options import validated
 from graphdef_ir.converter.errors import InvalidError, OutputError
@@ -31,17 +32,17 @@ def save_model(
     *,
     kind: Kind | None = None,
     encoding: Encoding | None = None,
-    float16: bool = False,
     force: bool = False,
+    **form: Any,
 ) -> Written | None:
     """Export an edited model and write it. A `.json` path gets the document, and returns None."""
     output = os.fspath(path)
-    if suffixes.encoding_of(output) == "json" and not (kind or encoding or float16):
+    if suffixes.encoding_of(output) == "json" and not (kind or encoding or any(form.values())):
         with _guarding(model.sources, path, losses.of_original) as guard:
             saving.save_bytes(dump_json(model.document), guard, "document")
         return None
     kind, encoding = suffixes.form_of(output, kind, encoding)
-    given = {"kind": kind, "encoding": encoding, "float16": float16, "force": force}
+    given = {"kind": kind, "encoding": encoding, "force": force, **form}
     written = export(model, validated(ExportOptions, given))
     save_written(written, path, losses.of_original)
     return written

@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from graphdef_ir.converter.api.files import FilePath, save_model, save_written
 from graphdef_ir.converter.model.model import Model
@@ -22,7 +22,7 @@ from graphdef_ir.schemas.diagnostics import Diagnostic, Rename
 from graphdef_ir.schemas.document import Document
 from graphdef_ir.schemas.edit_options import ChangeOptions
 from graphdef_ir.schemas.frozen import FreezeReport, Taken
-from graphdef_ir.schemas.options import DEFAULT_LIMITS, Encoding, ExportOptions, Kind
+from graphdef_ir.schemas.options import DEFAULT_LIMITS, FORM_OPTIONS, Encoding, ExportOptions, Kind
 
 MEDIA_TYPES = [target.media_type for target in TARGETS.values()]
 
@@ -32,7 +32,7 @@ class Export:
     """A written model, and what export has to say about it."""
 
     model: bytes = field(repr=False)
-    """The model in one piece: a message, or a zip for TensorFlow.js."""
+    """The model in one piece: a message, or a zip for TensorFlow.js and for ONNX past 2 GiB."""
     kind: Kind
     renames: list[Rename]
     diagnostics: list[Diagnostic]
@@ -45,7 +45,7 @@ class Export:
     def of(cls, written: Written, **more: Any) -> Self:
         found = written.findings
         made = cls(
-            model=written.model,
+            model=b"",
             kind=written.kind,
             renames=written.renames,
             diagnostics=found.diagnostics,
@@ -54,7 +54,16 @@ class Export:
             **more,
         )
         vars(made)["_written"] = written
+        del vars(made)["model"]
         return made
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            """Zip a model of several files only once `model` is read: it may take gigabytes."""
+            if name == "model" and self._written:
+                return self._written.model
+            return object.__getattribute__(self, name)
 
     @property
     def files(self) -> dict[str, bytes]:
@@ -141,9 +150,7 @@ class Edited(edits.Edited, dict=True, gc=True):
 
     def save(self, path: FilePath) -> None:
         """Write a file or a folder as the command does. A `.json` path gets the document."""
-        given = {
-            name: getattr(self._options, name) for name in ("kind", "encoding", "float16", "force")
-        }
+        given = {name: getattr(self._options, name) for name in (*FORM_OPTIONS, "force")}
         save_model(self.as_model(), path, **given)
 
     def as_model(self) -> Model:
@@ -175,9 +182,9 @@ def export_options(
     if like and options.kind and not isinstance(TARGETS[like], TensorFlow):
         like = None  # A kind is one of TensorFlow's messages.
     encoding = options.encoding or encoding or like or "binary"
-    return ExportOptions(
-        kind=options.kind or kind, encoding=encoding, float16=options.float16, force=options.force
-    )
+    form = {name: getattr(options, name) for name in FORM_OPTIONS}
+    form |= {"kind": options.kind or kind, "encoding": encoding}
+    return ExportOptions(**form, force=options.force)
 
 
 def file_name(written: Written) -> str:

@@ -1,7 +1,9 @@
 """Writes a result to a file, a folder, a zip or a stream, where the guard lets it."""
 
 import os
+import shutil
 import sys
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from graphdef_ir.converter.errors import OutputError
@@ -9,7 +11,7 @@ from graphdef_ir.converter.output import layout, staging, streams, suffixes
 from graphdef_ir.converter.output.folders import save_folder
 from graphdef_ir.converter.output.guard import Guard
 from graphdef_ir.converter.printable import printable_json
-from graphdef_ir.converter.targets.target import Written
+from graphdef_ir.converter.targets.target import File, Written, chunks_of
 
 _LOSSES = ("no-slot", "lossy-encoding")
 _ZIP = "zip"
@@ -22,6 +24,9 @@ def save(written: Written, guard: Guard) -> list[Path]:
         guard.protect_file(path)
     codes = (found.code for found in written.findings.diagnostics if found.code in _LOSSES)
     lacks = next((f"see the warning {code}" for code in codes), None)
+    if product.named and not (_is_folder_name(output) or _is_zip_name(output)):
+        _save_beside(product.named, guard)
+        return []
     if product.folder and (folder := _folder_for(output, written)):
         is_occupied = folder.is_dir() and any(folder.iterdir())
         contents = product.folder(folder if is_occupied else None)
@@ -63,6 +68,32 @@ def save_bytes(data: bytes, guard: Guard, what: str, lacks: str | None = None) -
             suffixes.require_fitting(output, what)
         guard.check_hiding(path, data)
         staging.replace_file(path, data)
+
+
+def _save_beside(named: Callable[[str], Mapping[str, File]], guard: Guard) -> None:
+    """Write a model's file, and beside it the data files that it names. None is ever half there."""
+    output, path = guard.output, Path(guard.output)
+    if streams.descriptor(output) is not None or (path.exists() and not path.is_file()):
+        raise OutputError("this model takes two files: name a file or a .zip with -o")
+    suffixes.require_fitting(output, "model")
+    real = staging.real(path)
+    files = named(real.name)
+    for name in files:
+        guard.check_file(real.with_name(name), b"", "the result is in another format")
+        staging.require_writable(real.with_name(name))
+        if real.with_name(name).is_dir():
+            raise OutputError(f"{real.with_name(name)} is a folder")
+    with staging.staging(real.parent, path) as hidden:
+        for name, file in files.items():
+            with (hidden / name).open("xb") as opened:
+                opened.writelines(chunks_of(file))
+            if real.exists():
+                shutil.copymode(real, hidden / name)
+        with staging.uninterrupted():
+            # Or a loader could read the old model with the new data.
+            real.unlink(missing_ok=True)
+            for name in files:
+                (hidden / name).replace(real.with_name(name))
 
 
 def _folder_for(output: str, written: Written) -> Path | None:

@@ -9,7 +9,7 @@ from graphdef_ir.schemas.options import Encoding, Kind
 _ENCODINGS = {suffix: name for name, target in TARGETS.items() for suffix in target.suffixes}
 _ARCHIVES = (".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz")
 _OTHER_FORMATS = {
-    *(".onnx", ".tflite", ".h5", ".hdf5", ".keras", ".pt", ".pth", ".safetensors", ".mlmodel"),
+    *(".tflite", ".h5", ".hdf5", ".keras", ".pt", ".pth", ".safetensors", ".mlmodel"),
     *(".ckpt", ".npy", ".npz", ".csv", ".yaml", ".yml", ".xml", ".html", ".dot"),
     *(".svg", ".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf"),
 }

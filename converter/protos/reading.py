@@ -42,6 +42,8 @@ def read_model(
     encoding: Encoding | None = None,
     limits: Limits = DEFAULT_LIMITS,
 ) -> Parsed:
+    if encoding == "onnx":
+        raise InvalidError.of("invalid-option", "ONNX can be written, but not read.")
     opened = open_model(source, limits)
     if opened.message is not None:
         return _read_message(opened.message, kind, limits)

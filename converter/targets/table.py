@@ -50,6 +50,9 @@ def _run(job: Job) -> Written:
     if options.float16 and not target.has_float16:
         able = " or ".join(encoding for encoding, other in TARGETS.items() if other.has_float16)
         raise InvalidError.of("invalid-option", f"`float16` is for encoding={able}.")
+    if (options.inputs_as_nchw or options.outputs_as_nchw) and not target.has_nchw:
+        message = "`inputs_as_nchw` and `outputs_as_nchw` are for encoding=onnx."
+        raise InvalidError.of("invalid-option", message)
     # A model that is given as such was imported unseen, so what import lost counts here.
     imported = job.model.shell.diagnostics if job.model.sources.encoding else []
     for found in imported if options.fail_on_warnings else ():

@@ -110,6 +110,8 @@ class Product(NamedTuple):
     """The names of the file that a loader opens. An output with such a name means its folder."""
     signature: Signature | None = None
     """The inputs and outputs, each with the name that was written as its `value`."""
+    named: Callable[[str], Mapping[str, File]] | None = None
+    """For a model that names data files beside itself: all the files, given the model's name."""
 
 
 class Target(ABC, Generic[S]):
@@ -123,6 +125,7 @@ class Target(ABC, Generic[S]):
     freezing: FreezeRules
     is_binary = True
     has_float16 = False
+    has_nchw = False
     findings: type[Findings] = Findings
 
     @abstractmethod

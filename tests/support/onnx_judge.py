@@ -50,16 +50,20 @@ def traced(function, *inputs, shapes=None):
     return graph, [x.op.name for x in xs], [y.op.name for y in ys]
 
 
-def check(function, *inputs, shapes=None, others=(), tolerance=1e-5, **options):
+def check(function, *inputs, shapes=None, others=(), tolerance=1e-5, ops="", **options):
     """Converts `function`, and compares the numbers for `inputs` and for each list in `others`.
 
     Without `shapes`, it does so with fixed sizes, and then with all sizes free. Returns the model.
+    `ops` names, with spaces between, the ops that this is a case of. The graph must have them.
     """
     inputs = [np.asarray(x) for x in inputs]
     free = [[None] * x.ndim for x in inputs]
     for chosen in [shapes] if shapes else [[x.shape for x in inputs], free]:
         graph, names, outputs = traced(function, *inputs, shapes=chosen)
-        frozen = freeze_model(graph.as_graph_def(), extract=outputs, encoding="onnx", **options)
+        graph_def = graph.as_graph_def()
+        bodies = [graph_def.node, *(f.node_def for f in graph_def.library.function)]
+        assert set(ops.split()) <= {node.op for body in bodies for node in body}
+        frozen = freeze_model(graph_def, extract=outputs, encoding="onnx", **options)
         runner = session(frozen.model)
         with v1.Session(graph=graph, config=_CONFIG) as judge:
             for arrays in [inputs, *(others if shapes or chosen is free else ())]:

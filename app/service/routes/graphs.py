@@ -69,7 +69,7 @@ _MODEL = answer(
 )
 _EDITED = answer("The new document, and what was done.", json_content(Edited))
 _EDIT, _MERGE = edit_options.EditOptions, edit_options.MergeOptions
-_WRITING = ("kind", "encoding", "float16")
+_WRITING = options.FORM_OPTIONS
 
 _post(
     "/import",

@@ -10,12 +10,14 @@ from graphdef_ir.converter.analysis.shapes.dims import Dims
 from graphdef_ir.converter.errors import Fault
 from graphdef_ir.converter.ir.values.elements import Array
 
+UNSUPPORTED = "onnx-unsupported"
+
 
 class UnsupportedError(Fault):
     """A node that ONNX cannot compute as TensorFlow does. `reason` is a whole sentence."""
 
     def __init__(self, reason: str) -> None:
-        super().__init__("onnx-unsupported", reason)
+        super().__init__(UNSUPPORTED, reason)
 
 
 @dataclass(eq=False)
@@ -24,6 +26,13 @@ class Source:
 
     name: str
     """The name that it asks for."""
+
+
+@dataclass(eq=False)
+class Input(Source):
+    """An input of the model."""
+
+    default: Array | None = None
 
 
 @dataclass(eq=False)

@@ -8,11 +8,14 @@ from typing import Any
 
 from onnx import defs
 
+from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.targets.onnx.graph import UnsupportedError
 
 OPSET = 18
 ML_DOMAIN, ML_OPSET = "ai.onnx.ml", 2
 _ONNX_NAMES = {"float": "float32", "double": "float64"}
+# These give the same bits for signed and unsigned integers.
+_SIGN_BLIND = ("Add", "Sub", "Mul", "Equal", "Where", "CumSum", "Einsum", "Trilu")
 # Each holds every value of the key, but for float32 in place of float64.
 _STAND_INS = {
     "bool": ("uint8", "int32", "int64", "float32"),
@@ -20,6 +23,14 @@ _STAND_INS = {
     **dict.fromkeys(("int32", "uint32"), ("int64", "float64")),
     **dict.fromkeys(("float16", "bfloat16", "float64"), ("float32",)),
 }
+
+
+def can_hold(dtype: str) -> bool:
+    """Whether ONNX Runtime has tensors of this dtype. Quantized integers count as plain ones."""
+    found = dtypes.BY_NAME.get(dtype)
+    if found is None or found.family in ("opaque", "complex"):
+        return False
+    return not (found.narrow_bits or dtype.startswith("float8"))
 
 
 @functools.cache
@@ -56,6 +67,10 @@ def kernel_dtype(op_type: str, variable: str, dtype: str) -> str:
     allowed = allowed_dtypes(op_type, variable)
     if len(allowed) == 1 and {dtype, *allowed} <= {"int32", "int64"}:
         return allowed[0]
+    if (op_type, dtype) == ("Equal", "string"):
+        return dtype  # The model then gets opset 19.
+    if dtype == "uint64" and op_type in _SIGN_BLIND:
+        return "int64"
     running = _kernels().get(op_type, {}).get(variable, allowed)
     for candidate in (dtype, *_STAND_INS.get(dtype, ())):
         if candidate in allowed and candidate in running:

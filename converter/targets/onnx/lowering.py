@@ -14,6 +14,7 @@ from graphdef_ir.converter.ir import graph as core
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.order import reachable, topological_order
 from graphdef_ir.converter.ir.values import dtypes
+from graphdef_ir.converter.targets.onnx import kernels
 from graphdef_ir.converter.targets.onnx.builder import Builder
 from graphdef_ir.converter.targets.onnx.graph import Graph, Op, Tensor, UnsupportedError
 
@@ -78,6 +79,9 @@ class Lowering:
                 raise UnsupportedError("ONNX has no such op.")
             if any(one is None for one in inputs):
                 return  # The refusal lies earlier.
+            for dtype in (dtypes.base(value.dtype or "") for value in node.outputs):
+                if dtype.startswith(("float8", "float4", "int4", "int2", "uint4", "uint2")):
+                    raise UnsupportedError(f"ONNX Runtime cannot compute with {dtype}.")
             rule = _rule(node, inputs)
             outputs = rule.lower(b, *inputs, **{name: node.attr(name) for name in rule.attrs})
         except Fault as fault:
@@ -140,7 +144,5 @@ def _rule(node: Node, inputs: list[Lowered]) -> _Rule:
 
 def _stand_in(b: Builder, value: Value) -> Tensor | None:
     """Takes the place of a refused output, so that the nodes after it are still tried."""
-    dtype = dtypes.BY_NAME.get(dtypes.base(value.dtype or ""))
-    if dtype is None or dtype.family in ("opaque", "complex"):
-        return None
-    return b.add("Refused", [], [dtype.name])[0]
+    dtype = dtypes.base(value.dtype or "")
+    return b.add("Refused", [], [dtype])[0] if kernels.can_hold(dtype) else None

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper
+from onnx import helper
 
 from graphdef_ir.converter.analysis.shapes.dims import Dim
 from graphdef_ir.converter.ir.names import NameMaker
@@ -14,7 +14,8 @@ from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.ir.values.elements import Array
 from graphdef_ir.converter.targets.onnx import kernels
 from graphdef_ir.converter.targets.onnx.builder import DType
-from graphdef_ir.converter.targets.onnx.graph import Constant, Graph, Op, Source, Tensor
+from graphdef_ir.converter.targets.onnx.graph import Constant, Graph, Input, Op, Source, Tensor
+from graphdef_ir.converter.targets.onnx.weights import element_type, tensor_message
 
 # Constants of at most this many elements are shared if they are equal.
 _MAX_SHARED = 64
@@ -24,19 +25,16 @@ def to_model(
     graph: Graph,
     inputs: Mapping[str, Tensor],
     outputs: Mapping[str, Tensor],
-    store: Callable[[Array, str], onnx.TensorProto] = numpy_helper.from_array,
+    store: Callable[[Array, str], onnx.TensorProto],
 ) -> onnx.ModelProto:
     """`inputs` and `outputs` are by their ONNX names. `store` makes the message of a constant."""
     writer = _Writer(inputs, outputs)
     graph.inputs, graph.outputs = list(inputs.values()), list(outputs.values())
-    opsets = {"": kernels.OPSET}
     main = writer.graph(graph, "main", list(outputs))
-    for schema in map(kernels.schema_of, writer.op_types):
-        least = kernels.ML_OPSET if schema.domain else schema.since_version
-        opsets[schema.domain] = max(opsets.get(schema.domain, 0), least)
-    imports = [helper.make_opsetid(*item) for item in opsets.items()]
+    imports = [helper.make_opsetid(*item) for item in writer.opsets.items()]
     ir_version = helper.find_min_ir_version_for(imports)
     model = helper.make_model(main, opset_imports=imports, ir_version=ir_version)
+    model.producer_name = "graphdef-ir"
     for name, array in writer.constants.items():
         model.graph.initializer.append(store(array, name))
     return model
@@ -52,7 +50,11 @@ class _Writer:
         self._names: dict[Hashable, str] = {_key(x): name for name, x in inputs.items()}
         self._free_sizes: dict[Dim, str] = {}
         self.constants: dict[str, Array] = {}
-        self.op_types: set[str] = set()
+        for name, x in inputs.items():
+            # An initializer with the name of an input is that input's default.
+            if isinstance(x.source, Input) and x.source.default is not None:
+                self.constants[name] = x.source.default
+        self.opsets = {"": kernels.OPSET}
 
     def graph(self, graph: Graph, name: str, output_names: list[str] | None = None) -> Any:
         """Each output must come from a node of this very graph, under a name of its own."""
@@ -62,7 +64,7 @@ class _Writer:
         for output, wanted in zip(graph.outputs, names, strict=True):
             if output.source in own and _key(output) not in self._names:
                 self._names[_key(output)] = wanted
-            else:
+            elif self._names.get(_key(output)) != wanted:
                 copies.append((output, wanted))
         inputs = [self._info(self._name(x), x, is_main) for x in graph.inputs]
         nodes = [self._node(op) for op in graph.ops if op in self._live]
@@ -73,19 +75,19 @@ class _Writer:
         return helper.make_graph(nodes, name, inputs, outputs)
 
     def _node(self, op: Op) -> Any:
-        self.op_types.add(op.op_type)
+        domain, version = _opset_of(op)
+        self.opsets[domain] = max(self.opsets.get(domain, 0), version)
         name = self._node_names.fresh(op.name)
         inputs = [self._name(x) if x else "" for x in op.inputs]
         outputs = [self._name(Tensor(op, "", index)) for index in range(op.output_count)]
         attrs = {key: self._attr(value, f"{name}/{key}") for key, value in op.attrs.items()}
-        domain = kernels.schema_of(op.op_type).domain or None
-        return helper.make_node(op.op_type, inputs, outputs, name, domain=domain, **attrs)
+        return helper.make_node(op.op_type, inputs, outputs, name, domain=domain or None, **attrs)
 
     def _attr(self, value: Any, name: str) -> Any:
         if isinstance(value, Graph):
             return self.graph(value, name)
         if isinstance(value, np.ndarray):
-            return numpy_helper.from_array(value)
+            return tensor_message(value)
         return _element_type(value) if isinstance(value, DType) else value
 
     def _name(self, x: Tensor) -> str:
@@ -111,6 +113,14 @@ class _Writer:
         return name if size is None else self._free_sizes.setdefault(size, name)
 
 
+def _opset_of(op: Op) -> tuple[str, int]:
+    """The domain of an op, and the first version of it that will do."""
+    schema = kernels.schema_of(op.op_type)
+    if op.op_type == "Equal" and op.inputs[0] and op.inputs[0].dtype == "string":
+        return "", 19
+    return schema.domain, kernels.ML_OPSET if schema.domain else schema.since_version
+
+
 def _key(x: Tensor) -> Hashable:
     array = x.array
     if array is None or array.size > _MAX_SHARED or array.dtype == object:
@@ -120,4 +130,4 @@ def _key(x: Tensor) -> Hashable:
 
 def _element_type(dtype: str) -> int:
     layout = np.dtype(bool) if dtype == "bool" else dtypes.BY_NAME[dtype].array
-    return helper.np_dtype_to_tensor_dtype(layout)
+    return element_type(layout)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from graphdef_ir.converter.targets.onnx.graph import Tensor
+from graphdef_ir.converter.targets.onnx.graph import Tensor, UnsupportedError
 from graphdef_ir.converter.targets.onnx.lowering import Lowered, NodeBuilder, lowers
 
 
@@ -17,7 +17,18 @@ def const(b: NodeBuilder) -> Tensor:
 @lowers(
     *("Identity", "IdentityN", "StopGradient", "PreventGradient", "Snapshot", "DeepCopy"),
     *("CheckNumerics", "CheckNumericsV2", "EnsureShape", "GuaranteeConst"),
+    *("PlaceholderWithDefault", "RefIdentity", "DebugGradientIdentity", "DebugIdentityV2"),
     taking=object,
 )
 def identity(b: NodeBuilder, *inputs: Lowered) -> list[Lowered]:
     return list(inputs)
+
+
+@lowers("Print", taking=object)
+def print_(b: NodeBuilder, x: Lowered, *printed: Lowered) -> Lowered:
+    return x
+
+
+@lowers("Placeholder", "PlaceholderV2")
+def unlisted_input(b: NodeBuilder) -> Tensor:
+    raise UnsupportedError("The signature lacks this input. Give it a value with `set_value`.")
