@@ -78,6 +78,7 @@ class EditOptions(ChangeOptions):
     remove_dead_nodes: Annotated[bool, _simplifying("Remove what no output needs.")] = False
     simplify: Annotated[bool, About("Inline, fold and remove until nothing changes.")] = False
     skip: Annotated[Items, _simplifying("With `simplify`, leave this pass out.", "PASS")] = ()
+    channels_last: Annotated[bool, _placing("Rewrite NCHW ops, so that any CPU runs them.")] = False
     sink_into_branches: Annotated[bool, _placing("Move nodes into their one branch.")] = False
     strip_devices: Annotated[bool, _placing("Clear every device.")] = False
     set_device: Annotated[Pairs, _placing("Move what is on a matching device.", "FROM=TO")] = ()

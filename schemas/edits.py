@@ -14,6 +14,7 @@ from graphdef_ir.schemas.placement import (
 )
 from graphdef_ir.schemas.shapes import InferShapes, StripShapes
 from graphdef_ir.schemas.simplifying import (
+    ChannelsLast,
     DedupeNodes,
     FoldBatchNorms,
     FoldConstants,
@@ -145,6 +146,7 @@ Edit = (
     | StripAsserts
     | Simplify
     | Unfuse
+    | ChannelsLast
     | SinkIntoBranches
     | PropagateDevices
     | PlaceConstants

@@ -51,3 +51,7 @@ class Simplify(BaseEdit, tag="simplify", kw_only=True):
 
 class Unfuse(BaseEdit, tag="unfuse", kw_only=True):
     """Turns the fused ops of Grappler and TensorFlow.js into plain ones."""
+
+
+class ChannelsLast(BaseEdit, tag="channels_last", kw_only=True):
+    """Turns NCHW convolutions, pools and batch norms into NHWC ones, which any CPU runs."""

@@ -26,6 +26,7 @@ from graphdef_ir.converter.passes.interface.extract import extract
 from graphdef_ir.converter.passes.interface.rename import rename
 from graphdef_ir.converter.passes.interface.replace_uses import replace_uses
 from graphdef_ir.converter.passes.interface.set_value import set_value
+from graphdef_ir.converter.passes.layout.channels import channels_last
 from graphdef_ir.converter.passes.placement.place_constants import place_constants
 from graphdef_ir.converter.passes.placement.propagate_devices import propagate_devices
 from graphdef_ir.converter.passes.placement.remove_stale_colocations import remove_stale_colocations
@@ -42,6 +43,7 @@ from graphdef_ir.schemas.changes import BaseEdit
 PASSES: dict[type[BaseEdit], Callable[[Rewriter, Any], None]] = {
     edits.AddDefaultAttrs: add_default_attrs,
     edits.Bypass: bypass,
+    simplifying.ChannelsLast: channels_last,
     edits.DedupeConstants: dedupe_constants,
     simplifying.DedupeNodes: dedupe_nodes,
     edits.Extract: extract,
