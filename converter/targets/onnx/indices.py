@@ -1,6 +1,6 @@
 """Arithmetic on sizes, axes and indices, which the lowerings of array ops share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from graphdef_ir.converter.targets.onnx.builder import Builder, Operand
@@ -84,3 +84,29 @@ def move_axis(b: Builder, x: Tensor, source: int, target: int) -> Tensor:
 def cut(b: Builder, x: Tensor, start: Operand, end: Operand, axis: int) -> Tensor:
     """`x[start:end]` along one axis."""
     return b.Slice(x, b.vector(start), b.vector(end), [axis])
+
+
+def flat_indices(b: Builder, indices: Tensor, sizes: Tensor) -> Tensor:
+    """For coordinates along the last axis of `indices`, the place in an array of `sizes`."""
+    depth = length_of(indices, "indices", -1)
+    if depth == 0:
+        return filled(b, 0, "int64", b.sizes(indices, 0, -1))
+    places = item(b, indices, 0, -1)
+    for axis in range(1, depth):
+        places = b.Add(b.Mul(places, item(b, sizes, axis)), item(b, indices, axis, -1))
+    return with_rank(places, indices.rank - 1)
+
+
+def require_valid_indices(policy: str | None) -> None:
+    if policy == "IGNORE":
+        raise UnsupportedError("ONNX cannot skip bad indices, as `bad_indices_policy` asks.")
+
+
+def repeat(
+    b: Builder, count: Operand, step: Callable[..., Sequence[Tensor]], *state: Tensor
+) -> list[Tensor]:
+    """A Loop that does `state = step(index, *state)` for each index below `count`."""
+    index, go_on = b.const(0, "int64"), b.const(True, "bool")
+    body = b.subgraph(lambda at, on, *held: [on, *step(at, *held)], index, go_on, *state)
+    inputs = [b.tensor(count, "int64"), go_on, *state]
+    return b.add("Loop", inputs, [x.dtype for x in state], body=body)

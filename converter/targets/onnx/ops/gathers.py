@@ -4,15 +4,15 @@ from graphdef_ir.converter.targets.onnx.graph import Tensor
 from graphdef_ir.converter.targets.onnx.indices import (
     append_axes,
     filled,
+    flat_indices,
     flatten,
     iota,
-    item,
     length_of,
     move_axis,
     one_int,
     product,
+    require_valid_indices,
     size,
-    with_rank,
 )
 from graphdef_ir.converter.targets.onnx.lowering import NodeBuilder, lowers
 
@@ -40,21 +40,11 @@ def gather(b: NodeBuilder, x: Tensor, indices: Tensor, axis: Tensor, *, batch_di
 
 
 @lowers("GatherNd")
-def gather_nd(b: NodeBuilder, x: Tensor, indices: Tensor) -> Tensor:
+def gather_nd(b: NodeBuilder, x: Tensor, indices: Tensor, *, bad_indices_policy: str) -> Tensor:
     """ONNX Runtime's GatherND cannot take every empty tensor, and its Gather can."""
+    require_valid_indices(bad_indices_policy)
     depth = length_of(indices, "indices", -1)
     return b.Gather(flatten(b, x, depth), flat_indices(b, indices, b.sizes(x, 0, depth)))
-
-
-def flat_indices(b: NodeBuilder, indices: Tensor, sizes: Tensor) -> Tensor:
-    """For coordinates along the last axis of `indices`, the place in an array of `sizes`."""
-    depth = length_of(indices, "indices", -1)
-    if depth == 0:
-        return filled(b, 0, "int64", b.sizes(indices, 0, -1))
-    places = item(b, indices, 0, -1)
-    for axis in range(1, depth):
-        places = b.Add(b.Mul(places, item(b, sizes, axis)), item(b, indices, axis, -1))
-    return with_rank(places, indices.rank - 1)
 
 
 @lowers("SelectV2")
