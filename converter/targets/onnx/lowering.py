@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any, NamedTuple, TypeVar
 
 from graphdef_ir.converter.analysis.shapes.dims import Dims
@@ -17,6 +18,7 @@ from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.targets.onnx import kernels
 from graphdef_ir.converter.targets.onnx.builder import Builder
 from graphdef_ir.converter.targets.onnx.graph import Graph, Op, Tensor, UnsupportedError
+from graphdef_ir.converter.targets.onnx.layer_norms import find_layer_norms
 
 F = TypeVar("F", bound=Callable[..., Any])
 Lowered = Any
@@ -54,6 +56,7 @@ class Lowering:
 
     def __init__(self, shapes: Shapes) -> None:
         self.shapes = shapes
+        self._layer_norms = cache(partial(find_layer_norms, shapes=shapes))
         self.refusals: dict[Node, Fault] = {}
         self.narrowed: dict[Node, set[str]] = {}
 
@@ -82,8 +85,11 @@ class Lowering:
             for dtype in (dtypes.base(value.dtype or "") for value in node.outputs):
                 if dtype.startswith(("float8", "float4", "int4", "int2", "uint4", "uint2")):
                     raise UnsupportedError(f"ONNX Runtime cannot compute with {dtype}.")
-            rule = _rule(node, inputs)
-            outputs = rule.lower(b, *inputs, **{name: node.attr(name) for name in rule.attrs})
+            rule, norm = _rule(node, inputs), self._layer_norms(node.graph).get(node)
+            if norm and values.get(norm.x):
+                outputs = norm.lower(b, values[norm.x])
+            else:
+                outputs = rule.lower(b, *inputs, **{name: node.attr(name) for name in rule.attrs})
         except Fault as fault:
             self.refusals[node] = fault
             outputs = [_stand_in(b, value) for value in node.outputs]
