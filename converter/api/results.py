@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from graphdef_ir.converter.api.files import FilePath, save_model, save_written
 from graphdef_ir.converter.model.model import Model
@@ -32,7 +32,7 @@ class Export:
     """A written model, and what export has to say about it."""
 
     model: bytes = field(repr=False)
-    """The model in one piece: a message, or a zip for TensorFlow.js and for ONNX past 2 GiB."""
+    """The model in one piece: a message, or a zip for TensorFlow.js. See also `files`."""
     kind: Kind
     renames: list[Rename]
     diagnostics: list[Diagnostic]
@@ -45,7 +45,7 @@ class Export:
     def of(cls, written: Written, **more: Any) -> Self:
         found = written.findings
         made = cls(
-            model=b"",
+            model=written.model,
             kind=written.kind,
             renames=written.renames,
             diagnostics=found.diagnostics,
@@ -54,16 +54,7 @@ class Export:
             **more,
         )
         vars(made)["_written"] = written
-        del vars(made)["model"]
         return made
-
-    if not TYPE_CHECKING:
-
-        def __getattr__(self, name):
-            """Zip a model of several files only once `model` is read: it may take gigabytes."""
-            if name == "model" and self._written:
-                return self._written.model
-            return object.__getattribute__(self, name)
 
     @property
     def files(self) -> dict[str, bytes]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from google.protobuf.message import DecodeError
 
-from graphdef_ir.converter.errors import UnreadableError
+from graphdef_ir.converter.errors import InvalidError, UnreadableError
 from graphdef_ir.converter.protos import foreign
 from graphdef_ir.converter.protos.binary import damaged, read_binary, wrong_kind
 from graphdef_ir.converter.protos.counting import cut_past_limit, too_many_nodes

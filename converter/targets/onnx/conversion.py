@@ -22,7 +22,7 @@ from graphdef_ir.converter.targets.onnx.legalize import legalize
 from graphdef_ir.converter.targets.onnx.lowering import Lowering
 from graphdef_ir.converter.targets.onnx.serialize import to_model
 from graphdef_ir.converter.targets.onnx.weights import Weights
-from graphdef_ir.converter.targets.target import Folder, Job, Product
+from graphdef_ir.converter.targets.target import Folder, Job, Product, chunks_of
 
 for _subject in pkgutil.iter_modules(ops.__path__):
     importlib.import_module(f"{ops.__name__}.{_subject.name}")  # Registers its lowerings.
@@ -67,8 +67,8 @@ class Conversion:
         try:
             onnx.checker.check_model(model, full_check=True)
         except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
-            message = f"ONNX's checker refuses the result: {str(error).strip().splitlines()[0]}"
-            self._job.findings.fatal(Place(), Fault(UNSUPPORTED, message))
+            reason = f"ONNX's checker refuses the result: {str(error).strip().splitlines()[0]}"
+            self._job.findings.fatal(Place(), Fault(UNSUPPORTED, reason))
         self._job.stop_on_errors()
         if keys := self._interface.unranked:
             names = quote_some(keys, refusals.MAX_NAMED)
@@ -77,11 +77,10 @@ class Conversion:
         if weights.fit_into(model):
             return Product("graph_def", weights.embedded_in(model), signature=signature)
         files = partial(weights.files, model)
+        usual = files("model.onnx")
+        message = b"".join(chunks_of(usual["model.onnx"]))
         return Product(
-            "graph_def",
-            folder=lambda _: Folder(files("model.onnx")),
-            signature=signature,
-            named=files,
+            "graph_def", message, lambda _: Folder(usual), signature=signature, named=files
         )
 
     def _cut_to_signature(self) -> None:

@@ -49,7 +49,7 @@ def type_variables(parameters: Sequence[Any], count: int) -> list[str]:
 
 @functools.cache
 def allowed_dtypes(op_type: str, variable: str) -> tuple[str, ...]:
-    """What the standard allows for a type variable, which may also be a type such as `tensor(int64)`."""
+    """What the standard allows for a type variable, or for a type such as `tensor(int64)`."""
     constraints = {
         c.type_param_str: c.allowed_type_strs for c in schema_of(op_type).type_constraints
     }

@@ -25,8 +25,8 @@ def report(lowering: Lowering, places: Mapping[Node, Place], findings: Findings)
         findings.fatal(place_of(nodes[0]), Fault(UNSUPPORTED, f"{op}: {reason} {_named(nodes)}"))
     if nodes := list(lowering.narrowed):
         ops = ", ".join(sorted(set().union(*lowering.narrowed.values())))
-        message = f"ONNX Runtime has no float64 kernel for {ops}, so float32 is used there."
-        findings.warning("onnx-narrowing", place_of(nodes[0]), f"{message} {_named(nodes)}")
+        message = f"ONNX Runtime has no float64 kernel for {ops}. With `force`, float32 is used."
+        findings.error("onnx-narrowing", place_of(nodes[0]), f"{message} {_named(nodes)}")
 
 
 def _named(nodes: list[Node]) -> str:
