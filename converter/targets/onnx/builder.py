@@ -58,6 +58,13 @@ class Builder:
         self.graph.ops.append(node)
         return [Tensor(node, dtype, index) for index, dtype in enumerate(types)]
 
+    def Gather(self, x: Operand, indices: Operand, axis: int | None = None) -> Tensor:
+        """ONNX Runtime copies only the first string of each row, so those are picked one by one."""
+        if isinstance(x, Tensor) and x.dtype == "string" and len(x.shape or ()) != 1:
+            places = self.reshape(self.Range(0, self.Size(x), 1), self.sizes(x))
+            x, indices, axis = self.reshape(x, -1), self.Gather(places, indices, axis), None
+        return self.op("Gather", 1, x, indices, axis=axis)[0]
+
     def const(self, value: Any, dtype: str) -> Tensor:
         layout = bool if dtype == "bool" else dtypes.BY_NAME[dtype].array
         array = np.asarray(value).astype(layout, copy=False)

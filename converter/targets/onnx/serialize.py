@@ -81,6 +81,9 @@ class _Writer:
         inputs = [self._name(x) if x else "" for x in op.inputs]
         outputs = [self._name(Tensor(op, "", index)) for index in range(op.output_count)]
         attrs = {key: self._attr(value, f"{name}/{key}") for key, value in op.attrs.items()}
+        if op.op_type == "Loop":  # ONNX Runtime must know that the count and the flag are scalars.
+            for scalar in attrs["body"].input[:2]:
+                scalar.type.tensor_type.shape.SetInParent()
         return helper.make_node(op.op_type, inputs, outputs, name, domain=domain or None, **attrs)
 
     def _attr(self, value: Any, name: str) -> Any:
