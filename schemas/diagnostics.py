@@ -44,6 +44,23 @@ class Rename(Record, kw_only=True):
         self.function = self.function and bounded(self.function)
 
 
+class Quantized(Record, kw_only=True, omit_defaults=False):
+    """What `float16` and `int8` did to the float32 constants."""
+
+    rounded: int = 0
+    """The number of tensors that are stored in fewer bits."""
+    kept: int = 0
+    """The number of small or sensitive tensors, which stay as they are."""
+    bytes_before: int = 0
+    """What all of them take as float32."""
+    bytes_after: int = 0
+    """What they take now, with their scales."""
+    largest_error: float = 0.0
+    """The most by which one element has changed."""
+    node: str | None = None
+    """The constant that holds that element."""
+
+
 class Report(Record, kw_only=True):
     """What export would find and do."""
 
@@ -57,6 +74,8 @@ class Report(Record, kw_only=True):
     """The first errors, then the first warnings: 100 of each, or `max_diagnostics`."""
     renames: list[Rename]
     """Every name that would change."""
+    quantized: Quantized | None = None
+    """Present with `float16` or `int8`."""
 
 
 class Problem(Record, kw_only=True):

@@ -2,6 +2,7 @@
 
 from graphdef_ir.schemas.base import Record
 from graphdef_ir.schemas.changes import Change
+from graphdef_ir.schemas.diagnostics import Quantized
 from graphdef_ir.schemas.document import Document
 
 
@@ -33,3 +34,5 @@ class FreezeReport(Record, kw_only=True):
     """What was chosen and read."""
     changes: list[Change]
     """What was done."""
+    quantized: Quantized | None = None
+    """Present with `float16` or `int8`."""

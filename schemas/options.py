@@ -165,7 +165,10 @@ class WriteOptions(SourceOptions):
         About("The model that holds detached tensors, variables and assets.", "MODEL", READING),
     ] = None
     kind: Annotated[Kind | None, writing("What to write.", left_out="the input's kind")] = None
-    float16: Annotated[bool, writing("With tfjs, store the weights as float16.")] = False
+    float16: Annotated[bool, writing("Store the weights as float16.")] = False
+    int8: Annotated[bool, writing("Store kernels as 8 bits, with a scale for each channel.")] = (
+        False
+    )
     inputs_as_nchw: Annotated[
         Items, writing("With onnx, take this image channels first.", "KEY")
     ] = ()
@@ -174,8 +177,12 @@ class WriteOptions(SourceOptions):
     ] = ()
     force: Annotated[bool, writing("Write the model in spite of errors.")] = False
 
+    @property
+    def quantizes(self) -> bool:
+        return self.float16 or self.int8
 
-FORM_OPTIONS = ("kind", "encoding", "float16", "inputs_as_nchw", "outputs_as_nchw")
+
+FORM_OPTIONS = ("kind", "encoding", "float16", "int8", "inputs_as_nchw", "outputs_as_nchw")
 """The options that say in what form a model is written. None of them is for a document."""
 
 

@@ -5,10 +5,10 @@ from graphdef_ir.schemas.values import DType, Tensor
 
 
 class Variable(Record, kw_only=True):
-    """One tensor in a checkpoint. A partitioned variable is one, with its whole shape."""
+    """A tensor in a checkpoint, whole even if it is partitioned, or a frozen model's weight."""
 
     key: str
-    """What the checkpoint stores it under."""
+    """What the checkpoint stores it under, or the id of the constant."""
     name: str | None = None
     """The variable's own name, where TensorFlow 2 has noted one. Several may share it."""
     dtype: DType

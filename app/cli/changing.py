@@ -11,6 +11,7 @@ from graphdef_ir.app.cli.arguments import require_text
 from graphdef_ir.app.cli.options import AsJson, File, Output, files_of, usage_errors, with_flags
 from graphdef_ir.app.cli.terminal import working
 from graphdef_ir.schemas.edit_options import EditOptions, FreezeOptions, MergeOptions
+from graphdef_ir.schemas.options import FORM_OPTIONS
 
 if TYPE_CHECKING:
     from graphdef_ir import Edited, Frozen
@@ -42,7 +43,8 @@ def edit(
 
     with usage_errors():
         if not (
-            edits_of_options(EditOptions(**given)) or given.keys() & {"edits", "kind", "encoding"}
+            edits_of_options(EditOptions(**given))
+            or given.keys() & {"edits", "set_weights", *FORM_OPTIONS}
         ):
             raise typer.BadParameter("Give at least one edit, such as --strip-devices.")
     files = files_of(context)
@@ -123,7 +125,11 @@ def _deliver(files: "Files", edited: "Edited", given: dict[str, Any], *, as_json
     from graphdef_ir.converter.api.results import sources_of
     from graphdef_ir.converter.api.text import dump_json
 
-    if _prints_all(files, given, as_json=as_json):
+    prints_all = _prints_all(files, given, as_json=as_json)
+    if prints_all or files.wants_document(given):
+        with terminal.reporting():
+            sources_of(edited).require_unchanged_state("A document")
+    if prints_all:
         terminal.print_json_text(dump_json(edited))
         return
     if files.wants_document(given):
@@ -144,7 +150,7 @@ def _deliver(files: "Files", edited: "Edited", given: dict[str, Any], *, as_json
 
 def _prints_all(files: "Files", given: dict[str, Any], *, as_json: bool) -> bool:
     """Whether the document and the report go to standard output together."""
-    if as_json and files.is_stdout and given.keys() & {"kind", "encoding"}:
+    if as_json and files.is_stdout and given.keys() & FORM_OPTIONS:
         raise typer.BadParameter("With --json, a model needs a file: name one with -o.")
     return as_json and files.is_stdout
 

@@ -50,6 +50,7 @@ def check(context: typer.Context, source: File, as_json: AsJson = False, **given
         terminal.print_json(report)
     else:
         terminal.print_findings(report, report.renames, err=False)
+        terminal.print_quantized(report.quantized)
         counts = {"error": report.errors, "warning": report.warnings, "rename": len(report.renames)}
         terminal.echo(", ".join(counted(count, noun) for noun, count in counts.items()))
     raise typer.Exit(0 if report.ok else terminal.FOUND)

@@ -69,8 +69,8 @@ class Files:
         options = given | {"limits": self.guard.limits}
         if "weights" in given:
             options["weights"] = self.open(given["weights"], losses.of_weights)
-        if "checkpoint" in given:
-            options["checkpoint"] = self.path_or_bytes(given["checkpoint"])
+        for name in given.keys() & {"checkpoint", "set_weights"}:
+            options[name] = self.path_or_bytes(given[name])
         if "edits" in given:
             with reporting(source=given["edits"]):
                 options["edits"] = parse_json(decode_text(self.open(given["edits"]).read()))
@@ -105,6 +105,7 @@ class Files:
         with reporting():
             for path in saving.save(written, self.guard):
                 terminal.say(f"Removed {path}, which described the old model.")
+        terminal.print_quantized(written.quantized)
 
     def save_bytes(self, data: bytes, what: str) -> None:
         with reporting():

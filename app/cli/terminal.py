@@ -15,7 +15,7 @@ from graphdef_ir.converter.api import printable, printable_json
 from graphdef_ir.converter.output import streams
 
 if TYPE_CHECKING:
-    from graphdef_ir import Change, Diagnostic, Rename
+    from graphdef_ir import Change, Diagnostic, Quantized, Rename
 
 FOUND, TROUBLE = 1, 2
 # One long name must not push every other row's text aside.
@@ -110,6 +110,16 @@ def print_findings(found: Any, renames: "list[Rename]", *, err: bool = True) -> 
     print_diagnostics(found.diagnostics, found.errors + found.warnings, err=err)
     rows = (("renamed", where(r.function, r.id), f"{r.from_} -> {r.to}") for r in renames)
     print_table(rows, err=err)
+
+
+def print_quantized(done: "Quantized | None") -> None:
+    if done is not None:
+        from rich.filesize import decimal
+
+        sizes = f"{decimal(done.bytes_before)} to {decimal(done.bytes_after)}"
+        count = f"{done.rounded:,} of {done.rounded + done.kept:,}"
+        error = f" The largest error is {done.largest_error:.2g}, in {done.node}." * bool(done.node)
+        echo(f"Rounded {count} float tensors, from {sizes}.{error}", err=True)
 
 
 def print_changes(changes: "list[Change]", *, verbose: bool, err: bool = False) -> None:

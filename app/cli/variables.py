@@ -21,7 +21,7 @@ def variables(
         str,
         typer.Argument(
             metavar="MODEL",
-            help="A SavedModel, a checkpoint's prefix, file or folder, or an archive of either.",
+            help="A model, a checkpoint's prefix, file or folder, or an archive of either.",
         ),
     ],
     names: Annotated[
@@ -36,7 +36,7 @@ def variables(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """List, show or save a model's variables.
+    """List, show or save a model's variables, or a frozen model's weights.
 
     It shows the values of those that you name. With -o, it writes them as a numpy file.
     """

@@ -13,7 +13,7 @@ from graphdef_ir.converter.api import requests
 from graphdef_ir.converter.api.conversions import import_shared
 from graphdef_ir.converter.api.editing import merge_shared
 from graphdef_ir.converter.api.options import validated
-from graphdef_ir.converter.api.results import Edited, Export, file_name, written_of
+from graphdef_ir.converter.api.results import Edited, Export, file_name, sources_of, written_of
 from graphdef_ir.converter.api.text import json_pieces, parse_json, prefix_of
 from graphdef_ir.converter.api.views import npz_of
 from graphdef_ir.schemas.edit_options import EditOptions, MergeOptions
@@ -21,6 +21,7 @@ from graphdef_ir.schemas.options import FORM_OPTIONS, ImportOptions
 from graphdef_ir.schemas.variables import Variables
 
 SVG, TEXT, NPZ, ZIP = "image/svg+xml", "text/plain", "application/octet-stream", "application/zip"
+_IN_DOCUMENT = ("kind", "float16", "int8")
 
 
 def import_(file: Path, **options: Any) -> Answer:
@@ -102,7 +103,9 @@ def edit(**given: Any) -> Answer:
     Edits run in order, those of the body first. One that names something that is not there is
     refused.
     """
-    return _json(_edited(**given))
+    edited = _edited(**given)
+    sources_of(edited).require_unchanged_state("A document")
+    return _json(edited)
 
 
 def edit_and_export(answer: str = "model", **given: Any) -> Answer:
@@ -138,7 +141,7 @@ def freeze(file: Path, answer: str = "model", tensors: str = "inline", **options
     if answer in ("model", "zip"):
         return _download(graphdef_ir.freeze_model(file, **options), answer)
     if answer == "document":
-        options = {k: v for k, v in options.items() if k == "kind" or k not in FORM_OPTIONS}
+        options = {k: v for k, v in options.items() if k in _IN_DOCUMENT or k not in FORM_OPTIONS}
     frozen = graphdef_ir.freeze_model(file, **options)
     document = (
         frozen.as_model(detach=tensors == "detach").document if answer == "document" else None
@@ -198,4 +201,7 @@ def _download(result: Export | Edited, answer: str) -> Answer:
 
 
 def _counts(export: Export) -> dict[str, str]:
-    return {"Graphdef-Renames": str(len(export.renames)), "Graphdef-Warnings": str(export.warnings)}
+    counts: dict[str, float] = {"Renames": len(export.renames), "Warnings": export.warnings}
+    if done := export.quantized:
+        counts |= {"Weight-Bytes": done.bytes_after, "Weight-Error": done.largest_error}
+    return {f"Graphdef-{name}": str(count) for name, count in counts.items()}

@@ -5,6 +5,7 @@ from typing import Any
 
 from graphdef_ir.converter.api.options import takes
 from graphdef_ir.converter.api.results import Edited, Frozen, export_options
+from graphdef_ir.converter.api.weights import set_weights
 from graphdef_ir.converter.model.reading import Source, read
 from graphdef_ir.converter.pipelines.edits import run_edits
 from graphdef_ir.converter.pipelines.freeze.pipeline import freeze
@@ -29,7 +30,7 @@ def edit_document(document: Source, options: EditOptions) -> Edited:
     """Edit a copy of a document or a model.
 
     `edits`, such as `[{"edit": "sort"}]`, run first, and then those that other options stand for,
-    such as `simplify=True`. `kind`, `encoding` and `float16` say how the result is saved.
+    such as `simplify=True`. Options such as `kind` and `float16` say how the result is saved.
     """
     return _apart(edit_shared(document, options))
 
@@ -38,7 +39,8 @@ def edit_shared(source: Source, options: EditOptions, first: Iterable[Edit] = ()
     """Edit for a caller that only reads the result, in which equal attrs are one object."""
     edits = requested_edits(options, first)
     model = read(read_to_change(source, options), options.limits, weights=options.weights)
-    return Edited.of(model, run_edits(model, edits, verbose=options.verbose), options)
+    changes = set_weights(model, options.set_weights)
+    return Edited.of(model, changes + run_edits(model, edits, verbose=options.verbose), options)
 
 
 @takes(MergeOptions)
@@ -63,6 +65,7 @@ def freeze_model(model: Source, options: FreezeOptions) -> Frozen:
     ends, edits = edits_of_freeze(options)
     held = {"weights": options.weights, "checkpoint": options.checkpoint}
     found = read(model, options.limits, tags=options.tags, for_serving=True, **held)
+    assigned = set_weights(found, options.set_weights)
     changes, taken = freeze(
         found,
         ends,
@@ -81,7 +84,7 @@ def freeze_model(model: Source, options: FreezeOptions) -> Frozen:
         signature=signature,
         taken=taken,
         asset_paths=[*found.sources.other_paths],
-        changes=changes,
+        changes=assigned + changes,
     )
 
 

@@ -38,6 +38,7 @@ def save_model(
     """Export an edited model and write it. A `.json` path gets the document, and returns None."""
     output = os.fspath(path)
     if suffixes.encoding_of(output) == "json" and not (kind or encoding or any(form.values())):
+        model.sources.require_unchanged_state("A document")
         with _guarding(model.sources, path, losses.of_original) as guard:
             saving.save_bytes(dump_json(model.document), guard, "document")
         return None

@@ -18,7 +18,7 @@ from graphdef_ir.converter.targets.tensorflow.messages import TensorFlow
 from graphdef_ir.schemas import edits
 from graphdef_ir.schemas.changes import Change
 from graphdef_ir.schemas.containers import Signature
-from graphdef_ir.schemas.diagnostics import Diagnostic, Rename
+from graphdef_ir.schemas.diagnostics import Diagnostic, Quantized, Rename
 from graphdef_ir.schemas.document import Document
 from graphdef_ir.schemas.edit_options import ChangeOptions
 from graphdef_ir.schemas.frozen import FreezeReport, Taken
@@ -39,6 +39,8 @@ class Export:
     """The first 100 errors, which only `force` lets through, then the first 100 warnings."""
     errors: int
     warnings: int
+    quantized: Quantized | None = None
+    """The sizes and the largest error, with `float16` or `int8`."""
     _written: ClassVar[Written | None] = None
 
     @classmethod
@@ -51,6 +53,7 @@ class Export:
             diagnostics=found.diagnostics,
             errors=found.errors,
             warnings=found.warnings,
+            quantized=written.quantized,
             **more,
         )
         vars(made)["_written"] = written
@@ -117,7 +120,13 @@ class Frozen(Export):
     def report(self, document: Document | None = None) -> FreezeReport:
         """Return what `--json` prints and the route answers."""
         ends = {"inputs": self.inputs, "outputs": self.outputs}
-        return FreezeReport(document=document, **ends, taken=self.taken, changes=self.changes)
+        return FreezeReport(
+            document=document,
+            **ends,
+            taken=self.taken,
+            changes=self.changes,
+            quantized=self.quantized,
+        )
 
 
 class Edited(edits.Edited, dict=True, gc=True):

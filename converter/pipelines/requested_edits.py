@@ -19,7 +19,7 @@ from graphdef_ir.schemas.edits import Edit, EditRequest, Extract, SetShape
 from graphdef_ir.schemas.options import Limits, declared
 
 _Plain = dict[str, Any]
-_QUALIFIERS = {"edits", "inputs", "signature", "lift", "skip"}
+_QUALIFIERS = {"edits", "set_weights", "inputs", "signature", "lift", "skip"}
 _NO_EDITS = _QUALIFIERS | {option.name for option in declared(ChangeOptions)}
 
 

@@ -1,17 +1,26 @@
-"""Writes arrays as .npy and .npz files."""
+"""Writes arrays as .npy and .npz files, and reads .npz files."""
 
 import io
+import tokenize
 import zipfile
+import zlib
+from typing import IO
 
 import numpy as np
 
-from graphdef_ir.converter.errors import InvalidError
+from graphdef_ir.converter.errors import GraphDefError, InvalidError, TooLargeError, UnreadableError
 from graphdef_ir.converter.findings import quote
 from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.ir.values.elements import Array
+from graphdef_ir.schemas.options import Limits
 
 _FREE_PADDING = 2**26
 _MAX_SWELLING = 64
+# How zipfile and numpy refuse a file. A header may claim more memory than there is.
+_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, tokenize.TokenError, EOFError, MemoryError, OSError),
+    *(OverflowError, RuntimeError, SyntaxError, TypeError, ValueError),
+)
 
 
 def npy_of(name: str, array: Array) -> bytes:
@@ -37,6 +46,30 @@ def npz_of(arrays: dict[str, Array]) -> bytes:
         for name in list(arrays):
             archive.writestr(zipfile.ZipInfo(f"{name}.npy"), npy_of(name, arrays.pop(name)))
     return file.getvalue()
+
+
+def read_npz(file: IO[bytes], limits: Limits) -> dict[str, Array]:
+    """Read what `numpy.savez` writes, except pickles, which could run any code."""
+    arrays, what = {}, "The file of weights is no .npz file"
+    try:
+        with zipfile.ZipFile(file) as archive:
+            if sum(entry.file_size for entry in archive.infolist()) > limits.max_unpacked:
+                message = f"The .npz file unpacks to more than {limits.max_unpacked:,} bytes."
+                raise TooLargeError.of("archive-too-large", message)
+            for entry in archive.infolist():
+                name = entry.filename.removesuffix(".npy")
+                what = f"{quote(name)} in the .npz file is damaged, is there twice, or is a pickle"
+                is_plain = entry.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+                if name in arrays or not is_plain:
+                    raise zipfile.BadZipFile
+                with archive.open(entry) as member:
+                    arrays[name] = np.lib.format.read_array(member, allow_pickle=False)
+    except GraphDefError:
+        raise
+    except _DAMAGE:
+        cure = "Write it with `variables` or `numpy.savez`, without arrays of objects."
+        raise UnreadableError.of("damaged-file", f"{what}. {cure}") from None
+    return arrays
 
 
 def _limit_padding(arrays: dict[str, Array]) -> None:

@@ -37,7 +37,9 @@ def dry_run(model: Model, options: ExportOptions) -> Report:
     except InvalidError as refusal:
         found, ok = refusal, False
     counts = {"errors": found.errors, "warnings": found.warnings}
-    return Report(ok=ok, **counts, diagnostics=found.diagnostics, renames=job.renames)
+    return Report(
+        ok=ok, **counts, diagnostics=found.diagnostics, renames=job.renames, quantized=job.quantized
+    )
 
 
 def _job(model: Model, options: ExportOptions) -> Job:
@@ -47,9 +49,6 @@ def _job(model: Model, options: ExportOptions) -> Job:
 def _run(job: Job) -> Written:
     options, findings, origins = job.options, job.findings, job.model.origins
     target = TARGETS[options.encoding]
-    if options.float16 and not target.has_float16:
-        able = " or ".join(encoding for encoding, other in TARGETS.items() if other.has_float16)
-        raise InvalidError.of("invalid-option", f"`float16` is for encoding={able}.")
     if (options.inputs_as_nchw or options.outputs_as_nchw) and not target.has_nchw:
         message = "`inputs_as_nchw` and `outputs_as_nchw` are for encoding=onnx."
         raise InvalidError.of("invalid-option", message)
@@ -67,4 +66,4 @@ def _run(job: Job) -> Written:
         if options.fail_on_warnings and findings.warnings:
             raise findings.refusal()
     origins.relocate(findings.diagnostics)
-    return Written(target, product, job.renames, findings, job.model.sources)
+    return Written(target, product, job.renames, findings, job.model.sources, job.quantized)

@@ -15,7 +15,7 @@ from graphdef_ir.converter.model.sources import Sources
 from graphdef_ir.converter.pipelines.freeze.rules import FreezeRules
 from graphdef_ir.converter.protos.files import Files
 from graphdef_ir.schemas.containers import Signature
-from graphdef_ir.schemas.diagnostics import Rename
+from graphdef_ir.schemas.diagnostics import Quantized, Rename
 from graphdef_ir.schemas.document import Document
 from graphdef_ir.schemas.options import ExportOptions, Kind
 
@@ -33,6 +33,7 @@ class Job:
     options: ExportOptions
     findings: Findings
     renames: list[Rename] = field(default_factory=list)
+    quantized: Quantized | None = None
 
     @cached_property
     def document(self) -> Document:
@@ -124,7 +125,6 @@ class Target(ABC, Generic[S]):
     """An output whose name ends in one of these asks for this target."""
     freezing: FreezeRules
     is_binary = True
-    has_float16 = False
     has_nchw = False
     findings: type[Findings] = Findings
 
@@ -150,6 +150,7 @@ class Written:
     renames: list[Rename]
     findings: Findings
     sources: Sources
+    quantized: Quantized | None
 
     @property
     def kind(self) -> Kind:

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
         read_variables,
     )
     from graphdef_ir.schemas.changes import Change
-    from graphdef_ir.schemas.diagnostics import Diagnostic, Rename, Report
+    from graphdef_ir.schemas.diagnostics import Diagnostic, Quantized, Rename, Report
     from graphdef_ir.schemas.document import Document
     from graphdef_ir.schemas.edits import Diff
     from graphdef_ir.schemas.graph import Arg, Function, Graph, Node, Result
@@ -60,6 +60,7 @@ __all__ = [
     "InvalidError",
     "Limits",
     "Node",
+    "Quantized",
     "Rename",
     "Report",
     "Result",

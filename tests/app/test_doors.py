@@ -68,7 +68,7 @@ def test_the_doors_take_the_same_options(name):
     route = paths.get(f"/{name}/export", paths[f"/{name}"])["post"]
     parts = route["requestBody"]["content"]["multipart/form-data"]["schema"]["properties"]
     service = {one["name"] for one in route["parameters"]} | (
-        parts.keys() & {"weights", "checkpoint"}
+        parts.keys() & {"weights", "checkpoint", "set_weights"}
     )
     assert "tags" in library
     assert library == command - {"output", "json"} == service - {"answer"}

@@ -68,12 +68,13 @@ _ANY = (
 )
 _FILE = "The model, an archive of its folder, or a document."
 _WEIGHTS = {"weights": "The model that holds a document's detached tensors, variables and assets."}
+_NEW_VALUES = {"set_weights": "An .npz file with new values for variables or weights."}
 
 MODEL = _body(_ANY, _MODEL, "ModelParts", {"file": _FILE})
 DOCUMENT = _body(_ANY, _DOCUMENT, "DocumentParts", {"document": _FILE, **_WEIGHTS})
 PICTURE = _body(_ANY, _DOCUMENT, "PictureParts", {"document": _FILE})
 ARCHIVE = _body(
-    "A zip or tar.gz of a SavedModel or of a checkpoint.",
+    "A zip or tar.gz of a model or of a checkpoint, or a frozen graph.",
     _BYTES,
     "ArchiveParts",
     {"file": "The archive."},
@@ -86,13 +87,18 @@ FREEZE = _body(
         "file": _FILE,
         "checkpoint": "An archive of a checkpoint or a SavedModel, for a graph that has none.",
         **_WEIGHTS,
+        **_NEW_VALUES,
     },
 )
 EDIT = _body(
     "The document and the edits. Or any model or document, with the edits in the query.",
     json_content(EditRequest, EXAMPLE_EDIT) | _BYTES,
     "EditParts",
-    {"request": "The document and the edits, or a model or a document alone.", **_WEIGHTS},
+    {
+        "request": "The document and the edits, or a model or a document alone.",
+        **_WEIGHTS,
+        **_NEW_VALUES,
+    },
 )
 MERGE = _body(
     "The documents and their connections. Or models as multipart, with `connect` in the query.",

@@ -32,6 +32,8 @@ _ZIP = "`zip` gives all the files, such as a SavedModel's folder with its variab
 _COUNTS = {
     "Graphdef-Renames": "How many names export changed. `/check` lists them.",
     "Graphdef-Warnings": "How many warnings export had. `/check` lists them.",
+    "Graphdef-Weight-Bytes": "With `float16` or `int8`: the size of the float weights.",
+    "Graphdef-Weight-Error": "With `float16` or `int8`: the most by which one element changed.",
 }
 _WRITTEN = (Option("answer", Literal["model", "zip"], "model", About(_ZIP)),)
 

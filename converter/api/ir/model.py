@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, NoReturn
 from graphdef_ir.converter.api.ir.edit_keys import spelled_keys
 from graphdef_ir.converter.api.ir.graph import Graph
 from graphdef_ir.converter.api.ir.node import Node, Value
+from graphdef_ir.converter.api.ir.variables import Variables
 from graphdef_ir.converter.api.ir.workspace import Workspace
 from graphdef_ir.converter.errors import InvalidError
 from graphdef_ir.converter.findings import counted
@@ -75,6 +76,11 @@ class Model:
             {name: Signature(handles(one.inputs), handles(one.outputs)) for name, one in listed}
         )
 
+    @property
+    def variables(self) -> Variables:
+        """The values by key or name, to read or to assign. A frozen model has its weights here."""
+        return Variables(self._workspace.model)
+
     def graphs(self) -> list[Graph]:
         """The graph, and then every function."""
         return [Graph._of(self._workspace, graph) for graph in self._workspace.module.graphs]
@@ -94,6 +100,7 @@ class Model:
 
     def to_document(self) -> Document:
         """A copy as a document, which every function of `graphdef_ir` takes."""
+        self._workspace.model.sources.require_unchanged_state("A document")
         return with_nodes_apart(self._workspace.model.document)
 
     def as_model(self) -> core.Model:

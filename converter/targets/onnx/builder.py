@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from graphdef_ir.converter.ir.values import dtypes
+from graphdef_ir.converter.passes.quantization.quantize import MIN_ELEMENTS
 from graphdef_ir.converter.targets.onnx import kernels
 from graphdef_ir.converter.targets.onnx.graph import Constant, Graph, Op, Source, Tensor
 
@@ -77,7 +78,8 @@ class Builder:
     def cast(self, x: Tensor, dtype: str) -> Tensor:
         if x.dtype == dtype:
             return x
-        if x.array is not None and "string" not in (x.dtype, dtype):
+        is_weight = x.dtype == "float16" and x.array is not None and x.array.size >= MIN_ELEMENTS
+        if x.array is not None and "string" not in (x.dtype, dtype) and not is_weight:
             return self.const(x.array, dtype)
         return replace(self.add("Cast", [x], [dtype], to=DType(dtype))[0], shape=x.shape)
 
@@ -87,6 +89,14 @@ class Builder:
         if x.array is not None:
             transposed = Constant(x.source.name, x.array.transpose(perm))
             return Tensor(transposed, x.dtype, shape=shape)
+        if isinstance(op := x.source, Op) and op.op_type in ("Cast", "DequantizeLinear"):
+            # A weight that is stored in fewer bits is transposed as it is stored.
+            stored, attrs = op.inputs[0], dict(op.attrs)
+            if stored and stored.array is not None:
+                if attrs.get("axis") is not None:
+                    attrs["axis"] = list(perm).index(attrs["axis"])
+                inputs = [self.transpose(stored, perm), *op.inputs[1:]]
+                return replace(self.add(op.op_type, inputs, [x.dtype], **attrs)[0], shape=shape)
         if isinstance(x.source, Op) and x.source.op_type == "Transpose" and x.source.inputs[0]:
             x, perm = x.source.inputs[0], [x.source.attrs["perm"][axis] for axis in perm]
         is_identity = list(perm) == sorted(perm)

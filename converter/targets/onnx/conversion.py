@@ -11,6 +11,7 @@ from graphdef_ir.converter.errors import Fault
 from graphdef_ir.converter.findings import Place, quote, quote_some
 from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.passes.interface.sign import default_among, ensure_signature
+from graphdef_ir.converter.passes.quantization.quantize import quantize
 from graphdef_ir.converter.pipelines.freeze import boundary
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
 from graphdef_ir.converter.rewrite.runner import run_pass
@@ -42,6 +43,8 @@ class Conversion:
         job.stop_on_errors()
         self._interface, self._weights = Interface(self._signature, job.options), Weights()
         legalize(module)
+        if job.options.quantizes:
+            job.quantized = run_pass(module, quantize, module, job.options)
 
     def lower(self) -> None:
         """Builds the ONNX graph, and reports all that cannot be in it."""

@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 
+from graphdef_ir.converter.errors import InvalidError
+from graphdef_ir.converter.passes.quantization.quantize import quantize
 from graphdef_ir.converter.pipelines.freeze.rules import FreezeRules
 from graphdef_ir.converter.protos.finding import SAVED_MODELS
 from graphdef_ir.converter.protos.writing import encode_model
+from graphdef_ir.converter.rewrite.runner import run_pass
 from graphdef_ir.converter.serde.exporting.message import (
     MAX_MESSAGE_BYTES,
     enforce_size,
@@ -40,6 +43,8 @@ class TensorFlow(Target[Selection]):
         kind = job.options.kind or job.model.shell.kind
         if job.options.function is None:
             keep_outputs(job, kind)
+        if job.options.quantizes:
+            _quantize(job)
         return select(job, kind)
 
     def check(self, job: Job, subject: Selection) -> None:
@@ -67,6 +72,18 @@ class TensorFlow(Target[Selection]):
             product = product._replace(message=None)  # The graph alone would lack them.
         folder = SavedModelFolder(document, message, self.encoding, sources)
         return product._replace(folder=folder.contents, entries=SAVED_MODELS[:2])
+
+
+def _quantize(job: Job) -> None:
+    module = job.model.module
+    nodes = (node for graph in module.graphs for node in graph.nodes)
+    if any(node.traits.variable and node.attr("dtype") == "float32" for node in nodes):
+        raise InvalidError.of(
+            "invalid-option",
+            "`float16` and `int8` are for constants, and this model's weights are variables. "
+            "Use `freeze`, which can write a SavedModel too.",
+        )
+    job.quantized = run_pass(module, quantize, module, job.options)
 
 
 def _output_names(changes: list[Change]) -> OutputNames:

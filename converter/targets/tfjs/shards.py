@@ -14,17 +14,15 @@ from graphdef_ir.converter.protos.tfjs import Group, Quantization, Weight
 from graphdef_ir.converter.serde.tfjs import weights
 from graphdef_ir.converter.serde.tfjs.reading import MAX_BYTES
 from graphdef_ir.converter.targets.target import File
-from graphdef_ir.converter.targets.tfjs.float16 import may_halve
 from graphdef_ir.converter.targets.tfjs.ops import NARROWED
 
 SHARD_BYTES = 4 * 2**20
 
 
 class Shards:
-    """Collects the weights. With `float16`, those that rounding does not damage are halved."""
+    """Collects the weights."""
 
-    def __init__(self, float16: bool) -> None:
-        self._float16 = float16
+    def __init__(self) -> None:
         self._weights: list[Weight] = []
         self._data = bytearray()
 
@@ -41,7 +39,7 @@ class Shards:
         # numpy has no arrays of some shapes that TensorFlow has.
         flat = constant._replace(record=msgspec.structs.replace(record, shape=[constant.size]))
         array = _narrowed(flat.numpy(), dtype)
-        weight = Weight(node.id, record.shape, dtype, self._quantization(node, dtype, array))
+        weight = Weight(node.id, record.shape, dtype, quantization_of(node, dtype, array))
         self._weights.append(weight)
         self._data += _encoded(weight, array)
 
@@ -56,14 +54,14 @@ class Shards:
             for number, start in enumerate(starts, 1)
         }
 
-    def _quantization(self, node: Node, dtype: str, array: Array) -> Quantization | None:
-        with contextlib.suppress(msgspec.DecodeError, RecursionError):
-            earlier = msgspec.json.decode(str(node.attr(weights.QUANTIZATION)), type=Quantization)
-            # An edit may have changed the values since.
-            if weights.suits(earlier, dtype) and _holds_exactly(earlier, dtype, array):
-                return earlier
-        is_halved = self._float16 and dtype == "float32" and may_halve(node.output(), array)
-        return Quantization("float16") if is_halved else None
+
+def quantization_of(node: Node, dtype: str, array: Array) -> Quantization | None:
+    """Return the quantization that the constant asks for, unless an edit has changed its values."""
+    with contextlib.suppress(msgspec.DecodeError, RecursionError):
+        asked = msgspec.json.decode(str(node.attr(weights.QUANTIZATION)), type=Quantization)
+        if weights.suits(asked, dtype) and _holds_exactly(asked, dtype, array):
+            return asked
+    return None
 
 
 def _encoded(weight: Weight, array: Array) -> bytes:

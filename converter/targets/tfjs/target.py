@@ -29,6 +29,7 @@ from graphdef_ir.converter.targets.tfjs.legalize.spellings import respell
 from graphdef_ir.converter.targets.tfjs.model_json import write_model_json, written_signature
 from graphdef_ir.converter.targets.tfjs.ops import tfjs_ops
 from graphdef_ir.converter.targets.tfjs.program import Program
+from graphdef_ir.converter.targets.tfjs.quantization import fold_dequantize, quantize_weights
 from graphdef_ir.converter.targets.tfjs.shards import Shards
 from graphdef_ir.schemas.freezing import Inline
 from graphdef_ir.schemas.options import Limits
@@ -49,7 +50,6 @@ class TfjsFindings(Findings):
 class TensorFlowJs(Target[Program]):
     media_type = "application/zip"
     extension = "zip"
-    has_float16 = True
     freezing = FreezeRules(MAX_BYTES, unfuses=False, inlines_compiled=True, keeps_meta_graph=True)
     findings = TfjsFindings
 
@@ -59,6 +59,7 @@ class TensorFlowJs(Target[Program]):
         run_pass(module, _unlift, program)
         sinks = {node.id for node in graph.nodes if not node.successors}
         run_pass(module, _inline_calls, module)
+        run_pass(module, fold_dequantize, module)
         run_pass(module, executor.unshare_lists, [*program.written()])
         if not program.is_native:
             _report(job, program, NARROWING, _ERFC, [n for n in program.nodes() if n.op == "Erfc"])
@@ -79,10 +80,13 @@ class TensorFlowJs(Target[Program]):
                         job.findings.fatal(place.at(side, key), fault)
 
     def write(self, job: Job, subject: Program) -> Product:
+        if job.options.quantizes:
+            module, nodes = subject.module, subject.nodes()
+            job.quantized = run_pass(module, quantize_weights, module, nodes, job.options)
         # These come after the checks, which would not recognise the loops that they leave.
         run_pass(subject.module, return_list_items, subject.module, [*subject.written()])
         run_pass(subject.module, executor.adapt, subject)
-        shards = Shards(job.options.float16)
+        shards = Shards()
         for node in subject.nodes():
             if node.op == "Const":
                 with job.findings.catching(subject.place_of(node)):
