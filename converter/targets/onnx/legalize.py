@@ -2,6 +2,7 @@
 
 from graphdef_ir.converter.analysis.shapes.inference import Shapes
 from graphdef_ir.converter.ir.module import Module
+from graphdef_ir.converter.passes.control_flow.raising import raise_control_flow
 from graphdef_ir.converter.passes.layout.channels import channels_first
 from graphdef_ir.converter.pipelines.edits import apply_edit
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
@@ -13,7 +14,9 @@ from graphdef_ir.schemas.simplifying import Simplify, StripAsserts, Unfuse
 
 
 def legalize(module: Module) -> None:
-    for edit in [Inline(noinline=True), Unfuse(), StripAsserts(), Simplify()]:
+    apply_edit(Rewriter(module), Inline(noinline=True))
+    run_pass(module, raise_control_flow, module)
+    for edit in [Unfuse(), StripAsserts(), Simplify()]:
         apply_edit(Rewriter(module), edit)
     run_pass(module, join_image_idioms, module)
     run_pass(module, _put_channels_first, module)

@@ -58,6 +58,8 @@ class Lowering:
         self.shapes = shapes
         self._layer_norms = cache(partial(find_layer_norms, shapes=shapes))
         self.refusals: dict[Node, Fault] = {}
+        self.entered: set[core.Function] = set()
+        """The functions that are being lowered."""
         self.narrowed: dict[Node, set[str]] = {}
 
     def run(
@@ -130,10 +132,18 @@ class NodeBuilder(Builder):
     def output_shape(self, port: int = 0) -> Dims | None:
         return self.lowering.shapes.type(self.node.output(port)).shape
 
-    def call(self, function: core.Function, operands: Sequence[Lowered]) -> list[Lowered]:
-        """Lowers the body of a function into the graph that is being built."""
+    def call(
+        self, function: core.Function, operands: Sequence[Lowered], ports: Sequence[int]
+    ) -> list[Lowered]:
+        """Lowers what a function needs for its results at `ports` into the graph being built."""
+        if function in self.lowering.entered:
+            raise UnsupportedError("ONNX has no recursion.")
         given = dict(zip((arg.output() for arg in function.args), operands, strict=True))
-        results = self.lowering.run(self.graph, given, [r.inputs[0] for r in function.results])
+        self.lowering.entered.add(function)
+        results = self.lowering.run(
+            self.graph, given, [function.results[p].inputs[0] for p in ports]
+        )
+        self.lowering.entered.remove(function)
         if any(result is None for result in results):
             raise UnsupportedError("A node in its function is refused.")
         return results
