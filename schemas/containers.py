@@ -6,8 +6,9 @@ from graphdef_ir.schemas.base import Count, Int32, Record, always_written
 from graphdef_ir.schemas.hints import MessageHints
 from graphdef_ir.schemas.values import Base64, DType, Int64, Real, Shape, Tensor
 
+INIT_SIGNATURE = "__saved_model_init_op"
 # These signatures name an operation, which may have no output at all.
-OPERATION_SIGNATURES = ("__saved_model_init_op", "__saved_model_train_op")
+OPERATION_SIGNATURES = (INIT_SIGNATURE, "__saved_model_train_op")
 
 
 class Packed(Record, kw_only=True):

@@ -14,7 +14,6 @@ from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.node import Node
 from graphdef_ir.converter.ir.ops.table import OpTable
 from graphdef_ir.converter.ir.signatures import DEFAULT_SIGNATURE, Signature
-from graphdef_ir.converter.serde.containers.loaders import warn_if_loaders_differ
 from graphdef_ir.converter.serde.exporting.message import write_message
 from graphdef_ir.converter.serde.exporting.selection import Selection, select_bodies
 from graphdef_ir.converter.serde.exporting.slots import warn_of_missing_slots
@@ -40,7 +39,6 @@ def select(job: Job, kind: Kind) -> Selection:
         function = origins.given[0]
     ops = OpTable(document, job.findings)
     selection = select_bodies(document, ops, kind, function, job.findings)
-    warn_if_loaders_differ(document, job.findings)
     fill_in(selection.every)
     return selection
 

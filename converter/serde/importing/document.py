@@ -12,7 +12,7 @@ from graphdef_ir.converter.protos.arguments import require_limits, require_text
 from graphdef_ir.converter.protos.binary import damaged
 from graphdef_ir.converter.protos.messages import Proto, unknown_fields
 from graphdef_ir.converter.protos.reading import ModelSource, Parsed, read_model
-from graphdef_ir.converter.serde.containers.loaders import top_level_digest
+from graphdef_ir.converter.serde.containers.loaders import agreement_digest
 from graphdef_ir.converter.serde.containers.meta_graphs import choose_meta_graph, read_meta_graph
 from graphdef_ir.converter.serde.containers.packed import pack
 from graphdef_ir.converter.serde.containers.unfed import unfed_inputs
@@ -93,7 +93,7 @@ class _Importer:
         self._warn_of_renames(tables)
         identity.drop_unused_result_ids(document)
         if document.meta_graph is not None and document.meta_graph.object_graph is not None:
-            self._hints.top_level_digest = top_level_digest(document)
+            self._hints.top_level_digest = agreement_digest(document)
         self._hints.unfed_inputs = sorted({id for _, id in unfed_inputs(document)})
         self._hints.unknown_fields = {k: v for k, v in self._hints.unknown_fields.items() if v}
         if self._hints == DocumentHints():

@@ -20,6 +20,7 @@ from graphdef_ir.converter.serde.naming.renaming import follow_renames
 from graphdef_ir.converter.targets.checking import check_selection, choose_names, select
 from graphdef_ir.converter.targets.signatures import written_signature
 from graphdef_ir.converter.targets.target import Job, Product, Target
+from graphdef_ir.converter.targets.tensorflow.loaders import keep_loaders_agreeing
 from graphdef_ir.converter.targets.tensorflow.outputs import keep_outputs
 from graphdef_ir.converter.targets.tensorflow.saved_model import SavedModelFolder
 from graphdef_ir.schemas.graph import Result
@@ -43,6 +44,8 @@ class TensorFlow(Target[Selection]):
         kind = job.options.kind or job.model.shell.kind
         if job.options.function is None:
             keep_outputs(job, kind)
+            if kind in ("meta_graph", "saved_model"):
+                keep_loaders_agreeing(job, kind)
         if job.options.quantizes:
             _quantize(job)
         return select(job, kind)

@@ -115,15 +115,6 @@ def test_either_kind_exports_as_a_plain_graph(tf1):
         judge.assert_same(exported(document, kind="graph_def").model, source.graph_def)
 
 
-def test_an_edit_that_only_one_loader_sees_is_a_warning(tf2):
-    document = imported(tf2)
-    assert found(document, "warning") == []
-    output = document["signatures"]["serving_default"]["outputs"]["y"]
-    document["graph"]["nodes"].append(node("negated", "Neg", output["value"]))
-    output["value"] = "negated"
-    assert found(document, "warning") == [("loaders-differ", "/graph")]
-
-
 def test_a_name_in_bytes_that_cannot_be_understood_blocks_its_rename():
     source = judge.parse(
         """graph_def { node { name: "kept" op: "NoOp" } node { name: "free" op: "NoOp" } }

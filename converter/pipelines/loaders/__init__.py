@@ -1,0 +1,1 @@
+"""Brings the object graph of a SavedModel into line with its top-level graph."""

@@ -1,0 +1,103 @@
+"""Finds the object that each variable, table, asset and constant of the graph stands for."""
+
+from collections.abc import Iterator
+
+from graphdef_ir.converter.analysis.identities import behind_identities
+from graphdef_ir.converter.ir.calls import call_site
+from graphdef_ir.converter.ir.graph import Graph
+from graphdef_ir.converter.ir.node import Node, Value
+from graphdef_ir.converter.ir.order import reachable, topological_order
+from graphdef_ir.converter.pipelines.loaders.object_graph import ObjectGraph
+
+
+class Bindings:
+    """The tensors that the session loader makes in the graph, and the other loader of objects."""
+
+    def __init__(self, graph: Graph, objects: ObjectGraph) -> None:
+        self._graph, self._objects = graph, objects
+        self.numbers: dict[Value, int] = {}
+        """The number of each such tensor's object."""
+        self.asset_writes: set[Node] = set()
+        """The nodes that put an asset's path into its variable."""
+        for handle, key in restored_keys(graph).items():
+            number = objects.restored_from(key)
+            if number is not None and objects.kind(number) in ("variable", "resource"):
+                self.numbers[handle] = number
+        for number in range(len(objects.objects)):
+            self.numbers |= dict.fromkeys(self._named_by(number), number)
+        # What the first two ways have settled holds, so an edit that swaps operands is seen.
+        taken = set(self.numbers.values())
+        for handle, number in (*self._by_shared_name(), *self._by_position()):
+            if handle not in self.numbers and number not in taken:
+                self.numbers[handle] = number
+                taken.add(number)
+
+    def _named_by(self, number: int) -> Iterator[Value]:
+        saved, kind = self._objects.objects[number], self._objects.kind(number)
+        graph, meta = self._graph, self._graph.module.shell.meta_graph
+        if kind == "constant":
+            node = graph.by_id.get(saved.constant.operation)
+            yield from [node.output()] if node and not node.control_inputs else ()
+        elif kind == "asset" and meta and saved.asset.asset_file_def_index < len(meta.assets):
+            info = meta.assets[saved.asset.asset_file_def_index].tensor
+            if info and (path := graph.by_id.get(info.value or "")):
+                yield path.output()
+                for write in (node for node in path.consumers if node.op == "AssignVariableOp"):
+                    self.asset_writes.add(write)
+                    readers = write.inputs[0].consumers
+                    yield from (node.output() for node in readers if node.op == "ReadVariableOp")
+
+    def _by_shared_name(self) -> Iterator[tuple[Value, int]]:
+        """Pair each table with the object whose `_create_resource` makes one of its name."""
+        objects, by_id = self._objects, self._graph.module.by_id
+        tables = {node.attr("shared_name"): node for node in self._graph.nodes if node.traits.table}
+        for number in range(len(objects.objects)):
+            makers = objects.functions(objects.children(number).get("_create_resource"))
+            for body in reachable((by_id[id] for id in makers if id in by_id), _callees):
+                names = (node.attr("shared_name") for node in body.nodes if node.traits.table)
+                yield from ((tables[n].output(), number) for n in names if n and n in tables)
+
+    def _by_position(self) -> Iterator[tuple[Value, int]]:
+        """Pair the handles that a call passes with the objects that its function captures."""
+        for site in filter(None, map(call_site, self._graph.nodes)):
+            captures = self._objects.captures(site.callees[0].id)
+            pairs = zip(reversed(site.operands), reversed(captures), strict=False)
+            for value, number in pairs:
+                if value.dtype == "resource" and not value.producer.inputs:
+                    yield value, number
+
+
+def _callees(body: Graph) -> Iterator[Graph]:
+    return (callee for site in filter(None, map(call_site, body.nodes)) for callee in site.callees)
+
+
+def restored_keys(graph: Graph) -> dict[Value, str]:
+    """Return a checkpoint key for each handle of the graph that the saver restores."""
+    saver = [anchor for anchor in graph.anchors if anchor.lies_under("meta_graph", "saver")]
+    needed = reachable(list[Node](saver), lambda node: node.predecessors)
+    handles = (node.output() for node in needed if type(node) is Node and not node.inputs)
+    found: dict[Value, str] = {}
+    # A handle stands for itself, and a restored tensor for its key.
+    pending: list[tuple[Graph, dict[Value, Value | str], tuple[Graph, ...]]]
+    pending = [(graph, {value: value for value in handles if value.dtype == "resource"}, ())]
+    while pending:
+        body, known, callers = pending.pop()
+        for node in topological_order(body).members:
+            if body is graph and node not in needed:
+                continue
+            given = [known.get(value) for value in node.inputs]
+            if node.op == "RestoreV2" and len(given) == 3:
+                names = behind_identities(node.inputs[1]).constant
+                keys = [key.decode(errors="replace") for key in names.numpy().flat] if names else []
+                known.update(zip(node.outputs, keys, strict=False))
+            elif node.traits.pass_through:
+                known.update(
+                    (v, held) for v, held in zip(node.outputs, given, strict=False) if held
+                )
+            elif (site := call_site(node)) and site.kind == "call" and body not in callers:
+                args = zip(site.callees[0].args, given, strict=True)
+                passed = {arg.output(): held for arg, held in args if held}
+                pending.append((site.callees[0], passed, (*callers, body)))
+            elif given and isinstance(given[0], Value) and isinstance(given[-1], str):
+                found[given[0]] = given[-1]
+    return found
