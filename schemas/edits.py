@@ -103,6 +103,10 @@ class StripDebugInfo(BaseEdit, tag="strip_debug_info"):
     """Removes stack traces and the names that nodes had before."""
 
 
+class StripTraining(BaseEdit, tag="strip_training"):
+    """Removes optimizers, gradients and training functions, from the checkpoint too."""
+
+
 class RemoveUnusedFunctions(BaseEdit, tag="remove_unused_functions"):
     """Removes the functions that nothing needs."""
 
@@ -129,6 +133,7 @@ Edit = (
     | StripDefaultAttrs
     | AddDefaultAttrs
     | StripDebugInfo
+    | StripTraining
     | RemoveUnusedFunctions
     | DedupeConstants
     | RemoveStaleColocations

@@ -10,21 +10,25 @@ from graphdef_ir.converter.model.model import Model
 from graphdef_ir.converter.passes.shapes.resizing import resizing_of
 from graphdef_ir.converter.passes.table import PASSES
 from graphdef_ir.converter.pipelines.simplify import simplify
+from graphdef_ir.converter.pipelines.training.strip import strip_training
 from graphdef_ir.converter.rewrite.rewriter import Rewriter, refusing_at
 from graphdef_ir.converter.rewrite.runner import run_pass
 from graphdef_ir.converter.serde.containers.loaders import loaders_still_agree
 from graphdef_ir.converter.serde.from_core import top_level
 from graphdef_ir.schemas.changes import BaseEdit, Change
-from graphdef_ir.schemas.edits import Edit, ReplaceUses, SetName, SetShape
+from graphdef_ir.schemas.edits import Edit, ReplaceUses, SetName, SetShape, StripTraining
 from graphdef_ir.schemas.freezing import SetValue
 from graphdef_ir.schemas.simplifying import Simplify
 
-_PASSES: dict[type[BaseEdit], Callable[[Rewriter, Any], None]] = PASSES | {Simplify: simplify}
+_PASSES: dict[type[BaseEdit], Callable[[Rewriter, Any], None]] = PASSES | {
+    Simplify: simplify,
+    StripTraining: strip_training,
+}
 
 
 def run_edits(model: Model, edits: Iterable[Edit], verbose: bool = False) -> list[Change]:
     """Apply the edits in order. Mutates `model`, and may leave it half edited after a refusal."""
-    rewriter = Rewriter(model.module, verbose=verbose)
+    rewriter = Rewriter(model.module, verbose=verbose, model=model)
     for is_exact, run in itertools.groupby(enumerate(edits), lambda item: _is_exact(item[1])):
         agreeing = loaders_still_agree(model.module.shell, lambda: top_level(model.module))
         with agreeing if is_exact else nullcontext():

@@ -34,7 +34,9 @@ def merge_requested(parts: list[Any], options: MergeOptions) -> tuple[Model, lis
     models = [_read(part["document"], index, options) for index, part in enumerate(parts)]
     prefixes = (part.prefix for part in request.parts)
     with refusing_at(Place("/parts")):
-        merged, changes = merge([*zip(prefixes, models, strict=True)], request.connect)
+        merged, changes = merge(
+            [*zip(prefixes, models, strict=True)], request.connect, options.kind
+        )
     merged.sources.encoding = models[0].sources.encoding
     for model in models:
         merged.origins.bodies |= model.origins.bodies

@@ -13,6 +13,7 @@ from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.ops.edges import without_zero
 from graphdef_ir.converter.ir.values import dtypes
+from graphdef_ir.converter.model.model import Model
 from graphdef_ir.converter.rewrite.lookup import (
     find,
     keyed_values,
@@ -26,8 +27,12 @@ T = TypeVar("T", bound=Callable[[], None])
 
 
 class Rewriter:
-    def __init__(self, module: Module, *, verbose: bool = False) -> None:
+    def __init__(
+        self, module: Module, *, verbose: bool = False, model: Model | None = None
+    ) -> None:
         self.module = module
+        self.model = model
+        """For an edit that changes the checkpoint too. None while freezing, which leaves none."""
         self.verbose = verbose
         """Whether an edit that runs others lists their changes, besides summing them up."""
         self.changes: list[Change] = []

@@ -1,6 +1,7 @@
 """From a document to the core. Whatever is broken in the document has a form there."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from msgspec.structs import replace
 
@@ -13,7 +14,7 @@ from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.names import names_in
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.values.tensors import Weights
-from graphdef_ir.converter.serde.from_core import from_core, spelling_key
+from graphdef_ir.converter.serde.from_core import from_core, spelling_key, top_level
 from graphdef_ir.converter.serde.index.inference import fill_in
 from graphdef_ir.converter.serde.index.opaque import opaque_container_bytes
 from graphdef_ir.converter.serde.index.references import (
@@ -46,17 +47,33 @@ def to_core(document: Document, weights: Weights | None = None) -> Module:
         builder.build_signature()
     for builder in builders:
         builder.build(frozen)
+    _add_anchors(module, document)
+    return module
 
-    by_body = {id(builder.symbols.body): builder for builder in builders}
+
+@contextmanager
+def changing_container(module: Module) -> Iterator[None]:
+    """Let the block add and replace parts of the signatures and the meta graph, which hold ids."""
+    top_level(module)
+    yield
+    top_level(module)  # The old anchors write only to the records that they were made for.
+    for graph in module.graphs:
+        graph.erase(anchor for anchor in graph.anchors if not anchor.lies_under("outputs"))
+    _add_anchors(module, from_core(module))
+
+
+def _add_anchors(module: Module, document: Document) -> None:
+    bodies = [*filter(None, [document.graph]), *document.functions]
+    readers = {id(body): _Reader(graph) for body, graph in zip(bodies, module.graphs, strict=True)}
     for reference, path, info in _anchors(document):
-        if builder_there := by_body.get(id(reference.body)):
-            builder_there.anchor(reference, path, info)
+        if reader := readers.get(id(reference.body)):
+            reader.anchor(reference, path, info)
     hidden = {name for data, _ in opaque_container_bytes(document) for name in names_in(data)}
     for name in sorted(hidden & module.graph.by_id.keys()) if module.graph else ():
-        builders[0].attach(Anchor(builders[0].graph, ("meta_graph",)), name, is_edge=False)
+        main = readers[id(document.graph)]
+        main.attach(Anchor(main.graph, ("meta_graph",)), name, is_edge=False)
     named = {r.id for r in outside_function_references(document) if r.use is Role.CONTAINER}
     module.anchored = (hidden | named) & module.by_id.keys()
-    return module
 
 
 def rebuilt(module: Module) -> Module:
@@ -98,23 +115,63 @@ def _without_prefix(attrs: values.Attrs) -> tuple[Attrs, values.Attrs]:
     return own, {key: value for key, value in attrs.items() if not key.startswith(PREFIX)}
 
 
-class _Builder:
+class _Reader:
+    """Looks up the edges and ids of one graph."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self._firsts: dict[str, Value] = {}
+        self._unpackable = _MAX_UNPACKED
+
+    def anchor(self, reference: Reference, path: Path, info: TensorInfo | None) -> None:
+        anchor = Anchor(self.graph, path, None, info)
+        usual = self.attach(anchor, reference.text, is_edge=reference.is_edge)
+        anchor.write = _writer(reference, usual)
+
+    def attach(self, anchor: Anchor, text: str, *, is_edge: bool) -> str:
+        """Point the anchor at `text`, and return the usual spelling of that edge or id."""
+        if is_edge:
+            anchor.set_inputs(self._values(text, unpack=False))
+        else:
+            anchor.add_control_inputs([self._named(text)])
+        self.graph.anchors.append(anchor)
+        return anchor.inputs[0].edge if is_edge else text
+
+    def _values(self, edge: str, *, unpack: bool) -> list[Value]:
+        if edge in self._firsts:
+            return [self._firsts[edge]]
+        node = self._named(edge.partition(":")[0])
+        suffix = edge[len(node.id) :]
+        try:
+            read = node.read(suffix, max(self._unpackable, 1) if unpack else 1)
+        except Fault:
+            return [node.opaque_output(suffix, None, is_list=False)]
+        self._unpackable -= len(read) - 1
+        return read
+
+    def _named(self, id: str) -> Node:
+        graph = self.graph
+        if id not in graph.by_id and id not in graph.missing:
+            graph.missing[id] = Missing(graph, id)
+        return graph.by_id.get(id) or graph.missing[id]
+
+
+class _Builder(_Reader):
     """Builds one graph. It is made before types are filled in, to see which ones were stated."""
 
     def __init__(self, module: Module, symbols: SymbolTable) -> None:
         self.symbols, body = symbols, symbols.body
         self._stated = [node.attrs for node in body.nodes]
         self._untyped = [result.type is None for result in body.results]
-        self._firsts: dict[str, Value] = {}
         self._unusual: list[tuple[Node, records.Member]] = []
-        self._unpackable = _MAX_UNPACKED
         if isinstance(body, records.Function):
             attrs, rest = _without_prefix(body.attrs)
             spec = replace(body, attrs=rest, args=[], nodes=[], results=[], control_results=[])
-            self.graph: Graph = Function(module, spec, attrs)
-            module.enlist(self.graph)
+            module.enlist(function := Function(module, spec, attrs))
+            super().__init__(function)
         else:
-            self.graph = module.graph = Graph(module, body.name)
+            module.graph = Graph(module, body.name)
+            super().__init__(module.graph)
 
     def build_signature(self) -> None:
         graph, body = self.graph, self.symbols.body
@@ -156,20 +213,6 @@ class _Builder:
             graph.control_results.append(waiting := ControlResult(graph, control.name))
             waiting.is_unbound = control.node is None
             waiting.add_control_inputs([] if control.node is None else [self._named(control.node)])
-
-    def anchor(self, reference: Reference, path: Path, info: TensorInfo | None) -> None:
-        anchor = Anchor(self.graph, path, None, info)
-        usual = self.attach(anchor, reference.text, is_edge=reference.is_edge)
-        anchor.write = _writer(reference, usual)
-
-    def attach(self, anchor: Anchor, text: str, *, is_edge: bool) -> str:
-        """Point the anchor at `text`, and return the usual spelling of that edge or id."""
-        if is_edge:
-            anchor.set_inputs(self._values(text, unpack=False))
-        else:
-            anchor.add_control_inputs([self._named(text)])
-        self.graph.anchors.append(anchor)
-        return anchor.inputs[0].edge if is_edge else text
 
     def _nodes(self, frozen: dict[int, Attrs]) -> list[Node]:
         graph, firsts, nodes = self.graph, self._firsts, []
@@ -223,24 +266,6 @@ class _Builder:
         node.implied = implied
         if [value.edge for value in node.inputs] != edges:
             node.spelled = {spelling_key(node): edges}
-
-    def _values(self, edge: str, *, unpack: bool) -> list[Value]:
-        if edge in self._firsts:
-            return [self._firsts[edge]]
-        node = self._named(edge.partition(":")[0])
-        suffix = edge[len(node.id) :]
-        try:
-            read = node.read(suffix, max(self._unpackable, 1) if unpack else 1)
-        except Fault:
-            return [node.opaque_output(suffix, None, is_list=False)]
-        self._unpackable -= len(read) - 1
-        return read
-
-    def _named(self, id: str) -> Node:
-        graph = self.graph
-        if id not in graph.by_id and id not in graph.missing:
-            graph.missing[id] = Missing(graph, id)
-        return graph.by_id.get(id) or graph.missing[id]
 
 
 def _writer(reference: Reference, usual: str) -> Callable[[str], None]:

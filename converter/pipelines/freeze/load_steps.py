@@ -61,8 +61,8 @@ class LoadSteps:
         """Find the roots of each step. Call this while the graph still has its anchors."""
         self._graph = graph
         calls = CallGraph(graph.module)
-        saver = _anchored(graph, ("meta_graph", "saver", "restore_op"))
-        init = next(filter(None, (_anchored(graph, path) for path in _INIT_OPS)), [])
+        saver = anchored_under(graph, ("meta_graph", "saver", "restore_op"))
+        init = init_ops(graph)
         nodes = graph.nodes
         restoring = calls.reaching(is_restore)
         filling = set() if init else calls.reaching(lambda node: node.traits.initializes_table)
@@ -77,12 +77,14 @@ class LoadSteps:
             if node.traits.initializes_table or filling.intersection(calls.callees(node))
             if node not in restored
         ]
-        local = _anchored(graph, ("meta_graph", "collections", "local_variables"))
+        local = anchored_under(graph, ("meta_graph", "collections", "local_variables"))
         manual += [node for node in local if node.op in ASSIGN_OPS]
         self.has_saver = bool(saver)
         self._roots = {Step.RESTORE: saver or [*restored], Step.INIT: init, Step.MANUAL: manual}
         self._roots[Step.WARM_START] = warmed
-        self._trainable = _anchored(graph, ("meta_graph", "collections", "trainable_variables"))
+        self._trainable = anchored_under(
+            graph, ("meta_graph", "collections", "trainable_variables")
+        )
         self._writers: dict[tuple[Step, Resource], list[Node]] = defaultdict(list)
         self.enclosed: set[Node] = set()
         """The copies that lie in a v1 branch or loop."""
@@ -186,6 +188,12 @@ def _saver_paths(graph: Graph) -> set[str]:
     return {text for value in values if (text := constant_text(value)) is not None}
 
 
-def _anchored(graph: Graph, path: tuple[str, ...]) -> list[Node]:
+def init_ops(graph: Graph) -> list[Node]:
+    """Return what a loader runs after it has restored the variables."""
+    return next(filter(None, (anchored_under(graph, path) for path in _INIT_OPS)), [])
+
+
+def anchored_under(graph: Graph, path: tuple[str, ...]) -> list[Node]:
+    """Return the nodes that a part of the document names."""
     anchors = (anchor for anchor in graph.anchors if anchor.lies_under(*path))
     return [node for anchor in anchors for node in anchor.predecessors]

@@ -1,7 +1,7 @@
 """Merging: puts the parts side by side in one graph, and connects them."""
 
 from collections import ChainMap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from graphdef_ir.converter.analysis.interface import (
@@ -27,6 +27,11 @@ from graphdef_ir.converter.passes.interface.sign import (
 from graphdef_ir.converter.pipelines.merge.connections import feed, find_feeds
 from graphdef_ir.converter.pipelines.merge.libraries import Library
 from graphdef_ir.converter.pipelines.merge.prefixes import add_prefix
+from graphdef_ir.converter.pipelines.merge.state import (
+    State,
+    feed_through_placeholders,
+    shorten_keys,
+)
 from graphdef_ir.converter.rewrite.lookup import read_edge
 from graphdef_ir.converter.rewrite.rewriter import Rewriter, refusing_at
 from graphdef_ir.converter.rewrite.runner import run_pass
@@ -34,7 +39,8 @@ from graphdef_ir.converter.serde.to_core import rebuilt
 from graphdef_ir.schemas.changes import Change
 from graphdef_ir.schemas.document import IR_VERSION, Document, Versions
 from graphdef_ir.schemas.edits import Connection
-from graphdef_ir.schemas.values import AttrValue
+from graphdef_ir.schemas.options import Kind
+from graphdef_ir.schemas.values import AttrValue, Tensor
 
 
 class _PartEnds(NamedTuple):
@@ -46,14 +52,16 @@ class _PartEnds(NamedTuple):
     """Whether they come from a signature."""
     is_evident: bool = True
     """False where results declare the outputs, or some sinks may be for training."""
+    defaults: Mapping[str, Tensor] = {}
 
 
 def merge(
-    parts: Sequence[tuple[str, Model]], connect: Sequence[Connection] = ()
+    parts: Sequence[tuple[str, Model]], connect: Sequence[Connection] = (), kind: Kind | None = None
 ) -> tuple[Model, list[Change]]:
     """Make one graph of the models, each with its prefix. Uses the models up.
 
     Its signature has the inputs and outputs of the parts that `connect` leaves, in order.
+    A `saved_model` keeps the state of the parts, and their keys where those do not clash.
     """
     if not parts:
         raise InvalidError.of("invalid-edit", "There is nothing to merge.", pointer="/parts")
@@ -61,10 +69,14 @@ def merge(
     documents = [model.document for model in models]
     versions, changes, prefixes = _versions(documents), list[Change](), set[str]()
     library, ends = Library(documents, changes), list[_PartEnds]()
+    has_state = kind == "saved_model" and any(model.shell.meta_graph for model in models)
+    state, short_keys = State() if has_state else None, dict[str, str]()
     for index, (prefix, model) in enumerate(parts):
         with refusing_at(Place(f"/parts/{index}")):
             prefix = _prefix(prefix, model.module, prefixes)
-            ends.append(run_pass(model.module, _prepare, model.module, prefix, versions, changes))
+            ends.append(run_pass(model.module, _prepare, model, prefix, versions, changes, state))
+            keys = (*ends[-1].inputs, *ends[-1].outputs)
+            short_keys |= {key: key.removeprefix(prefix) for key in keys}
             library.add(model.module)
     metadata = {prefix: model.shell.metadata for prefix, model in parts}
     shell = Document(
@@ -82,7 +94,15 @@ def merge(
     module = _join(Module(shell, weights), [model.module for model in models], library)
     rewriter = Rewriter(module)
     run_pass(module, _connect, rewriter, connect, ends, numbers if are_apart else {})
-    return Model(module, models[0].limits), changes + rewriter.changes
+    merged = Model(module, models[0].limits)
+    if kind == "saved_model":
+        shorten_keys(module, short_keys)
+    if state:
+        if not module.signatures:
+            message = "No output is left for the SavedModel's signature. Connect fewer, or use parts with signatures."
+            raise Fault("no-outputs", message)
+        run_pass(module, state.install, merged)
+    return merged, changes + rewriter.changes
 
 
 def _connect(
@@ -102,7 +122,8 @@ def _connect(
     outputs = {key: value for key, value in keyed.outputs.items() if value not in sources}
     is_sure = any(part.is_declared for part in ends) or all(part.is_evident for part in ends)
     if outputs and is_sure:
-        sign(graph, Ends(inputs, outputs))
+        record = sign(graph, Ends(inputs, outputs)).record
+        record.defaults = {k: v for part in ends for k, v in part.defaults.items() if k in inputs}
     if feeds:
         feed(rewriter, feeds, numbers)
 
@@ -134,21 +155,34 @@ def _prefix(given: str, part: Module, taken: set[str]) -> str:
     return prefix and f"{prefix}/"
 
 
-def _prepare(module: Module, prefix: str, versions: Versions, changes: list[Change]) -> _PartEnds:
+def _prepare(
+    model: Model, prefix: str, versions: Versions, changes: list[Change], state: State | None
+) -> _PartEnds:
     """Put the prefix before the part's names, and take the part out of its meta graph."""
+    module = model.module
     had_meta_graph, signatures = module.shell.meta_graph, module.signatures
     signature = signatures.get(default_among(signatures) or "")
+    if state and had_meta_graph and not signature:
+        message = f"It has {counted(len(signatures), 'signature')}, and no serving_default."
+        message += " Keep one with `edit`, or freeze this part."
+        raise Fault("unknown-signature", message)
+    if state and signature:
+        feed_through_placeholders(signature)
     declared = Ends(signature.inputs, signature.outputs) if signature else None
     rewriter, nodes = Rewriter(module), module.graph.nodes if module.graph else []
     if prefix:
         add_prefix(rewriter, prefix)
-    leave_container(rewriter)
-    if had_meta_graph and (count := sum(node.traits.variable for node in nodes)):
+    if state and had_meta_graph:
+        state.take(rewriter, model, prefix)
+        for name in (name for name in signatures if signature and name != signature.name):
+            rewriter.note(f"Left the signature {quote(name)} behind.")
+    leave_container(Rewriter(module) if state else rewriter)
+    if had_meta_graph and not state and (count := sum(node.traits.variable for node in nodes)):
         raise Fault(
             "invalid-edit",
             f"Its checkpoint holds the values of {counted(count, 'variable')}, which the result "
-            "would lose. Freeze this part first. To merge the variables without their values, "
-            "export the part as a graph_def.",
+            "would lose. Freeze this part first, or keep the variables with kind=saved_model. To "
+            "merge them without their values, export the part as a graph_def.",
         )
     if module.shell.debug_info is not None:
         rewriter.note("Left the stack traces behind.")
@@ -156,7 +190,9 @@ def _prepare(module: Module, prefix: str, versions: Versions, changes: list[Chan
         if node.has_legacy_shape:
             node.update_attrs({"shape": AttrValue(shape="unknown")})
     changes += [Change(message=f"Part {quote(prefix[:-1])}: {c.message}") for c in rewriter.changes]
-    return _ends_of(module.graph, prefix, declared) if module.graph else _PartEnds({}, {})
+    ends = _ends_of(module.graph, prefix, declared) if module.graph else _PartEnds({}, {})
+    defaults = signature.record.defaults if signature else {}
+    return ends._replace(defaults={prefix + key: value for key, value in defaults.items()})
 
 
 def _ends_of(graph: Graph, prefix: str, declared: Ends | None) -> _PartEnds:

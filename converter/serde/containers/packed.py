@@ -38,7 +38,7 @@ _NODE_FIELDS = {
     "CooSparse": ("values_tensor_name", "indices_tensor_name", "dense_shape_tensor_name"),
     "NodeList": ("value",),
 }
-_VARIABLE_COLLECTIONS = (
+VARIABLE_COLLECTIONS = (
     "variables",
     "trainable_variables",
     "local_variables",
@@ -48,7 +48,7 @@ _VARIABLE_COLLECTIONS = (
     "global_step",
 )
 # What TensorFlow registers as the type of each collection of serialized messages.
-_TYPE_OF_COLLECTION = dict.fromkeys(_VARIABLE_COLLECTIONS, "VariableDef") | {
+_TYPE_OF_COLLECTION = dict.fromkeys(VARIABLE_COLLECTIONS, "VariableDef") | {
     "savers": "SaverDef",
     "queue_runners": "QueueRunnerDef",
     "cond_context": "CondContextDef",

@@ -1,0 +1,1 @@
+"""Removes what only training needs from a model that keeps its variables."""
