@@ -5,7 +5,12 @@ from graphdef_ir.converter.targets.onnx.graph import Tensor
 from graphdef_ir.converter.targets.onnx.lowering import NodeBuilder, lowers
 
 
-@lowers("Relu", "Elu", "Selu", "Sigmoid", "Softplus", "Softsign", "Softmax", "LogSoftmax")
+@lowers("Relu")
+def relu(b: Builder, x: Tensor) -> Tensor:
+    return b.Relu(x) if x.is_float else b.Max(x, 0)
+
+
+@lowers("Elu", "Selu", "Sigmoid", "Softplus", "Softsign", "Softmax", "LogSoftmax")
 def same_op(b: NodeBuilder, x: Tensor) -> Tensor:
     return b.op(b.node.op, 1, x)[0]
 

@@ -10,8 +10,8 @@ from graphdef_ir.converter.targets.onnx.graph import Tensor, UnsupportedError
 from graphdef_ir.converter.targets.onnx.lowering import NodeBuilder, lowers
 
 _SAME = {
-    **{op: op for op in ("Abs", "Neg", "Exp", "Log", "Sqrt", "Erf", "Sign", "Floor", "Ceil")},
-    **{op: op for op in ("Sin", "Cos", "Tan", "Asin", "Acos", "Atan")},
+    **{op: op for op in ("Abs", "Neg", "Exp", "Log", "Sqrt", "Erf", "Floor", "Ceil")},
+    **{op: op for op in ("Sin", "Asin", "Acos", "Atan")},
     **{op: op for op in ("Sinh", "Cosh", "Tanh", "Asinh", "Acosh", "Atanh")},
     **{op: op for op in ("Add", "Sub", "Mul", "Div", "Less", "Greater")},
     **{op: op for op in ("BitwiseAnd", "BitwiseOr", "BitwiseXor")},
@@ -36,7 +36,7 @@ def same_op(b: NodeBuilder, *inputs: Tensor) -> Tensor:
 
 
 @lowers("Cast")
-def cast(b: NodeBuilder, x: Tensor, *, Truncate: bool) -> Tensor:  # noqa: N803
+def cast(b: NodeBuilder, x: Tensor, *, Truncate: bool) -> Tensor:
     dtype = b.output_dtype()
     if Truncate and x.is_float and "float" in dtype and dtype not in (x.dtype, "float64"):
         raise UnsupportedError("ONNX rounds where this cast truncates.")
@@ -60,6 +60,12 @@ def _surely_broadcast(x: Tensor, y: Tensor) -> bool:
 @lowers("ApproximateEqual")
 def approximate_equal(b: Builder, x: Tensor, y: Tensor, *, tolerance: float) -> Tensor:
     return b.Less(b.Abs(b.Sub(x, y)), tolerance)
+
+
+@lowers("Sign")
+def sign(b: Builder, x: Tensor) -> Tensor:
+    """ONNX Runtime's Sign gives 0 for a NaN of 16 bits."""
+    return b.Where(b.IsNaN(x), x, b.Sign(x)) if x.dtype.endswith("float16") else b.Sign(x)
 
 
 @lowers("IsFinite")
@@ -167,8 +173,9 @@ def xdivy(b: Builder, x: Tensor, y: Tensor) -> Tensor:
 def shift(b: NodeBuilder, x: Tensor, y: Tensor) -> Tensor:
     """ONNX shifts only unsigned integers. TensorFlow clamps the distance to the width."""
     distance = b.cast(b.Min(b.Max(y, 0), _bits(x) - 1), "uint64")
-    if b.node.op == "LeftShift":
-        return b.cast(b.BitShift(b.cast(x, "uint64"), distance, direction="LEFT"), x.dtype)
+    way = b.node.op.removesuffix("Shift").upper()
+    if way == "LEFT" or x.dtype.startswith("u"):
+        return b.cast(b.BitShift(b.cast(x, "uint64"), distance, direction=way), x.dtype)
     # Inverting a negative number before and after the shift fills it with ones.
     sign = b.Sub(0, b.cast(b.Less(x, 0), x.dtype))
     shifted = b.BitShift(b.cast(b.BitwiseXor(x, sign), "uint64"), distance, direction="RIGHT")
