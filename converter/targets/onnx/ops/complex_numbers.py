@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 
 from graphdef_ir.converter.targets.onnx.graph import Tensor, UnsupportedError
-from graphdef_ir.converter.targets.onnx.lowering import RULES, Lowered, NodeBuilder, lowers
+from graphdef_ir.converter.targets.onnx.lowering import RULES, NodeBuilder, lowers
+from graphdef_ir.converter.targets.onnx.ops.special_functions import atan2
 
 _PARTS = {"complex64": "float32", "complex128": "float64"}
 
@@ -52,9 +53,9 @@ def magnitude(b: NodeBuilder, x: Complex) -> Tensor:
 
 
 @lowers("Angle", taking=object)
-def angle(b: NodeBuilder, x: Complex) -> Lowered:
+def angle(b: NodeBuilder, x: Complex) -> Tensor:
     z = operand(b, 0, x)
-    return RULES["Atan2"][Tensor].lower(b, z.imag, z.real)
+    return atan2(b, z.imag, z.real)
 
 
 @lowers("Conj", taking=object)
@@ -85,6 +86,11 @@ def _times(b: NodeBuilder, x: Complex, y: Complex) -> Complex:
 @lowers("Mul", taking=Complex)
 def multiply(b: NodeBuilder, x: Complex, y: Complex) -> Complex:
     return _times(b, operand(b, 0, x), operand(b, 1, y))
+
+
+@lowers("Square", taking=Complex)
+def square(b: NodeBuilder, z: Complex) -> Complex:
+    return _times(b, z, z)
 
 
 @lowers("RealDiv", taking=Complex)

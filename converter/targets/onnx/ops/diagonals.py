@@ -9,7 +9,7 @@ from graphdef_ir.converter.targets.onnx.lowering import NodeBuilder, lowers
 
 
 class _Band:
-    """Some neighbouring diagonals of a matrix, which TensorFlow packs as rows, the highest first."""
+    """Neighbouring diagonals of a matrix, which TensorFlow packs as rows, the highest first."""
 
     def __init__(self, b: NodeBuilder, k: Tensor | None) -> None:
         bounds = np.ravel(k.constant("k") if k else 0).tolist()

@@ -55,17 +55,18 @@ def select(b: NodeBuilder, condition: Tensor, x: Tensor, y: Tensor) -> Tensor:
 @lowers("Select")
 def select_v1(b: NodeBuilder, condition: Tensor, x: Tensor, y: Tensor) -> Tensor:
     """A vector of conditions picks whole rows."""
-    if condition.rank == 1:
-        condition = append_axes(b, condition, (y if x.shape is None else x).rank - 1)
+    full = y if x.shape is None else x
+    if condition.shape is None or (condition.rank == 1 and full.shape is None):
+        missing = b.Sub(b.Size(b.Shape(full)), b.Size(b.Shape(condition)))
+        condition = b.reshape(condition, b.Shape(condition), filled(b, 1, "int64", missing))
+    elif condition.rank == 1:
+        condition = append_axes(b, condition, full.rank - 1)
     return b.Where(condition, x, y)
 
 
 @lowers("Where")
 def where(b: NodeBuilder, x: Tensor) -> Tensor:
-    is_set = b.cast(x, "bool")
-    if x.rank == 0:
-        return filled(b, 0, "int64", b.cast(is_set, "int64"), 0)
-    return b.transpose(b.NonZero(is_set), [1, 0])
+    return b.transpose(b.NonZero(b.cast(x, "bool")), [1, 0])
 
 
 @lowers("DynamicPartition")

@@ -5,7 +5,7 @@ import zlib
 from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.targets.onnx.builder import DType
 from graphdef_ir.converter.targets.onnx.graph import Tensor
-from graphdef_ir.converter.targets.onnx.indices import filled, one_int
+from graphdef_ir.converter.targets.onnx.indices import cut, filled, one_int
 from graphdef_ir.converter.targets.onnx.lowering import NodeBuilder, lowers
 
 # All of so many normal numbers lie outside two deviations less than once in 10^9 times.
@@ -61,7 +61,8 @@ def multinomial(b: NodeBuilder, logits: Tensor, count: Tensor) -> Tensor:
     if not samples:
         return filled(b, 0, dtype, b.sizes(logits, 0, 1), 0)
     attrs = {"dtype": DType(dtype), "sample_size": samples, "seed": _seed(b)}
-    return b.add("Multinomial", [b.cast(logits, "float32")], [dtype], **attrs)[0]
+    padded = b.Pad(b.cast(logits, "float32"), [0, 0, 1, 0])  # ONNX Runtime needs at least one row.
+    return cut(b, b.add("Multinomial", [padded], [dtype], **attrs)[0], 0, -1, 0)
 
 
 @lowers("RandomShuffle")

@@ -8,6 +8,7 @@ from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.targets.onnx.builder import Operand
 from graphdef_ir.converter.targets.onnx.graph import Tensor
 from graphdef_ir.converter.targets.onnx.indices import (
+    END,
     append_axes,
     cut,
     filled,
@@ -102,13 +103,18 @@ def _segments(
     b: NodeBuilder, x: Tensor, ids: Tensor, count: Tensor, how: str, start: Operand = 0
 ) -> Tensor:
     """Reduces the rows that share an id. Those whose id is out of range go to a spare row."""
+    if x.shape is None or ids.shape is None:
+        inner = cut(b, b.Shape(x), b.Size(b.Shape(ids)), END, 0)
+        matrix = with_rank(b.reshape(x, b.Size(ids), product(b, inner)), 2)
+        reduced = _segments(b, matrix, with_rank(b.vector(ids), 1), count, how, start)
+        return b.reshape(reduced, count, inner)
     rows, count, places = flatten(b, x, ids.rank), b.cast(count, "int64"), b.vector(ids)
     places = b.Where(b.Less(places, 0), count, b.Min(places, count))
     base = filled(b, start, x.dtype, b.Add(count, 1), b.sizes(rows, 1))
     return cut(b, _scatter(b, base, places, rows, how), 0, -1, 0)
 
 
-def _tally(b: NodeBuilder, ids: Tensor, count: Tensor, dtype: str) -> Tensor:
+def tally(b: NodeBuilder, ids: Tensor, count: Tensor, dtype: str) -> Tensor:
     """How often each id below `count` occurs."""
     ids = with_rank(b.vector(ids), 1)
     ones = with_rank(filled(b, 1, "int64", b.sizes(ids)), 1)
@@ -134,7 +140,8 @@ def unsorted_segment(b: NodeBuilder, x: Tensor, ids: Tensor, count: Tensor) -> T
 
 @lowers(*(f"Segment{how}" for how in ("Sum", "Prod", "Max", "Min", "Mean")))
 def segment(b: NodeBuilder, x: Tensor, ids: Tensor) -> Tensor:
-    return _sorted_segments(b, x, ids, _count(b, ids), b.node.op.removeprefix("Segment"))
+    how = b.node.op.removeprefix("Segment")
+    return _sorted_segments(b, x, with_rank(ids, 1), _count(b, ids), how)
 
 
 @lowers(
@@ -154,7 +161,7 @@ def _sorted_segments(b: NodeBuilder, x: Tensor, ids: Tensor, count: Tensor, how:
     reduced = _segments(b, x, ids, count, reduction, _start(x.dtype, how, is_finite=False))
     if how in ("Sum", "Prod"):
         return reduced
-    members = append_axes(b, _tally(b, ids, count, "int64"), x.rank - 1)
+    members = append_axes(b, tally(b, ids, count, "int64"), x.rank - 1)
     if how in ("Max", "Min"):
         return b.Where(b.Equal(members, 0), 0, reduced)
     divisor = b.cast(b.Max(members, 1), x.dtype)
@@ -165,7 +172,7 @@ def _sorted_segments(b: NodeBuilder, x: Tensor, ids: Tensor, count: Tensor, how:
 def bincount(b: NodeBuilder, ids: Tensor, count: Tensor, weights: Tensor) -> Tensor:
     """Empty weights stand for ones."""
     if 0 in (weights.shape or ()):
-        return _tally(b, ids, count, weights.dtype)
+        return tally(b, ids, count, weights.dtype)
     ids, weights = with_rank(b.vector(ids), 1), b.reshape(weights, -1)
     weights = b.Pad(weights, b.vector(0, b.Sub(b.Size(ids), b.Size(weights))), 1)
     return _segments(b, with_rank(weights, 1), ids, count, "Sum")
@@ -182,7 +189,7 @@ def dense_bincount(
     places = b.Where(b.Less(ids, count), b.Add(ids, offsets), -1)
     total = b.Mul(product(b, rows), count)
     if binary_output:
-        bins = b.cast(b.Greater(_tally(b, places, total, "int64"), 0), weights.dtype)
+        bins = b.cast(b.Greater(tally(b, places, total, "int64"), 0), weights.dtype)
     else:
         bins = bincount(b, places, total, weights)
     return b.reshape(bins, rows, count)
@@ -194,7 +201,7 @@ def histogram(b: NodeBuilder, x: Tensor, bounds: Tensor, count: Tensor) -> Tenso
     step = b.Sub(b.Div(b.cast(high, "float64"), bins), b.Div(b.cast(low, "float64"), bins))
     above = b.Sub(b.cast(b.Max(x, low), "float64"), b.cast(low, "float64"))
     places = b.cast(b.Min(b.Div(above, step), b.Sub(bins, 1)), "int64")
-    return _tally(b, places, count, b.output_dtype())
+    return tally(b, places, count, b.output_dtype())
 
 
 @lowers("SparseToDense")
@@ -246,7 +253,7 @@ def sparse_fill_empty_rows(
 ) -> list[Tensor]:
     """Appends an entry for each empty row, and sorts all entries by row, keeping their order."""
     row_count = item(b, sizes, 0)
-    is_empty = b.Equal(_tally(b, item(b, indices, 0, 1), row_count, "int64"), 0)
+    is_empty = b.Equal(tally(b, item(b, indices, 0, 1), row_count, "int64"), 0)
     empty = b.Compress(iota(b, row_count), is_empty, axis=0)
     added = b.Mul(append_axes(b, empty, 1), b.cast(b.Equal(iota(b, b.Size(sizes)), 0), "int64"))
     all_indices = b.Concat(indices, added, axis=0)

@@ -96,7 +96,7 @@ def range_(b: NodeBuilder, *bounds: Tensor) -> Tensor:
     if "int" in start.dtype:
         return b.Range(start, limit, delta)
     # ONNX Runtime counts the elements in float64 and adds up the steps, so it rounds otherwise.
-    count = b.Ceil(b.Abs(b.Sub(b.Div(limit, delta), b.Div(start, delta))))
+    count = b.Ceil(b.Abs(b.Div(b.Sub(limit, start), delta)))
     return b.Add(start, b.Mul(b.cast(iota(b, count), start.dtype), delta))
 
 

@@ -14,8 +14,15 @@ from graphdef_ir.converter.targets.onnx.lowering import NodeBuilder, lowers
 
 @lowers("TopK", "TopKV2")
 def top_k(b: NodeBuilder, x: Tensor, k: Tensor | None = None) -> list[Tensor]:
-    """Always sorts, which is one of the orders that `sorted=False` allows."""
-    values, indices = b.op("TopK", 2, x, b.vector(k or b.node.attr("k")))
+    """Even with `sorted=False`, TensorFlow sorts if it takes a whole row."""
+    count = b.vector(k or b.node.attr("k"))
+    is_ordered = count.array is not None and count.array[0] in (0, 1, *(x.shape or ())[-1:])
+    if not (b.node.attr("sorted") or is_ordered):
+        raise UnsupportedError(
+            "ONNX cannot give the order of TensorFlow's unsorted results. "
+            "If any order will do, make `sorted` true with `set_attr`."
+        )
+    values, indices = b.op("TopK", 2, x, count)
     return [values, b.cast(indices, b.output_dtype(1))]
 
 
@@ -76,7 +83,8 @@ def list_diff(b: NodeBuilder, x: Tensor, unwanted: Tensor) -> list[Tensor]:
 def bucketize(b: NodeBuilder, x: Tensor, *, boundaries: list[float]) -> Tensor:
     x = x if x.dtype == "float64" else b.cast(x, "float32")
     is_past = b.Not(b.Less(append_axes(b, x, 1), b.const(boundaries, "float32").array))
-    return b.ReduceSum(b.cast(is_past, "int32"), [x.rank], keepdims=0)
+    last = b.Size(b.Shape(x)) if x.shape is None else x.rank
+    return b.ReduceSum(b.cast(is_past, "int32"), b.vector(last), keepdims=0)
 
 
 @lowers("LowerBound", "UpperBound")
