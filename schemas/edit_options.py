@@ -51,7 +51,7 @@ class EditOptions(ChangeOptions):
         bool, writing("Write the model in spite of errors, and force each `set_shape`.")
     ] = False
     set_weights: Annotated[
-        Source, About("First give variables or weights the values in this file.", "FILE.npz")
+        Source, About("New values for variables or weights.", "FILE.npz", READING)
     ] = None
     edits: Annotated[Edits, _rewiring("A JSON list of edits, which run first.", "FILE")] = field(
         default=(), kw_only=False

@@ -14,6 +14,7 @@ from graphdef_ir.converter.findings import counted, quote
 from graphdef_ir.converter.ir.tensor import LazyTensor
 from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.model.model import Model
+from graphdef_ir.converter.pipelines.freeze.resets import keys_reset_at_load
 from graphdef_ir.converter.protos.arguments import path_of, require_string
 from graphdef_ir.converter.serde.checkpoints.reader import Checkpoint, is_readable, with_value
 from graphdef_ir.converter.serde.numpy_files import read_npz
@@ -53,6 +54,12 @@ def assign(model: Model, values: Mapping[str, Any]) -> str:
             if not is_readable(entry := entries[key]):
                 message = f"{quote(name)} is a {entry.dtype}, which only TensorFlow can write."
                 raise InvalidError.of("unreadable-variable", message)
+            if key in model.module.analysis(keys_reset_at_load, model):
+                raise InvalidError.of(
+                    "weights-mismatch",
+                    f"The init op overwrites {quote(name)} whenever the model is loaded. "
+                    "Freeze the model, and set the weights of the result.",
+                )
             tensor = _fitted(name, values[name], entry.dtype, entry.shape)
             entries[key] = with_value(entry, LazyTensor(tensor, {}).numpy())
         model.set_variables(held.with_entries(entries.values()))

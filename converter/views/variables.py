@@ -11,7 +11,6 @@ from graphdef_ir.converter.ir.tensor import tensor_of
 from graphdef_ir.converter.ir.values.elements import Array
 from graphdef_ir.converter.model.model import Model
 from graphdef_ir.converter.model.reading import HoldsModel, Source, read
-from graphdef_ir.converter.protos.wire import MAX_MESSAGE_BYTES
 from graphdef_ir.converter.rewrite.rewriter import refusing_at
 from graphdef_ir.converter.serde.checkpoints.names import variable_names
 from graphdef_ir.converter.serde.checkpoints.opening import (
@@ -23,6 +22,8 @@ from graphdef_ir.converter.serde.checkpoints.reader import Checkpoint
 from graphdef_ir.schemas.document import Document
 from graphdef_ir.schemas.options import Limits
 from graphdef_ir.schemas.variables import Variable
+
+_MAX_FILLED = 2**28
 
 Names = Iterable[str] | None
 Held = Checkpoint | dict[str, Weight]
@@ -111,8 +112,8 @@ def _arrays(weights: dict[str, Weight], keys: list[str]) -> list[Array]:
     """A `fill` takes no room in the graph, so its size is checked before it is expanded."""
     tensors = [weights[key].tensor for key in keys]
     filled = (tensor for tensor in tensors if tensor.record.fill is not None)
-    if 4 * sum(tensor.size for tensor in filled) > MAX_MESSAGE_BYTES:
-        message = "The constants that repeat one value would take more than 2 GiB. Name fewer."
+    if sum(tensor.size for tensor in filled) > _MAX_FILLED:
+        message = "The constants that repeat one value are too large to expand. Name others."
         raise TooLargeError.of("result-too-large", message)
     with refusing_at(Place()):
         return [tensor.numpy() for tensor in tensors]

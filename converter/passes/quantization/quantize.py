@@ -16,8 +16,10 @@ from graphdef_ir.converter.rewrite.builder import Builder
 from graphdef_ir.schemas.diagnostics import Quantized
 from graphdef_ir.schemas.options import WriteOptions
 
-MIN_ELEMENTS = 1024
+MIN_ELEMENTS = 256
 """A smaller tensor saves too little to pay for the nodes that restore it."""
+# Small kernels, such as a first convolution, suffer most from 8 bits.
+_MIN_INT8 = 1024
 # A shorter channel saves too little to pay for its scale.
 _MIN_CHANNEL = 8
 _STEPS = np.float32(127)
@@ -99,7 +101,7 @@ def _as_float16(node: Node, array: Array) -> tuple[Rounded, float] | None:
 
 
 def _as_int8(node: Node, array: Array) -> tuple[Rounded, float] | None:
-    if array.size < MIN_ELEMENTS or array.dtype != np.float32 or not np.isfinite(array).all():
+    if array.size < _MIN_INT8 or array.dtype != np.float32 or not np.isfinite(array).all():
         return None
     axis = sensitivity.channel_axis(node.output(), array.ndim)
     if axis is None or array.size < _MIN_CHANNEL * array.shape[axis]:

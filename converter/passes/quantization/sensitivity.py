@@ -17,6 +17,8 @@ _NEED_EXACT = {
 # The relative error of each single element shows in the result.
 _SCALING = {"Div", "DivNoNan", "Log", "Mul", "Pow", "RealDiv", "Reciprocal", "Rsqrt", "Sqrt"}
 _PRODUCTS = {"MatMul", "_FusedMatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3", "Einsum"}
+# A number this far below float16's normal range still has an error of under 1%.
+_HEADROOM = np.float32(16)
 # The share of a row's magnitude that its error may reach.
 _MAX_ROW_ERROR = 0.5
 
@@ -36,7 +38,7 @@ def may_halve(weight: Value, array: Array) -> bool:
     if array.ndim < 2:
         return not _underflows(sizes.max())
     # A tiny element is lost in a sum with its neighbours, unless its whole channel is tiny.
-    matrix = sizes.reshape(-1, *array.shape[-2:]).max(axis=0)
+    matrix = sizes.reshape(-1, *array.shape[-2:]).max(axis=0) * _HEADROOM
     return not (_underflows(matrix.max(axis=0)) or _underflows(matrix.max(axis=1)))
 
 

@@ -10,6 +10,7 @@ from graphdef_ir.converter.protos import foreign
 from graphdef_ir.converter.protos.arguments import path_of, require_limits
 from graphdef_ir.converter.protos.files import Files
 from graphdef_ir.converter.protos.finding import SAVED_MODELS, STATE, find, prefixes_in_state
+from graphdef_ir.converter.protos.overlay import Overlay
 from graphdef_ir.converter.protos.sources import ModelSource, OpenModel, open_source
 from graphdef_ir.converter.serde.checkpoints.reader import Checkpoint
 from graphdef_ir.converter.serde.checkpoints.single_file import read_single_files
@@ -57,7 +58,7 @@ def find_checkpoint(source: ModelSource, limits: Limits = DEFAULT_LIMITS) -> Che
         return _inside(opened)
     files, name = opened.files, opened.name
     if files is None:
-        return None
+        return None if opened.message else _lone_file(opened.read())
     if _SUFFIX.search(name) and not opened.was_found:
         return _required(files, _SUFFIX.sub("", name))
     return checkpoint_of(opened) or _at(files, name)
@@ -93,6 +94,13 @@ def checkpoint_paths(path: Path) -> list[Path]:
         assert files.path is not None
         return [files.path / name for name in names and [*names, STATE]]
     return []
+
+
+def _lone_file(data: bytes) -> Checkpoint | None:
+    """Read a single-file checkpoint that came without a folder, as an upload does."""
+    with contextlib.suppress(UnreadableError):  # The index of a newer one ends in the same mark.
+        return _at(Files(Overlay(None, {"model.ckpt": data})), "model.ckpt")
+    return None
 
 
 def _inside(files: Files) -> Checkpoint | None:

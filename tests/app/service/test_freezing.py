@@ -71,7 +71,7 @@ def test_a_document_with_its_model_and_for_tensorflow_js(server):
         ("extract=hidden&set_value=x", 422, "invalid-option"),
         ("extract=hidden&set_shape=x=a", 422, "invalid-shape"),
         ("extract=hidden&edits=[", 422, "bad-parameter"),
-        ("extract=hidden&float16=true", 422, "invalid-option"),
+        ("extract=hidden&inputs_as_nchw=x", 422, "invalid-option"),
     ],
 )
 def test_refusals(server, run, query, status, code):

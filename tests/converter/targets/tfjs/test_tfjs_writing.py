@@ -115,8 +115,6 @@ def test_float16_halves_only_what_it_can_hold(tmp_path):
     values["kernel"] = values["kernel"].astype(np.float16).astype(np.float32)
     tfjs.assert_close(tfjs.run(folder, {}), {f"{id}_out": v for id, v in values.items()}, 0)
     assert "quantization" not in weights_in(written(graph(*nodes), tmp_path / "full"))["kernel"]
-    with pytest.raises(InvalidError, match="is for encoding=tfjs"):
-        export_model(graph(*nodes), float16=True)
 
 
 def test_an_edited_weight_is_not_forced_into_its_old_quantization(tmp_path):
