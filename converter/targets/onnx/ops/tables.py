@@ -81,9 +81,9 @@ def _has_later_writes(module: Module) -> bool:
 def _entries(keys: Value, values: Value) -> tuple[Array, Array]:
     """Looks through the nodes with which freezing drops repeated keys."""
     unique, stitch = behind_identities(keys).producer, behind_identities(values).producer
-    if unique.op == "Unique" and stitch.op == "DynamicStitch":
-        if stitch.inputs[:-1] == [unique.output(1)]:
-            keys, values = unique.inputs[0], stitch.inputs[1]
+    is_pair = (unique.op, stitch.op) == ("Unique", "DynamicStitch")
+    if is_pair and stitch.inputs[:-1] == [unique.output(1)]:
+        keys, values = unique.inputs[0], stitch.inputs[1]
     module = keys.producer.graph.module
     evaluator = module.analysis(Evaluator, module)
     try:
