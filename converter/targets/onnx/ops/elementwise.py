@@ -8,6 +8,7 @@ from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.targets.onnx.builder import Builder
 from graphdef_ir.converter.targets.onnx.graph import Tensor, UnsupportedError
 from graphdef_ir.converter.targets.onnx.lowering import NodeBuilder, lowers
+from graphdef_ir.converter.targets.onnx.ops.complex_numbers import Complex, from_real
 
 _SAME = {
     **{op: op for op in ("Abs", "Neg", "Exp", "Log", "Sqrt", "Erf", "Floor", "Ceil")},
@@ -36,8 +37,10 @@ def same_op(b: NodeBuilder, *inputs: Tensor) -> Tensor:
 
 
 @lowers("Cast")
-def cast(b: NodeBuilder, x: Tensor, *, Truncate: bool) -> Tensor:
+def cast(b: NodeBuilder, x: Tensor, *, Truncate: bool) -> Tensor | Complex:
     dtype = b.output_dtype()
+    if dtype.startswith("complex"):
+        return from_real(b, x)
     if Truncate and x.is_float and "float" in dtype and dtype not in (x.dtype, "float64"):
         raise UnsupportedError("ONNX rounds where this cast truncates.")
     return b.cast(x, dtype)

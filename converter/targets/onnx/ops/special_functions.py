@@ -9,6 +9,7 @@ import numpy as np
 from graphdef_ir.converter.ir.node import Node
 from graphdef_ir.converter.targets.onnx.builder import Builder
 from graphdef_ir.converter.targets.onnx.graph import Tensor
+from graphdef_ir.converter.targets.onnx.indices import repeat
 from graphdef_ir.converter.targets.onnx.lowering import NodeBuilder, lowers
 
 # Stirling's series is good to the last digits from this argument on.
@@ -111,6 +112,29 @@ def digamma(b: Builder, x: Tensor) -> Tensor:
     rest = b.Sub(x, b.Round(x))
     reflected = b.Sub(result, b.Div(math.pi, tan(b, b.Mul(rest, math.pi))))
     return b.Where(is_low, b.Where(b.Equal(rest, 0), math.nan, reflected), result)
+
+
+@lowers("Zeta")
+@_in_at_least("float64")
+def zeta(b: Builder, x: Tensor, q: Tensor) -> Tensor:
+    """Adds up the first terms, and leaves the rest to the Euler-Maclaurin formula."""
+    is_pole = b.And(b.LessOrEqual(q, 0), b.Equal(q, b.Floor(q)))
+    below = b.Where(b.And(b.Less(q, 0), b.Not(is_pole)), b.Neg(q), 0)
+    count = b.Add(b.ReduceMax(b.vector(below, 0), keepdims=0), _SHIFT)
+
+    def add_term(at: Tensor, so_far: Tensor) -> list[Tensor]:
+        return [b.Add(so_far, b.Pow(b.Add(q, b.cast(at, q.dtype)), b.Neg(x)))]
+
+    [result] = repeat(b, count, add_term, b.Expand(b.const(0, x.dtype), b.Shape(b.Add(x, q))))
+    z = b.Add(q, b.cast(count, q.dtype))
+    rest, rising, power = b.Add(b.Div(z, b.Sub(x, 1)), 0.5), b.Div(x, z), b.Pow(z, b.Neg(x))
+    for n, number in _BERNOULLI.items():
+        rest = b.Add(rest, b.Mul(rising, number / math.factorial(n)))
+        rising = b.Mul(rising, b.Div(b.Mul(b.Add(x, n - 1), b.Add(x, n)), b.Mul(z, z)))
+    result = b.Add(result, b.Where(b.Equal(power, 0), 0, b.Mul(rest, power)))
+    at_pole = b.Where(b.Equal(b.Mod(x, 2, fmod=1), 0), b.const(math.inf, x.dtype), math.nan)
+    result = b.Where(b.Equal(x, 1), math.inf, b.Where(is_pole, at_pole, result))
+    return b.Where(b.Less(x, 1), math.nan, result)
 
 
 def _shifted(b: Builder, x: Tensor) -> tuple[Tensor, list[Tensor], Tensor]:
