@@ -62,12 +62,14 @@ class EditOptions(ChangeOptions):
     ] = ()
     extract: Annotated[Items, About("Keep what this output needs.", "EDGE")] = ()
     inputs: Annotated[Items, About("Cut here, and make an input.", "EDGE", singular="input")] = ()
-    signature: Annotated[str | None, About("Keep what this signature needs.", "KEY")] = None
+    signature: Annotated[Items | None, About("Keep what this signature needs.", "KEY")] = None
     lift: Annotated[bool, _rewiring("Make args and results of what is extracted.")] = False
+    add_output: Annotated[Pairs, About("Make this tensor an output.", "KEY=EDGE")] = ()
+    remove_output: Annotated[Items, _rewiring("Remove an output.", "KEY")] = ()
     set_shape: Annotated[Pairs, About("Change an input's shape.", "NODE=-1,4")] = ()
     bypass: Annotated[Items, _rewiring("Remove a pass-through node.", "NODE")] = ()
     bypass_op: Annotated[Items, _rewiring("Remove the pass-through nodes of an op.", "OP")] = ()
-    rename: Annotated[Pairs, About("Rename a node or a function.", "OLD=NEW")] = ()
+    rename: Annotated[Pairs, About("Rename a node, function, key or signature.", "OLD=NEW")] = ()
     strip_training: Annotated[bool, About("Remove optimizers and all else that trains.")] = False
     inline_call: Annotated[Items, _simplifying("Inline this call.", "NODE")] = ()
     inline: Annotated[bool, _simplifying("Inline every call.")] = False

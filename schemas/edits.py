@@ -13,6 +13,7 @@ from graphdef_ir.schemas.placement import (
     SinkIntoBranches,
 )
 from graphdef_ir.schemas.shapes import InferShapes, StripShapes
+from graphdef_ir.schemas.signatures import AddOutput, KeepSignatures, RemoveOutput
 from graphdef_ir.schemas.simplifying import (
     ChannelsLast,
     DedupeNodes,
@@ -74,10 +75,10 @@ class SetShape(Alteration, tag="set_shape", kw_only=True):
 
 
 class SetName(BaseEdit, tag="rename", kw_only=True):
-    """Changes the name that a node, an arg, a result or a function requests. Its id stays."""
+    """Renames a node, an arg, a result or a function, whose id stays, or a key or a signature."""
 
     from_: str = field(name="from")
-    """Its id, or its present name."""
+    """Its id or present name, or a path such as `inputs/x` or `signatures/serve`."""
     to: str
     """The new name."""
     function: str | None = None
@@ -156,6 +157,9 @@ Edit = (
     | PropagateDevices
     | PlaceConstants
     | SetDevice
+    | AddOutput
+    | RemoveOutput
+    | KeepSignatures
 )
 
 

@@ -9,6 +9,7 @@ from graphdef_ir.converter.api.weights import set_weights
 from graphdef_ir.converter.model.reading import Source, read
 from graphdef_ir.converter.pipelines.edits import run_edits
 from graphdef_ir.converter.pipelines.freeze.pipeline import freeze
+from graphdef_ir.converter.pipelines.freeze.several import freeze_signatures
 from graphdef_ir.converter.pipelines.requested_edits import (
     edits_of_freeze,
     edits_of_options,
@@ -21,6 +22,7 @@ from graphdef_ir.converter.serde.documents.sharing import with_nodes_apart
 from graphdef_ir.converter.targets.table import TARGETS, export
 from graphdef_ir.schemas.edit_options import EditOptions, FreezeOptions, MergeOptions
 from graphdef_ir.schemas.edits import Edit
+from graphdef_ir.schemas.signatures import KeepSignatures
 
 __all__ = ["edits_of_options"]
 
@@ -66,15 +68,12 @@ def freeze_model(model: Source, options: FreezeOptions) -> Frozen:
     held = {"weights": options.weights, "checkpoint": options.checkpoint}
     found = read(model, options.limits, tags=options.tags, for_serving=True, **held)
     assigned = set_weights(found, options.set_weights)
-    changes, taken = freeze(
-        found,
-        ends,
-        edits,
-        TARGETS[options.encoding].freezing,
-        drop_writes=options.drop_writes,
-        kind=options.kind,
-        verbose=options.verbose,
-    )
+    rules = TARGETS[options.encoding].freezing
+    how: dict[str, Any] = {"drop_writes": options.drop_writes, "verbose": options.verbose}
+    if isinstance(ends, KeepSignatures):
+        changes, taken = freeze_signatures(found, ends.names, edits, rules, **how)
+    else:
+        changes, taken = freeze(found, ends, edits, rules, kind=options.kind, **how)
     written = export(found, export_options(options))
     signature = written.signature
     return Frozen.of(

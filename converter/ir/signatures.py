@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from graphdef_ir.converter.ir.interface import SIDES, Anchor, Entry, Side, flat_key
+from graphdef_ir.converter.ir.interface import Anchor, Side, flat_key
 from graphdef_ir.converter.ir.node import Value
 from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.schemas import containers
@@ -76,25 +76,26 @@ class Signature:
             self.record.defaults.pop(key, None)
 
     def rename_key(self, side: Side, old: str, new: str) -> None:
-        """Give a dense entry a free key. It keeps its position."""
+        """Give an entry a free key. It keeps its position."""
         entries = getattr(self.record, side)
         setattr(self.record, side, {new if k == old else k: info for k, info in entries.items()})
         if side == "inputs" and old in self.record.defaults:
             self.record.defaults[new] = self.record.defaults.pop(old)
         for anchor in self._parts(side, old):
-            self._move(anchor, side, new)
+            self._move(anchor, new)
 
     def rename(self, name: str) -> None:
-        """Give a signature of dense entries a free name."""
-        signatures, anchors = self.graph.module.shell.signatures, [*map(self.anchors, SIDES)]
-        signatures[name], self.name = signatures.pop(self.name), name
-        for side, keyed in zip(SIDES, anchors, strict=True):
-            for key, anchor in keyed.items():
-                self._move(anchor, side, key)
+        """Give the signature a free name."""
+        signatures, old, self.name = self.graph.module.shell.signatures, self.name, name
+        signatures[name] = signatures.pop(old)
+        for anchor in self.graph.anchors:
+            if anchor.entry and anchor.entry.signature == old:
+                self._move(anchor, anchor.entry.key)
 
-    def _move(self, anchor: Anchor, side: Side, key: str) -> None:
-        anchor.entry = Entry(self.name, side, key)
-        anchor.path = ("signatures", self.name, side, key, "value")
+    def _move(self, anchor: Anchor, key: str) -> None:
+        assert anchor.entry is not None
+        anchor.entry = anchor.entry._replace(signature=self.name, key=key)
+        anchor.path = ("signatures", self.name, anchor.entry.side, key, *anchor.path[4:])
 
     def _parts(self, side: Side, key: str) -> list[Anchor]:
         return [a for a in self.graph.anchors if a.lies_under("signatures", self.name, side, key)]

@@ -26,6 +26,11 @@ from graphdef_ir.converter.passes.interface.extract import extract
 from graphdef_ir.converter.passes.interface.rename import rename
 from graphdef_ir.converter.passes.interface.replace_uses import replace_uses
 from graphdef_ir.converter.passes.interface.set_value import set_value
+from graphdef_ir.converter.passes.interface.signatures import (
+    add_output,
+    keep_signatures,
+    remove_output,
+)
 from graphdef_ir.converter.passes.layout.channels import channels_last
 from graphdef_ir.converter.passes.placement.place_constants import place_constants
 from graphdef_ir.converter.passes.placement.propagate_devices import propagate_devices
@@ -37,11 +42,12 @@ from graphdef_ir.converter.passes.shapes.infer_shapes import infer_shapes
 from graphdef_ir.converter.passes.shapes.set_shape import set_shape
 from graphdef_ir.converter.passes.shapes.strip_shapes import strip_shapes
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
-from graphdef_ir.schemas import edits, freezing, placement, shapes, simplifying
+from graphdef_ir.schemas import edits, freezing, placement, shapes, signatures, simplifying
 from graphdef_ir.schemas.changes import BaseEdit
 
 PASSES: dict[type[BaseEdit], Callable[[Rewriter, Any], None]] = {
     edits.AddDefaultAttrs: add_default_attrs,
+    signatures.AddOutput: add_output,
     edits.Bypass: bypass,
     simplifying.ChannelsLast: channels_last,
     edits.DedupeConstants: dedupe_constants,
@@ -51,11 +57,13 @@ PASSES: dict[type[BaseEdit], Callable[[Rewriter, Any], None]] = {
     simplifying.FoldConstants: fold_constants,
     shapes.InferShapes: infer_shapes,
     freezing.Inline: inline,
+    signatures.KeepSignatures: keep_signatures,
     placement.PlaceConstants: place_constants,
     placement.PropagateDevices: propagate_devices,
     freezing.RemoveDeadBranches: remove_dead_branches,
     simplifying.RemoveDeadNodes: remove_dead_nodes,
     simplifying.RemoveNoOps: remove_no_ops,
+    signatures.RemoveOutput: remove_output,
     edits.RemoveStaleColocations: remove_stale_colocations,
     edits.RemoveUnusedFunctions: remove_unused_functions,
     edits.ReplaceUses: replace_uses,

@@ -17,6 +17,7 @@ from graphdef_ir.schemas.document import IR_VERSION, Document
 from graphdef_ir.schemas.edit_options import ChangeOptions, EditOptions, FreezeOptions
 from graphdef_ir.schemas.edits import Edit, EditRequest, Extract, SetShape
 from graphdef_ir.schemas.options import Limits, declared
+from graphdef_ir.schemas.signatures import KeepSignatures
 
 _Plain = dict[str, Any]
 _QUALIFIERS = {"edits", "set_weights", "inputs", "signature", "lift", "skip"}
@@ -41,14 +42,14 @@ def requested_edits(options: EditOptions, first: Iterable[Edit] = ()) -> list[Ed
     return edits
 
 
-def edits_of_freeze(options: FreezeOptions) -> tuple[Extract, dict[int, Edit]]:
+def edits_of_freeze(options: FreezeOptions) -> tuple[Extract | KeepSignatures, dict[int, Edit]]:
     """Return what to keep, and the other edits by their index."""
     edits = requested_edits(options)
-    ends = [edit for edit in edits if isinstance(edit, Extract)]
+    ends = [edit for edit in edits if isinstance(edit, Extract | KeepSignatures)]
     if len(ends) > 1:
         message = "What to keep is given twice: drop the `extract` edit."
         raise InvalidError.of("invalid-option", message)
-    rest = {index: edit for index, edit in enumerate(edits) if not isinstance(edit, Extract)}
+    rest = {index: edit for index, edit in enumerate(edits) if edit not in ends}
     return ends[0] if ends else Extract(), {**rest}
 
 
@@ -60,7 +61,7 @@ def typed_edits(edits: Iterable[Mapping[str, Any]], limits: Limits) -> list[Edit
 def edits_of_options(options: EditOptions) -> list[_Plain]:
     """The order is that of the declaration, but a rename runs first if another edit needs it."""
     is_freeze = isinstance(options, FreezeOptions)  # It has outputs by default.
-    has_outputs = bool(options.extract) or options.signature is not None
+    has_outputs = bool(options.extract or options.signature)
     if (options.inputs or options.lift) and not (has_outputs or is_freeze):
         raise InvalidError.of(
             "invalid-option", "`input` and `lift` go with `extract` or `signature`."
@@ -79,14 +80,43 @@ def edits_of_options(options: EditOptions) -> list[_Plain]:
     return sorted(edits, key=lambda edit: not (edit["edit"] == "rename" and edit["to"] in used))
 
 
+def _signature_names(options: EditOptions) -> list[str]:
+    given = options.signature
+    return [given] if isinstance(given, str) else [*dict.fromkeys(given or ())]
+
+
+def _keeps_signatures(options: EditOptions) -> bool:
+    """Whether `signature` chooses among a SavedModel's signatures, rather than extracting one."""
+    count, is_cut = (
+        len(_signature_names(options)),
+        options.extract or options.inputs or options.lift,
+    )
+    stays = options.kind == "saved_model" and not is_cut
+    if count > 1 and not stays:
+        message = (
+            "Several of `signature` need `kind` saved_model, and no `extract`, `input` or `lift`."
+        )
+        raise InvalidError.of("invalid-option", message)
+    return stays and (count > 1 or not isinstance(options, FreezeOptions))
+
+
 def _edits(name: str, options: EditOptions) -> list[_Plain]:
     given = getattr(options, name)
     match name:
         case "replace_uses" | "rename":
             return [{"edit": name, "from": old, "to": str(new)} for old, new in pairs(name, given)]
+        case "add_output":
+            return [{"edit": name, "key": key, "edge": edge} for key, edge in pairs(name, given)]
+        case "remove_output":
+            return [{"edit": name, "key": key} for key in given]
         case "extract":
+            names = _signature_names(options)
+            if _keeps_signatures(options):
+                return [{"edit": "keep_signatures", "names": names}]
             ends = {"outputs": [*given], "inputs": [*options.inputs]}
-            return [{"edit": name, **ends, "signature": options.signature, "lift": options.lift}]
+            return [
+                {"edit": name, **ends, "signature": next(iter(names), None), "lift": options.lift}
+            ]
         case "set_value":
             return [{"edit": name, "node": n, "text": _as_text(v)} for n, v in pairs(name, given)]
         case "set_shape":

@@ -29,6 +29,8 @@ def spelled_keys(workspace: Workspace, edit: str, keys: Mapping[str, Any]) -> di
     for handle in handles:
         if handle._workspace is not workspace:
             raise InvalidError.of("invalid-edit", f"{handle!r} lies in another model.")
+    if edit == "add_output" and isinstance(inner := given.get("edge"), Node | Value):
+        return given | {"edge": _with_function(inner)}
     members = [handle for handle in handles if isinstance(handle, Node | Value)]
     if members and members[0].graph._live is not _body(workspace, None):
         if edit not in _INSIDE_FUNCTIONS:
@@ -47,6 +49,14 @@ def spelled_keys(workspace: Workspace, edit: str, keys: Mapping[str, Any]) -> di
         given["tensor"] = python_values.to_tensor(given["tensor"], None)
     edges = {*_EDGE_KEYS} - ({"to"} if edit != "replace_uses" else set())
     return {key: _spelled(value, graph if key in edges else None) for key, value in given.items()}
+
+
+def _with_function(handle: Node | Value) -> str:
+    """Spell a tensor as `id:port`, or in a function as `id@function:port`."""
+    value = handle._live.output() if isinstance(handle, Node) else handle._live
+    node, graph = value.producer, value.producer.graph
+    inside = f"@{graph.id}" if isinstance(graph, core.Function) else ""
+    return with_port(node.id + inside + value.edge[len(node.id) :])
 
 
 def _items(given: Any) -> list[Any]:
@@ -74,7 +84,8 @@ def _spelled(given: Any, graph: core.Graph | None) -> Any:
         return given._live.id if isinstance(given._live, core.Function) else None
     if isinstance(given, Node | Value):
         edge = given.id if isinstance(given, Node) else given._live.edge
-        return with_port(edge) if graph and keyed_on_either_side(graph, edge, "inputs") else edge
+        is_key = graph and keyed_on_either_side(graph, edge, "inputs")
+        return with_port(edge) if is_key or (graph and edge in graph.module.signatures) else edge
     if isinstance(given, str) and graph:
         name, colon, port = given.partition(":")
         found = named(graph, name)

@@ -83,12 +83,13 @@ def freeze(
     drop_writes: bool = False,
     kind: Kind | None = None,
     verbose: bool = False,
+    leave: dict[int, Edit] | None = None,
 ) -> tuple[list[Change], Taken]:
     """Freeze `model` in place. It is left with one signature, of its inputs and outputs in order.
 
     `ends` names a signature, edges, both or neither. `edits` are by their places in the user's
     list. The result is a `graph_def` with `serving_default`. For a `kind` that has a meta graph,
-    the tags and the signature's name stay.
+    the tags and the signature's name stay. `leave` takes the edits that would run at the end.
     """
     rewriter, meta = Rewriter(model.module, verbose=verbose), model.shell.meta_graph
     limit = sys.maxsize if rules.max_bytes is None else rules.max_bytes
@@ -96,7 +97,7 @@ def freeze(
     with refusing_at(Place()):
         if rules.unfuses:
             apply_edit(rewriter, Unfuse())
-        freezer = _Freezer(model, rewriter, values, rules, ends, dict(edits), drop_writes)
+        freezer = _Freezer(model, rewriter, values, rules, ends, dict(edits), drop_writes, leave)
         for step in freezer.passes:
             run_pass(model.module, step)
     if not (rules.keeps_meta_graph or kind in ("meta_graph", "saved_model")):
@@ -127,6 +128,7 @@ class _Freezer:
     _edits: dict[int, Edit]
     """The user's edits that have not run yet."""
     _drops_writes: bool
+    _leave: dict[int, Edit] | None
 
     def __post_init__(self) -> None:
         self._module, self._graph = self._rewriter.module, self._rewriter.graph()
@@ -380,9 +382,12 @@ class _Freezer:
             self._signature.add("inputs", keys.fresh(node.name), node.output())
 
     def _edit_late(self) -> None:
-        for index, edit in self._edits.items():
+        if self._leave is not None:
+            self._leave |= self._edits
+        for index, edit in self._edits.items() if self._leave is None else ():
             apply_listed(self._rewriter, index, edit)
         finish_edits(self._rewriter)
+        [self._signature] = self._module.signatures.values()  # It may have been renamed.
         # What an edit leaves unread would pass for an output of the GraphDef.
         self._prune()
         record_types(self._signature)

@@ -6,30 +6,37 @@ function, the object graph gets a function that is a copy of that part of the gr
 """
 
 from collections import defaultdict
+from functools import cached_property
 
 from graphdef_ir.converter.analysis.effects import Effect, Effects
 from graphdef_ir.converter.analysis.identities import behind_identities
+from graphdef_ir.converter.analysis.shapes.inference import Shapes
 from graphdef_ir.converter.errors import Fault, faults_under
 from graphdef_ir.converter.findings import quote
 from graphdef_ir.converter.ir.graph import Graph
 from graphdef_ir.converter.ir.module import Module
-from graphdef_ir.converter.ir.node import Node
+from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.signatures import Signature
 from graphdef_ir.converter.model.model import Model
-from graphdef_ir.converter.pipelines.loaders import structures
 from graphdef_ir.converter.pipelines.loaders.bindings import Bindings
-from graphdef_ir.converter.pipelines.loaders.entry_points import CODE, EntryPoint
-from graphdef_ir.converter.pipelines.loaders.object_graph import ROOT, ObjectGraph, make_user_object
-from graphdef_ir.converter.protos.messages import Proto
+from graphdef_ir.converter.pipelines.loaders.entry_points import EntryPoint
 from graphdef_ir.converter.rewrite.dead_code import removing_orphans
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
 from graphdef_ir.converter.rewrite.runner import run_pass
+from graphdef_ir.converter.serde.containers import structures
 from graphdef_ir.converter.serde.containers.loaders import (
     is_edited_in_copy_only,
     may_disagree,
 )
+from graphdef_ir.converter.serde.containers.object_graph import (
+    MISMATCH,
+    ROOT,
+    ObjectGraph,
+    make_user_object,
+)
 from graphdef_ir.converter.serde.from_core import from_core
 from graphdef_ir.schemas.containers import INIT_SIGNATURE
+from graphdef_ir.schemas.values import Shape
 
 _SIGNATURES, _INITIALIZE = "signatures", "_initialize"
 
@@ -40,7 +47,7 @@ def align_loaders(model: Model) -> None:
         return
     if is_edited_in_copy_only(document):
         raise Fault(
-            CODE,
+            MISMATCH,
             "A function that is a copy of a part of the top-level graph was edited, and only "
             "`tf.saved_model.load` would see that. Make the edit in the top-level graph instead.",
             "functions",
@@ -77,12 +84,12 @@ class _Aligner:
                     f"`tf.saved_model.load` reads {quote(node.id)} as a constant. Keep it one, "
                     "and give its consumers another node to read."
                 )
-                raise Fault(CODE, message, "graph")
+                raise Fault(MISMATCH, message, "graph")
 
     def align_signatures(self) -> None:
         objects, signatures = self._objects, self._graph.module.signatures
         if objects.kind(ROOT) is None:
-            raise Fault(CODE, "The object graph has no root. Delete it.", "meta_graph")
+            raise Fault(MISMATCH, "The object graph has no root. Delete it.", "meta_graph")
         if signatures and not objects.kind(objects.children(ROOT).get(_SIGNATURES)):
             make_user_object(objects.attach(ROOT, _SIGNATURES), "signature_map")
         holder = objects.children(ROOT).get(_SIGNATURES, -1)
@@ -99,11 +106,9 @@ class _Aligner:
         for id in objects.functions(number):
             concrete = objects.message.concrete_functions.get(id)
             is_same = concrete is not None and entry.is_call_of(id, objects.captures(id))
-            if is_same and structures.describes(
-                objects.objects[number], concrete, signature, entry
-            ):
+            if is_same and structures.describes(objects.objects[number], concrete, signature):
                 return
-        structures.describe_outputs(self._attach(holder, signature.name, entry), signature)
+        self._attach(holder, signature.name, entry, signature)
 
     def align_initialisers(self) -> None:
         """Give each table the nodes of the init op that fill it."""
@@ -125,20 +130,32 @@ class _Aligner:
                     f"The init op runs {quote(node.label)}, which fills no table of the object "
                     "graph, so `tf.saved_model.load` would not run it. Freeze the model first."
                 )
-                raise Fault(CODE, message)
+                raise Fault(MISMATCH, message)
             writers[owner].append(node)
         for owner, nodes in writers.items():
             entry = EntryPoint(graph, bindings, targets=nodes)
             present = objects.functions(objects.children(owner).get(_INITIALIZE))
             if not any(entry.is_call_of(id, objects.captures(id)) for id in present):
-                self._attach(owner, _INITIALIZE, entry).output_signature.none_value.SetInParent()
+                self._attach(owner, _INITIALIZE, entry, None)
 
-    def _attach(self, parent: int, name: str, entry: EntryPoint) -> Proto:
-        """Make a copy of `entry` the child `name`. Return its `SavedConcreteFunction`."""
+    def _attach(
+        self, parent: int, name: str, entry: EntryPoint, signature: Signature | None
+    ) -> None:
+        """Make a copy of `entry` the child `name`. Without a signature, it returns None."""
         function, captures = entry.copy(name)
         saved = self._objects.attach(parent, name)
         saved.bare_concrete_function.concrete_function_name = function.id
         concrete = self._objects.message.concrete_functions[function.id]
         concrete.bound_inputs.extend(captures)
         structures.describe_inputs(saved, concrete, entry.inputs)
-        return concrete
+        if signature is None:
+            concrete.output_signature.none_value.SetInParent()
+        else:
+            structures.describe_outputs(concrete, signature, self._infer)
+
+    def _infer(self, value: Value) -> Shape:
+        return self._shapes.shape(value)
+
+    @cached_property
+    def _shapes(self) -> Shapes:
+        return Shapes(self._graph.module)

@@ -7,7 +7,7 @@ from graphdef_ir.converter.ir.calls import call_site
 from graphdef_ir.converter.ir.graph import Graph
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.order import reachable, topological_order
-from graphdef_ir.converter.pipelines.loaders.object_graph import ObjectGraph
+from graphdef_ir.converter.serde.containers.object_graph import ObjectGraph
 
 
 class Bindings:

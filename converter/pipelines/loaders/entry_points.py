@@ -15,9 +15,8 @@ from graphdef_ir.converter.ir.shapes import INPUT_SHAPES
 from graphdef_ir.converter.passes.interface.unlift import name_for
 from graphdef_ir.converter.pipelines.loaders.bindings import Bindings
 from graphdef_ir.converter.serde.containers.loaders import COPY_PREFIX
+from graphdef_ir.converter.serde.containers.object_graph import MISMATCH
 from graphdef_ir.schemas.values import AttrValue
-
-CODE = "object-graph-mismatch"
 
 
 @dataclass
@@ -108,10 +107,10 @@ def _require_copyable(node: Node) -> None:
     makes_handle = traits.call and not node.inputs and node.output_type(0) == "resource"
     if traits.variable or traits.table or makes_handle:
         raise Fault(
-            CODE,
+            MISMATCH,
             f"{name} is a variable or a table that the object graph lacks, so "
             "`tf.saved_model.load` could not create it. Use a constant, or freeze the model first.",
         )
     if traits.input or type(node) is not Node:
         message = f"`tf.saved_model.load` would have no value for {name}. Make it an input."
-        raise Fault(CODE, message)
+        raise Fault(MISMATCH, message)

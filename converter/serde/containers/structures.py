@@ -1,14 +1,15 @@
 """Describes a signature's inputs and outputs as the nested Python values of an object graph."""
 
-from graphdef_ir.converter.analysis.shapes.inference import Shapes
+from collections.abc import Callable
+
 from graphdef_ir.converter.errors import Fault
 from graphdef_ir.converter.findings import quote
 from graphdef_ir.converter.ir.node import Value
 from graphdef_ir.converter.ir.signatures import Signature
 from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.ir.values.shapes import read_shape, write_shape
-from graphdef_ir.converter.pipelines.loaders.entry_points import CODE, EntryPoint
 from graphdef_ir.converter.protos.messages import Proto, merge_stored
+from graphdef_ir.converter.serde.containers.object_graph import MISMATCH
 from graphdef_ir.schemas.values import Shape
 
 _SPARSE_PARTS = ("indices", "values", "dense_shape")
@@ -26,11 +27,11 @@ def flat_inputs(signature: Signature) -> dict[str, Value]:
     for key, info in signature.record.inputs.items():
         if not (key and info.value):
             message = "`tf.saved_model.load` takes only dense inputs with keys. List each part."
-            raise Fault(CODE, message, "inputs", key)
+            raise Fault(MISMATCH, message, "inputs", key)
         if (other := keys.setdefault(parameter(key), key)) != key:
             both = f"{quote(other)} and {quote(key)}"
             message = f"`tf.saved_model.load` would make one parameter of {both}. Rename one."
-            raise Fault(CODE, message, "inputs", key)
+            raise Fault(MISMATCH, message, "inputs", key)
     values = signature.inputs
     return {key: values[key] for _, key in sorted(keys.items())}
 
@@ -46,19 +47,22 @@ def flat_outputs(signature: Signature) -> list[Value]:
             parts[key] = {part: parts[key][f"sparse/{part}"] for part in _SPARSE_PARTS}
         elif not (info.value or (info.composite and info.composite.type_spec)):
             message = "`tf.saved_model.load` needs a `value`, or the `type_spec` of a composite."
-            raise Fault(CODE, message, "outputs", key)
+            raise Fault(MISMATCH, message, "outputs", key)
     return [value for keyed in parts.values() for value in keyed.values()]
 
 
-def describes(saved: Proto, concrete: Proto, signature: Signature, entry: EntryPoint) -> bool:
+def describes(saved: Proto, concrete: Proto, signature: Signature) -> bool:
     """Whether a saved function has the signature's keys, and the shapes of its inputs."""
-    given = concrete.canonicalized_input_signature.tuple_value.values
+    inputs, given = (
+        flat_inputs(signature),
+        concrete.canonicalized_input_signature.tuple_value.values,
+    )
     specs = [v.tensor_spec_value for one in given for v in one.dict_value.fields.values()]
     return (
-        [*saved.bare_concrete_function.argument_keywords] == [*entry.inputs]
+        [*saved.bare_concrete_function.argument_keywords] == [*inputs]
         and {*concrete.output_signature.dict_value.fields} == {*signature.record.outputs}
         and {spec.name: read_shape(spec.shape) for spec in specs}
-        == {key: value.shape for key, value in entry.inputs.items()}
+        == {key: value.shape for key, value in inputs.items()}
     )
 
 
@@ -74,7 +78,10 @@ def describe_inputs(saved: Proto, concrete: Proto, inputs: dict[str, Value]) -> 
         _describe(keywords.fields[parameter(key)], key, value, value.shape)
 
 
-def describe_outputs(concrete: Proto, signature: Signature) -> None:
+def describe_outputs(
+    concrete: Proto, signature: Signature, infer: Callable[[Value], Shape]
+) -> None:
+    """Write `{key: spec}`. `infer` gives the shape of an output that has no recorded one."""
     described, values = concrete.output_signature.dict_value, signature.outputs
     described.SetInParent()
     for key, info in signature.record.outputs.items():
@@ -88,10 +95,8 @@ def describe_outputs(concrete: Proto, signature: Signature) -> None:
             state.add().tensor_shape_value.MergeFromString(write_shape(shape))
             state.add().tensor_dtype_value = _dtype_number(values[f"{key}/values"])
         else:
-            module, value = signature.graph.module, values[key]
-            is_known = value.shape != "unknown"
-            shape = value.shape if is_known else module.analysis(Shapes, module).shape(value)
-            _describe(spec, key, value, shape)
+            value = values[key]
+            _describe(spec, key, value, infer(value) if value.shape == "unknown" else value.shape)
 
 
 def _describe(structure: Proto, key: str, value: Value, shape: Shape) -> None:
@@ -103,5 +108,5 @@ def _describe(structure: Proto, key: str, value: Value, shape: Shape) -> None:
 def _dtype_number(value: Value) -> int:
     if value.dtype is None:
         message = f"The dtype of {quote(value.edge)} is not known. Define its op in `op_defs`."
-        raise Fault(CODE, message)
+        raise Fault(MISMATCH, message)
     return dtypes.dtype_number(dtypes.base(value.dtype))

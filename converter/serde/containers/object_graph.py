@@ -8,6 +8,7 @@ from graphdef_ir.converter.serde.containers.packed import pack, unpack
 from graphdef_ir.converter.serde.from_core import top_level
 
 ROOT = 0
+MISMATCH = "object-graph-mismatch"
 _ATTRIBUTES, _SLOT = "/.ATTRIBUTES/", "/.OPTIMIZER_SLOT/"
 
 
