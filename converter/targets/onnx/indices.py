@@ -42,6 +42,11 @@ def size(b: Builder, x: Tensor, axis: int) -> Tensor:
     return item(b, b.sizes(x, axis, axis + 1 or None), 0)
 
 
+def rank_of(b: Builder, x: Tensor) -> Tensor:
+    """An int64 scalar, which is a constant where it can be."""
+    return b.Size(b.Shape(x)) if x.shape is None else b.const(x.rank, "int64")
+
+
 def product(b: Builder, sizes: Tensor) -> Tensor:
     """The product of an int64 vector, as a scalar."""
     if sizes.array is not None:
@@ -73,6 +78,13 @@ def flatten(b: Builder, x: Tensor, count: int) -> Tensor:
 def append_axes(b: Builder, x: Tensor, count: int) -> Tensor:
     """Adds axes of size 1 at the end, so that `x` broadcasts against the first axes of another."""
     return b.Unsqueeze(x, list(range(-count, 0))) if count else x
+
+
+def ones_after(b: Builder, count: Tensor, total: Tensor) -> Tensor:
+    """The sizes of 1 that fill a shape of `count` axes up to `total` axes."""
+    if count.array is None or total.array is None:
+        return filled(b, 1, "int64", b.Sub(total, count))
+    return b.vector([1] * int(total.array - count.array))
 
 
 def move_axis(b: Builder, x: Tensor, source: int, target: int) -> Tensor:

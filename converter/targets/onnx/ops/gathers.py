@@ -3,14 +3,15 @@
 from graphdef_ir.converter.targets.onnx.graph import Tensor
 from graphdef_ir.converter.targets.onnx.indices import (
     append_axes,
-    filled,
     flat_indices,
     flatten,
     iota,
     length_of,
     move_axis,
     one_int,
+    ones_after,
     product,
+    rank_of,
     require_valid_indices,
     size,
 )
@@ -57,8 +58,8 @@ def select_v1(b: NodeBuilder, condition: Tensor, x: Tensor, y: Tensor) -> Tensor
     """A vector of conditions picks whole rows."""
     full = y if x.shape is None else x
     if condition.shape is None or (condition.rank == 1 and full.shape is None):
-        missing = b.Sub(b.Size(b.Shape(full)), b.Size(b.Shape(condition)))
-        condition = b.reshape(condition, b.Shape(condition), filled(b, 1, "int64", missing))
+        ones = ones_after(b, rank_of(b, condition), rank_of(b, full))
+        condition = b.reshape(condition, b.sizes(condition), ones)
     elif condition.rank == 1:
         condition = append_axes(b, condition, full.rank - 1)
     return b.Where(condition, x, y)

@@ -18,6 +18,7 @@ from graphdef_ir.converter.targets.onnx.indices import (
     item,
     length_of,
     product,
+    rank_of,
     require_valid_indices,
     size,
     with_rank,
@@ -104,7 +105,7 @@ def _segments(
 ) -> Tensor:
     """Reduces the rows that share an id. Those whose id is out of range go to a spare row."""
     if x.shape is None or ids.shape is None:
-        inner = cut(b, b.Shape(x), b.Size(b.Shape(ids)), END, 0)
+        inner = cut(b, b.Shape(x), rank_of(b, ids), END, 0)
         matrix = with_rank(b.reshape(x, b.Size(ids), product(b, inner)), 2)
         reduced = _segments(b, matrix, with_rank(b.vector(ids), 1), count, how, start)
         return b.reshape(reduced, count, inner)

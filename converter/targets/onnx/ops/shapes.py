@@ -1,7 +1,15 @@
 """Ops that read or change a shape, and ops that make a tensor of a given shape."""
 
 from graphdef_ir.converter.targets.onnx.graph import Tensor
-from graphdef_ir.converter.targets.onnx.indices import filled, iota, one_int, size, zero
+from graphdef_ir.converter.targets.onnx.indices import (
+    filled,
+    iota,
+    one_int,
+    ones_after,
+    rank_of,
+    size,
+    zero,
+)
 from graphdef_ir.converter.targets.onnx.lowering import NodeBuilder, lowers
 
 
@@ -17,7 +25,7 @@ def element_count(b: NodeBuilder, x: Tensor) -> Tensor:
 
 @lowers("Rank")
 def rank(b: NodeBuilder, x: Tensor) -> Tensor:
-    return b.cast(b.Size(b.Shape(x)), "int32")
+    return b.cast(rank_of(b, x), "int32")
 
 
 @lowers("Reshape")
@@ -67,7 +75,7 @@ def broadcast_args(b: NodeBuilder, one: Tensor, other: Tensor) -> Tensor:
 
 @lowers("Tile")
 def tile(b: NodeBuilder, x: Tensor, multiples: Tensor) -> Tensor:
-    return x if x.shape == () else b.Tile(x, b.vector(multiples))
+    return x if multiples.shape == (0,) else b.Tile(x, b.vector(multiples))
 
 
 @lowers("Fill")
@@ -117,7 +125,9 @@ def one_hot(
     """ONNX's own OneHot counts a negative index from the end, where TensorFlow turns all off."""
     classes = iota(b, depth)
     if axis != -1:
-        classes = b.reshape(classes, depth, [1] * (indices.rank - axis))
+        classes = b.reshape(
+            classes, depth, ones_after(b, b.const(axis, "int64"), rank_of(b, indices))
+        )
     return b.Where(b.Equal(b.Unsqueeze(b.cast(indices, "int64"), [axis]), classes), on, off)
 
 

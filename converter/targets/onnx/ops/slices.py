@@ -76,7 +76,7 @@ def _range(
 
 @lowers("Slice")
 def slice_(b: NodeBuilder, x: Tensor, begin: Tensor, sizes: Tensor) -> Tensor:
-    if x.shape == ():
+    if begin.shape == (0,):
         return x
     begin, sizes = b.vector(begin), b.vector(sizes)
     if begin.array is None or sizes.array is None:
@@ -136,15 +136,18 @@ def split_v(
 
 @lowers("Pad", "PadV2")
 def pad(b: NodeBuilder, x: Tensor, paddings: Tensor, value: Tensor | None = None) -> Tensor:
-    return x if x.shape == () else b.Pad(x, _pads(b, paddings), *filter(None, [value]))
+    if paddings.shape == (0, 2):
+        return x
+    return b.Pad(x, _pads(b, paddings), *filter(None, [value]))
 
 
 @lowers("MirrorPad")
 def mirror_pad(b: NodeBuilder, x: Tensor, paddings: Tensor, *, mode: str) -> Tensor:
-    if mode == "REFLECT" and x.shape != () and x.dtype != "string":
+    rank = length_of(paddings, "paddings") if x.shape is None else x.rank
+    if mode == "REFLECT" and rank and x.dtype != "string":
         return b.Pad(x, _pads(b, paddings), mode="reflect")
     edge, padded = int(mode == "SYMMETRIC"), x
-    for axis in range(x.rank):
+    for axis in range(rank):
         row, count = item(b, paddings, axis), size(b, x, axis)
         if row.array is None or row.array.any():
             places = b.Range(b.Neg(item(b, row, 0)), b.Add(count, item(b, row, 1)), 1)

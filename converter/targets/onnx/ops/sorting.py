@@ -6,16 +6,17 @@ from graphdef_ir.converter.targets.onnx.indices import (
     cut,
     filled,
     iota,
+    rank_of,
     repeat,
     size,
 )
 from graphdef_ir.converter.targets.onnx.lowering import NodeBuilder, lowers
 
 
-@lowers("TopK", "TopKV2")
-def top_k(b: NodeBuilder, x: Tensor, k: Tensor | None = None) -> list[Tensor]:
+@lowers("TopKV2")
+def top_k(b: NodeBuilder, x: Tensor, k: Tensor) -> list[Tensor]:
     """Even with `sorted=False`, TensorFlow sorts if it takes a whole row."""
-    count = b.vector(k or b.node.attr("k"))
+    count = b.vector(k)
     is_ordered = count.array is not None and count.array[0] in (0, 1, *(x.shape or ())[-1:])
     if not (b.node.attr("sorted") or is_ordered):
         raise UnsupportedError(
@@ -83,8 +84,7 @@ def list_diff(b: NodeBuilder, x: Tensor, unwanted: Tensor) -> list[Tensor]:
 def bucketize(b: NodeBuilder, x: Tensor, *, boundaries: list[float]) -> Tensor:
     x = x if x.dtype == "float64" else b.cast(x, "float32")
     is_past = b.Not(b.Less(append_axes(b, x, 1), b.const(boundaries, "float32").array))
-    last = b.Size(b.Shape(x)) if x.shape is None else x.rank
-    return b.ReduceSum(b.cast(is_past, "int32"), b.vector(last), keepdims=0)
+    return b.ReduceSum(b.cast(is_past, "int32"), b.vector(rank_of(b, x)), keepdims=0)
 
 
 @lowers("LowerBound", "UpperBound")

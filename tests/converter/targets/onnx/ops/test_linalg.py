@@ -27,7 +27,8 @@ def test_diagonals(k, align):
         return [part, sized, la.diag(part, **options), la.set_diag(x, band, **options)]
 
     x = np.arange(24, dtype="int32").reshape(2, 3, 4)
-    check(diagonals, x, others=[[x.reshape(1, 6, 4)], [x[:0]]])
+    ops = "MatrixDiagV3 MatrixDiagPartV3 MatrixSetDiagV3"
+    check(diagonals, x, others=[[x.reshape(1, 6, 4)], [x[:0]]], ops=ops)
 
 
 def test_bands_and_the_older_diagonals():
@@ -37,12 +38,21 @@ def test_bands_and_the_older_diagonals():
             la.band_part(x > 0, -1, 0),
             raw.MatrixSetDiag(input=x, diagonal=-raw.MatrixDiagPart(input=x)),
             raw.MatrixDiag(diagonal=x),
-            la.tensor_diag_part(la.tensor_diag(x)),
-            la.cross(x, x[::-1]),
+            raw.MatrixDiagPartV2(input=x, k=[-1, 1], padding_value=5),
+            raw.MatrixDiagV2(diagonal=x, k=1, num_rows=-1, num_cols=5, padding_value=5),
+            raw.MatrixSetDiagV2(input=x, diagonal=x[:, 0], k=-1),
+            raw.DiagPart(input=raw.Diag(diagonal=x)),
+            raw.Cross(a=x, b=x[::-1]),
         ]
 
     x = normal(2, 4, 3)
-    check(bands, x, np.int32(2), others=[[x, np.int32(-1)], [x[:0], np.int32(0)]])
+    check(
+        bands,
+        x,
+        np.int32(2),
+        others=[[x, np.int32(-1)], [x[:0], np.int32(0)]],
+        ops="MatrixBandPart",
+    )
 
 
 def test_solvers():
@@ -58,7 +68,8 @@ def test_solvers():
 
     swapped = np.float32([[[0, 2], [3, 0]]])
     others = [[swapped, normal(1, 2, 1)], [normal(1, 0, 0), normal(1, 0, 2)]]
-    check(solved, normal(2, 4, 4), normal(2, 4, 3), others=others, tolerance=1e-4)
+    ops = "MatrixDeterminant LogMatrixDeterminant MatrixInverse MatrixSolve MatrixTriangularSolve Cholesky"
+    check(solved, normal(2, 4, 4), normal(2, 4, 3), others=others, tolerance=1e-4, ops=ops)
 
 
 def test_a_singular_matrix_has_a_determinant():
@@ -67,7 +78,7 @@ def test_a_singular_matrix_has_a_determinant():
 
 def test_singular_values():
     others = [[normal(1, 5, 2)], [normal(1, 2, 6)], [np.ones((1, 3, 3), "float32")]]
-    check(lambda x: la.svd(x, compute_uv=False), normal(2, 4, 4), others=others)
+    check(lambda x: la.svd(x, compute_uv=False), normal(2, 4, 4), others=others, ops="Svd")
 
 
 def test_singular_vectors_are_refused():

@@ -9,15 +9,17 @@ from tests.support import onnx_judge
 
 COUNT = 20_000
 DRAWS = {
-    "uniform": lambda n: tf.random.uniform([n], -1, 3, seed=1),
-    "half": lambda n: tf.random.uniform([n], dtype="float16", seed=1),
-    "integers": lambda n: tf.random.uniform([n], -3, 4, "int64", seed=1),
-    "normal": lambda n: tf.random.normal([n], 1, 2, "float64", seed=1),
-    "truncated": lambda n: tf.random.truncated_normal([n], seed=1),
-    "shuffle": lambda n: tf.random.shuffle(tf.range(n), seed=1) - tf.range(n),
-    "classes": lambda n: tf.random.categorical(tf.tile([[0, -np.inf, 1.0]], [n, 1]), 2, seed=1),
+    "RandomUniform": lambda n: tf.random.uniform([n], -1, 3, seed=1),
+    "RandomUniform in float16": lambda n: tf.random.uniform([n], dtype="float16", seed=1),
+    "RandomUniformInt": lambda n: tf.random.uniform([n], -3, 4, "int64", seed=1),
+    "RandomStandardNormal": lambda n: tf.random.normal([n], 1, 2, "float64", seed=1),
+    "TruncatedNormal": lambda n: tf.random.truncated_normal([n], seed=1),
+    "RandomShuffle": lambda n: tf.random.shuffle(tf.range(n), seed=1) - tf.range(n),
+    "Multinomial": lambda n: tf.random.categorical(tf.tile([[0, -np.inf, 1.0]], [n, 1]), 2, seed=1),
     "dropout": lambda n: tf.nn.dropout(tf.ones([n]), 0.3, seed=1),
-    "difference": lambda n: tf.random.normal([n]) - tf.random.normal([n]),
+    "two draws, which the runtime must not merge": lambda n: (
+        tf.random.normal([n]) - tf.random.normal([n])
+    ),
 }
 
 

@@ -19,11 +19,17 @@ def ints(*values):
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_scatters_combine_the_updates_to_one_place(dtype):
     def scatters(x, at, rows):
-        ways = [getattr(tf, f"tensor_scatter_nd_{how}") for how in ("add", "sub", "max", "min")]
+        ways = (
+            raw.TensorScatterAdd,
+            raw.TensorScatterSub,
+            raw.TensorScatterMax,
+            raw.TensorScatterMin,
+        )
         return [
-            [scatter(x, at[:, :1], rows) for scatter in ways],
-            tf.scatter_nd(at, rows[:, 0], tf.shape(x)),
-            tf.tensor_scatter_nd_update(x, at, rows[:, 1]),
+            [scatter(tensor=x, indices=at[:, :1], updates=rows) for scatter in ways],
+            raw.ScatterNd(indices=at, updates=rows[:, 0], shape=tf.shape(x)),
+            raw.ScatterNdNonAliasingAdd(input=x, indices=at, updates=rows[:, 2]),
+            raw.TensorScatterUpdate(tensor=x, indices=at, updates=rows[:, 1]),
         ]
 
     x, at = X.astype(dtype), ints([4, 0], [1, 2], [4, 1])
@@ -46,10 +52,11 @@ def test_slice_update_stitch_and_inverse_permutation():
                 input=x, begin=[4, 1], end=[0, 2], strides=[-2, 1], value=x[:2, :1]
             ),
             tf.dynamic_stitch([order, 1], [x, x[0]]),
-            tf.math.invert_permutation(order),
+            raw.ParallelDynamicStitch(indices=[order], data=[x]),
+            raw.InvertPermutation(x=order),
         ]
 
-    check(written, X, ints(3, 0, 4, 2, 1))
+    check(written, X, ints(3, 0, 4, 2, 1), ops="DynamicStitch")
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -62,7 +69,9 @@ def test_segments_with_gaps(dtype):
         ]
 
     x, ids = X.astype(dtype), ints(0, 0, 2, 2, 3)
-    check(segments, x, ids, others=[[x[:0], ids[:0]]])
+    ops = "SegmentSum SegmentProd SegmentMax SegmentMin SegmentMean "
+    ops += "UnsortedSegmentSum UnsortedSegmentProd UnsortedSegmentMax UnsortedSegmentMin"
+    check(segments, x, ids, others=[[x[:0], ids[:0]]], ops=ops)
 
 
 def test_segment_ids_of_any_rank():
@@ -87,7 +96,9 @@ def test_sparse_segments():
         return [op(x, at, ids, num_segments=count) for op in ops for count in (None, 5)]
 
     x = X.astype("float32")
-    check(segments, x, ints(4, 0, 4), ints(0, 2, 2), others=[[x, ints(), ints()]])
+    ops = "SparseSegmentSum SparseSegmentSumWithNumSegments SparseSegmentMean SparseSegmentSqrtN "
+    ops += "SparseSegmentMeanWithNumSegments SparseSegmentSqrtNWithNumSegments"
+    check(segments, x, ints(4, 0, 4), ints(0, 2, 2), others=[[x, ints(), ints()]], ops=ops)
 
 
 def test_counts():
@@ -102,7 +113,7 @@ def test_counts():
         ]
 
     ids, weights = np.abs(X).astype("int32"), X.astype("float32")
-    check(counts, ids, weights, others=[[ids[:1, :0], weights[:1, :0]]])
+    check(counts, ids, weights, others=[[ids[:1, :0], weights[:1, :0]]], ops="HistogramFixedWidth")
 
 
 def test_sparse_tensors():
@@ -120,4 +131,5 @@ def test_sparse_tensors():
 
     at, values, x = np.array([[1, 0], [1, 2], [3, 1]]), np.float32([2, 3, 4]), X.astype("float32")
     shapes = [[None, 2], [None], [5, 3]]
-    check(sparse, at, values, x, shapes=shapes, others=[[at[:0], values[:0], x]])
+    ops = "SparseToDense SparseReshape SparseTensorDenseAdd SparseTensorDenseMatMul SparseFillEmptyRows"
+    check(sparse, at, values, x, shapes=shapes, others=[[at[:0], values[:0], x]], ops=ops)

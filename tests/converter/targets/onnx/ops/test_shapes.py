@@ -47,7 +47,9 @@ def test_elements_move_as_in_tensorflow(name):
 @pytest.mark.parametrize("dtype", ["bool", "int8", "int16", "int64", "float16", "float64"])
 def test_elements_of_any_dtype_move(dtype):
     x = (X % 5).astype(dtype)
-    check(lambda x: [move(x) for move in MOVES.values()], x, shapes=[[None, 3, 4]])
+    ops = "Shape ShapeN Reshape Squeeze ExpandDims Transpose Tile BroadcastTo StridedSlice Slice "
+    ops += "ConcatV2 Pack Unpack Split SplitV Pad ReverseV2 Roll GatherV2 DynamicPartition"
+    check(lambda x: [move(x) for move in MOVES.values()], x, shapes=[[None, 3, 4]], ops=ops)
 
 
 def test_strings_move():
@@ -58,6 +60,16 @@ def test_strings_move():
 def test_an_empty_tensor_of_fixed_size_moves():
     moves = [move for name, move in MOVES.items() if name != "repeat"]
     check(lambda x: [move(x) for move in moves], EMPTY, shapes=[EMPTY.shape])
+
+
+def test_a_scalar_whose_rank_is_not_known():
+    def moved(x):
+        none, pads = ints(), ints().reshape(0, 2)
+        same = [tf.slice(x, none, none), tf.tile(x, none), tf.reverse(x, none), tf.pad(x, pads)]
+        made = [tf.stack([x, x], -1), tf.one_hot(x, 3, axis=0), tf.range(x), tf.rank(x)]
+        return [same, tf.pad(x, pads, "REFLECT"), made, raw.Bucketize(input=x, boundaries=[1])]
+
+    check(moved, np.int32(2), shapes=[None])
 
 
 def test_slice_bounds_may_be_inputs():
@@ -86,7 +98,7 @@ def test_sizes_may_be_inputs():
             raw.Empty(shape=[n], dtype="int32", init=True),
         ]
 
-    check(sized, X, np.int32(2), others=[[X, np.int32(0)]])
+    check(sized, X, np.int32(2), others=[[X, np.int32(0)]], ops="Fill PadV2")
 
 
 @pytest.mark.parametrize("mode", ["REFLECT", "SYMMETRIC"])
@@ -95,7 +107,13 @@ def test_mirror_pad(mode):
         return [tf.pad(x, [[0, 0], [2, 1], [0, 3]], mode), tf.pad(x, pads, mode)]
 
     pads = ints([0, 0], [1, 2], [3, 0])
-    check(padded, X.astype("int64"), pads, others=[[numbered(1, 4, 5, dtype="int64"), pads]])
+    check(
+        padded,
+        X.astype("int64"),
+        pads,
+        others=[[numbered(1, 4, 5, dtype="int64"), pads]],
+        ops="MirrorPad",
+    )
 
 
 @pytest.mark.parametrize("dtype", ["int32", "float32", "float64"])
@@ -104,7 +122,7 @@ def test_range(dtype):
     cases += (
         [] if dtype == "int32" else [(0, 1, 0.1), (0.3, 0.9, 0.3), (1, 1.3, 0.1), (0.1, 2, 0.1)]
     )
-    check(tf.range, *np.array(cases[0], dtype), others=np.array(cases, dtype))
+    check(tf.range, *np.array(cases[0], dtype), others=np.array(cases, dtype), ops="Range")
 
 
 def test_lin_space():
@@ -117,18 +135,34 @@ def test_arithmetic_on_shapes():
         offsets = raw.ConcatOffset(concat_dim=-1, shape=[one, one, one])
         return [tf.broadcast_dynamic_shape(one, other), offsets]
 
-    check(sizes, ints(2, 1, 1), ints(0, 4), others=[[ints(3), ints(2, 1)]])
+    check(sizes, ints(2, 1, 1), ints(0, 4), others=[[ints(3), ints(2, 1)]], ops="BroadcastArgs")
 
 
 def test_one_hot_turns_all_off_for_an_index_out_of_range():
     def one_hots(x):
         return [tf.one_hot(x, 3), tf.one_hot(x, 3, 5, -1, 0), tf.one_hot(x, 2, True, False, 1)]
 
-    check(one_hots, ints([0, -1], [2, 3]), others=[[numbered(0, 2, dtype="int32")]])
+    check(one_hots, ints([0, -1], [2, 3]), others=[[numbered(0, 2, dtype="int32")]], ops="OneHot")
 
 
 def test_reverse_sequence():
-    check(lambda x, n: tf.reverse_sequence(x, n, 0, 2), numbered(3, 2, 4), ints(0, 1, 2, 3))
+    def turned(x, lengths):
+        return raw.ReverseSequence(input=x, seq_lengths=lengths, seq_dim=0, batch_dim=2)
+
+    check(turned, numbered(3, 2, 4), ints(0, 1, 2, 3))
+
+
+def test_the_older_ops():
+    def older(x):
+        return [
+            raw.Concat(concat_dim=1, values=[x, x]),
+            raw.Reverse(tensor=x, dims=[True, False, True]),
+            raw.ConjugateTranspose(x=x, perm=[1, 2, 0]),
+            raw.ParallelConcat(values=[x[:1], x[1:]], shape=X.shape),
+            [raw.Size(input=x), raw.Rank(input=x)],
+        ]
+
+    check(older, X, shapes=[X.shape])
 
 
 def test_gathers_with_batches_and_coordinates():
@@ -144,7 +178,14 @@ def test_gathers_with_batches_and_coordinates():
         ]
 
     at = ints([1, 0], [0, 1])
-    check(gathers, X, at, shapes=[[None, 3, 4], [None, 2]], others=[[X[:1], at[:1] * 0]])
+    check(
+        gathers,
+        X,
+        at,
+        shapes=[[None, 3, 4], [None, 2]],
+        others=[[X[:1], at[:1] * 0]],
+        ops="GatherNd",
+    )
 
 
 def test_where():
@@ -153,7 +194,7 @@ def test_where():
         picks = [tf.where(on, x, 0.0), tf.compat.v1.where(on[:, 0, 0], x, -x)]
         return [picks, tf.where(on), tf.where(x)]
 
-    check(chosen, X, others=[[EMPTY], [X * np.nan]])
+    check(chosen, X, others=[[EMPTY], [X * np.nan]], ops="Where SelectV2")
 
 
 def test_a_vector_of_conditions_picks_rows_whatever_the_rank():
@@ -183,4 +224,7 @@ def test_blocks(dtype):
             tf.nn.depth_to_space(x, 2),
         ]
 
-    check(blocks, numbered(2, 4, 2, 8, dtype=dtype), others=[[numbered(1, 4, 6, 8, dtype=dtype)]])
+    x, other = numbered(2, 4, 2, 8, dtype=dtype), numbered(1, 4, 6, 8, dtype=dtype)
+    check(
+        blocks, x, others=[[other]], ops="SpaceToBatchND BatchToSpaceND SpaceToDepth DepthToSpace"
+    )

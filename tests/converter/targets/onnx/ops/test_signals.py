@@ -30,7 +30,12 @@ def test_complex_arithmetic():
             [tf.abs(z * 1e30), tf.math.angle(z), tf.shape(z), tf.cast(z, "float32")],
         ]
 
-    check(computed, normal(2, 3), others=[[np.float32([[0, -1, 1]])]])
+    check(
+        computed,
+        normal(2, 3),
+        others=[[np.float32([[0, -1, 1]])]],
+        ops="Complex Real Imag Conj Angle ComplexAbs",
+    )
 
 
 def test_a_complex_output_is_refused():
@@ -41,8 +46,8 @@ def test_a_complex_output_is_refused():
 def test_complex_transforms():
     def transforms(x):
         z = tf.complex(x, x * x)
-        ops = signal.fft, signal.ifft, signal.fft2d, signal.ifft2d, signal.fft3d, signal.ifft3d
-        return parts([op(z) for op in ops], signal.fft(z[0, 0]), signal.fftshift(z))
+        ops = raw.FFT, raw.IFFT, raw.FFT2D, raw.IFFT2D, raw.FFT3D, raw.IFFT3D
+        return parts([op(input=z) for op in ops], signal.fft(z[0, 0]), signal.fftshift(z))
 
     check(transforms, normal(2, 3, 8), others=[[normal(1, 4, 5)]], tolerance=1e-4)
 
@@ -52,9 +57,11 @@ def test_real_transforms_crop_and_pad(length):
     def transforms(x):
         z = tf.complex(x, x * x)
         spectra = signal.rfft(x, [length]), signal.rfft2d(x, [2, length]), signal.rfft3d(x)
-        return [parts(spectra), signal.irfft(z, [length]), signal.irfft2d(z, [4, length])]
+        waves = signal.irfft(z, [length]), signal.irfft2d(z, [4, length]), signal.irfft3d(z)
+        return [parts(spectra), waves]
 
-    check(transforms, normal(2, 3, 8), tolerance=1e-4)
+    ops = "RFFT RFFT2D RFFT3D IRFFT IRFFT2D IRFFT3D"
+    check(transforms, normal(2, 3, 8), tolerance=1e-4, ops=ops)
 
 
 def test_short_time_transforms_and_cosine_transforms():

@@ -18,7 +18,7 @@ def test_ties_rank_by_their_place(dtype):
         return [tf.math.top_k(x, k), tf.math.top_k(x, 7), tf.sort(x, 0), tf.argsort(x), nth]
 
     x = X.astype(dtype)
-    check(ranked, x, np.int32(3), others=[[x[:0], np.int32(2)], [x, np.int32(0)]])
+    check(ranked, x, np.int32(3), others=[[x[:0], np.int32(2)], [x, np.int32(0)]], ops="TopKV2")
 
 
 def test_unsorted_top_k_is_refused_unless_its_order_is_known():
@@ -30,7 +30,11 @@ def test_unsorted_top_k_is_refused_unless_its_order_is_known():
 
 def test_in_top_k_with_ties_bad_targets_and_nan():
     scores = np.float32([[1, 2, 2], [3, 2, 1], [1, np.nan, 0], [1, 2, 3], [1, 2, np.inf]])
-    check(lambda x, at: tf.math.in_top_k(at, x, 1), scores, [2, 1, 0, 3, 2])
+
+    def hits(x, at):
+        return [op(predictions=x, targets=at, k=1) for op in (raw.InTopK, raw.InTopKV2)]
+
+    check(hits, scores, [2, 1, 0, 3, 2])
 
 
 @pytest.mark.parametrize(
@@ -45,11 +49,13 @@ def test_distinct_values_keep_their_order(x):
     def distinct(x):
         return [tf.unique(x), tf.unique_with_counts(x, "int64"), raw.ListDiff(x=x, y=x[:2])]
 
-    check(distinct, x, others=[[x[:0]]])
+    check(distinct, x, others=[[x[:0]]], ops="Unique UniqueWithCounts")
 
 
 def test_distinct_slices():
-    check(lambda x: raw.UniqueWithCountsV2(x=x, axis=[-1]), X[:2] % 2)
+    check(
+        lambda x: [op(x=x, axis=[-1]) for op in (raw.UniqueV2, raw.UniqueWithCountsV2)], X[:2] % 2
+    )
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int64"])
