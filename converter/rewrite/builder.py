@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
 from typing import Any
 
+from graphdef_ir.converter.ir.families import BATCH_NORMS
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.ops.inference import input_sizes
 from graphdef_ir.converter.ir.ops.ports import Ports
@@ -54,6 +55,8 @@ class Builder:
         """Add a constant. By default it has the builder's dtype, or else the node's `T`."""
         node = self.node
         dtype = dtypes.base(dtype or self._dtype or node.attr("T") or "")
+        if name == "Const" and node.op in BATCH_NORMS:
+            name = "constant"  # Grappler takes `Const` for the epsilon, even if the name is in use.
         new = node.graph.add_constant(value, dtype, id=f"{node.id}/{name}", before=node)
         new.device = node.device
         new.add_control_inputs(self._guards)

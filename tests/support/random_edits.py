@@ -189,6 +189,23 @@ class Editor:
             self.apply("sink_into_branches")
             assert copy not in by_id(self.document["graph"])
 
+    def channels_last(self):
+        """Sends a row through two pools of one pixel, which a CPU runs only after the edit."""
+        if rows := self._rows():
+            row, id, body = self.random.choice(rows), self._new_id(), self.document["graph"]
+            pool = {name: {"ints": [1] * 4} for name in ("ksize", "strides")}
+            pool |= {"padding": {"string": "VALID"}, "data_format": {"string": "NCHW"}}
+            body["nodes"] += [
+                constant(f"{id}/shape", [-1, WIDTH, 1, 1], "int32"),
+                node(f"{id}/image", "Reshape", row, f"{id}/shape"),
+                node(f"{id}/first", "MaxPool", f"{id}/image", attrs=pool),
+                node(f"{id}/between", "Identity", f"{id}/first"),
+                node(f"{id}/second", "MaxPool", f"{id}/between", attrs=pool),
+            ]
+            axes = {"squeeze_dims": {"ints": [2, 3]}}
+            self._replace(body, row, node(id, "Squeeze", f"{id}/second", attrs=axes, name=id))
+            self.apply("channels_last")
+
 
 def _plain(edit):
     return lambda editor: editor.apply(edit)
@@ -208,6 +225,7 @@ EDITS = {
     "propagate_devices": _plain("propagate_devices"),
     "place_constants": Editor.place_constants,
     "sink_into_branches": Editor.sink_into_branches,
+    "channels_last": Editor.channels_last,
     "strip_default_attrs": _plain("strip_default_attrs"),
     "add_default_attrs": _plain("add_default_attrs"),
     "strip_debug_info": _plain("strip_debug_info"),

@@ -15,7 +15,7 @@ from graphdef_ir.converter.findings import counted
 from graphdef_ir.converter.ir.families import BATCH_NORMS, FUSED_CONVOLUTIONS, is_channels_first
 from graphdef_ir.converter.ir.graph import Graph
 from graphdef_ir.converter.ir.module import Module
-from graphdef_ir.converter.ir.node import Node
+from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.order import reachable, topological_order
 from graphdef_ir.converter.passes.layout.formats import FORMATTED, switch_format
 from graphdef_ir.converter.passes.layout.layout import Layout, Move
@@ -46,17 +46,18 @@ def channels_last(rewriter: Rewriter, _: ChannelsLast) -> None:
         rewriter.note(f"Kept: {reason}.", node)
 
 
-def channels_first(module: Module, fixed: Collection[Node] = ()) -> None:
+def channels_first(module: Module, fixed: Collection[Node], arriving: Collection[Value]) -> None:
     """Put the channels first, except in the `fixed` nodes.
 
     An op with no such form stays between two Transposes, which the target's own two then cancel.
+    It also cancels a Transpose of the `arriving` inputs, which it takes with channels first.
     """
 
     def is_image_op(node: Node) -> bool:
         is_formatted = node.op in FORMATTED and node.op not in _PER_CHANNEL
         return node.op in _WITHOUT_FORMAT or (is_formatted and not is_channels_first(node))
 
-    _change_layout(module, is_image_op, to_first=True, fixed=fixed)
+    _change_layout(module, is_image_op, to_first=True, fixed=fixed, arriving=arriving)
 
 
 def _change_layout(
@@ -65,6 +66,7 @@ def _change_layout(
     *,
     to_first: bool,
     fixed: Collection[Node] = (),
+    arriving: Collection[Value] = (),
 ) -> int:
     """Return how many of the nodes that must change did."""
     wanted = {graph: {*filter(must_change, graph.nodes)} for graph in module.graphs}
@@ -74,7 +76,7 @@ def _change_layout(
     for graph, starts in wanted.items():
         if starts:
             leading = reachable(starts, lambda node: _sinkable_inputs(node, fixed))
-            layout = Layout(shapes, evaluator, to_first, leading)
+            layout = Layout(shapes, evaluator, to_first, leading, arriving)
             _rewrite(graph, layout, starts, fixed)
             count += len(starts & layout.copies.keys())
     return count

@@ -28,11 +28,18 @@ class Layout:
     """The state of one graph. Every tensor keeps its value and its shape until the pass ends."""
 
     def __init__(
-        self, shapes: Shapes, evaluator: Evaluator, to_first: bool, leading: Collection[Node]
+        self,
+        shapes: Shapes,
+        evaluator: Evaluator,
+        to_first: bool,
+        leading: Collection[Node],
+        arriving: Collection[Value],
     ) -> None:
         self.shapes, self.evaluator, self.to_first = shapes, evaluator, to_first
         self.leading = leading
         """The nodes from which a Transpose can sink down to a convolution, a pool or the like."""
+        self.arriving = arriving
+        """The inputs whose Transpose into the new layout costs nothing."""
         self.moved: dict[Value, Value] = {}
         """The tensors that are computed in the new layout, each with that form of it."""
         self.transposed: dict[tuple[Value, str], Value] = {}
@@ -87,8 +94,12 @@ class Move:
 
     def source(self, value: Value) -> Value | None:
         """Return `value` in the new layout, if that takes no Transpose."""
-        found = self.layout.moved.get(value)
-        return found or (self.layout.before_transpose(value) if self.is_leading else None)
+        layout = self.layout
+        if value in layout.moved or not self.is_leading:
+            return layout.moved.get(value)
+        if value in layout.arriving:
+            return self.b.Transpose(value, layout.perm(len(layout.dims(value))))
+        return layout.before_transpose(value)
 
     def moved(self, value: Value) -> tuple[Value, int]:
         """Return `value` in the new layout, and its rank, provided that takes no Transpose."""
@@ -177,7 +188,12 @@ class Move:
     def become_identity(self, outputs: list[Value], worker: Node) -> None:
         """The pass removes the Identity at its end, unless the node is an output."""
         node = self.node
-        kept = {k: v for k, v in node.attrs.items() if k == OUTPUT_SHAPES}
+        # Reading the spare outputs of a batch norm would keep a target from writing it.
+        read = [value.port for value in node.outputs if value.uses]
+        if spare := range(max(read) + 1, len(outputs)) if read else ():
+            node.remove_outputs(spare)
+            outputs = outputs[: spare[0]]
+        kept = {k: v for k, v in node.attrs.items() if k == OUTPUT_SHAPES and not spare}
         node.become("IdentityN" if outputs[1:] else "Identity", outputs, kept)
         node.remove_control_inputs(node.control_inputs)
         self.layout.copies[node] = worker

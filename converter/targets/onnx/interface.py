@@ -31,6 +31,10 @@ class Interface:
         self.unranked: list[str] = []
         """The keys of the tensors that are declared as scalars, for lack of a rank."""
 
+    @property
+    def nchw_inputs(self) -> list[Value]:
+        return [self._signature.inputs[key] for key in self._nchw_inputs]
+
     def add_inputs(self, shapes: Shapes) -> dict[Value, Tensor]:
         """Declares the inputs, and returns what stands for each in the graph."""
         declared: dict[Value, Tensor] = {}

@@ -13,6 +13,7 @@ from graphdef_ir.converter.passes.control_flow.inline import inline
 from graphdef_ir.converter.passes.folding.fold_constants import fold_constants
 from graphdef_ir.converter.passes.interface.sign import Ends, sign
 from graphdef_ir.converter.passes.interface.unlift import unlift
+from graphdef_ir.converter.passes.layout.channels import channels_last
 from graphdef_ir.converter.pipelines.freeze.rules import FreezeRules
 from graphdef_ir.converter.protos.tfjs import MODEL_JSON, SHARD_NAME, WRITER, read_model_json
 from graphdef_ir.converter.rewrite.dead_code import erase_unused
@@ -33,7 +34,7 @@ from graphdef_ir.converter.targets.tfjs.quantization import fold_dequantize, qua
 from graphdef_ir.converter.targets.tfjs.shards import Shards
 from graphdef_ir.schemas.freezing import Inline
 from graphdef_ir.schemas.options import Limits
-from graphdef_ir.schemas.simplifying import FoldConstants
+from graphdef_ir.schemas.simplifying import ChannelsLast, FoldConstants
 
 _MAX_NAMED = 5
 _ERFC = "TensorFlow.js has no Erfc. It computes 1 - Erf, which may be off by 1e-6."
@@ -63,6 +64,7 @@ class TensorFlowJs(Target[Program]):
         run_pass(module, executor.unshare_lists, [*program.written()])
         if not program.is_native:
             _report(job, program, NARROWING, _ERFC, [n for n in program.nodes() if n.op == "Erfc"])
+            run_pass(module, channels_last, Rewriter(module), ChannelsLast())
             run_pass(module, _respell, program)
         # Without a signature, TensorFlow.js returns every node that nothing reads.
         erase_unused(graph.nodes, keep=lambda node: node.id in sinks)

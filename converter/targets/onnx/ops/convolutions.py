@@ -1,9 +1,11 @@
 """Convolutions of every kind, and the bias after them."""
 
+from typing import Any
+
 import numpy as np
 
 from graphdef_ir.converter.analysis.shapes.dims import Dim, multiply
-from graphdef_ir.converter.ir.families import is_channels_first, spatial_axes
+from graphdef_ir.converter.ir.families import CONVOLUTIONS, is_channels_first, spatial_axes
 from graphdef_ir.converter.targets.onnx.graph import Op, Tensor, UnsupportedError
 from graphdef_ir.converter.targets.onnx.lowering import NodeBuilder, lowers
 from graphdef_ir.converter.targets.onnx.ops.windows import (
@@ -52,17 +54,26 @@ def transposed_convolution(b: NodeBuilder, sizes: Tensor, filter: Tensor, x: Ten
     if len(known := [n for n in excess if n is not None]) == len(excess):
         before = [max(n, 0) // 2 for n in known] if is_same else before
         after = np.subtract(known, before)
-        pads, extra = before + after.clip(0).tolist(), (-after).clip(0).tolist()
-        y = b.ConvTranspose(
-            x, weights, pads=pads, output_padding=extra if any(extra) else None, **attrs
-        )
-        return to_node_layout(b, y, rank)
+        return to_node_layout(b, _cropped(b, x, weights, before, after.tolist(), attrs), rank)
     y = b.ConvTranspose(x, weights, **attrs)
     wanted = sizes if sizes.shape == (2,) else b.Gather(sizes, list(axes))
     over = b.Sub(b.sizes(y, 2), b.cast(wanted, "int64"))
     start = b.Div(b.Max(over, 0), 2) if is_same else b.const(before, "int64")
     # A negative pad crops.
     return to_node_layout(b, b.Pad(y, b.vector(0, 0, b.Neg(start), 0, 0, b.Sub(start, over))), rank)
+
+
+def _cropped(
+    b: NodeBuilder, x: Tensor, weights: Tensor, before: list[int], after: list[int], attrs: Any
+) -> Tensor:
+    """A ConvTranspose without its edges. OpenCV takes only pads that are equal on both sides."""
+    extra = np.subtract(before, after).clip(0)
+    if (extra >= attrs["strides"]).any():
+        pads, extra = before + np.clip(after, 0, None).tolist(), np.negative(after).clip(0)
+        return b.ConvTranspose(x, weights, pads=pads, output_padding=extra.tolist(), **attrs)
+    y = b.ConvTranspose(x, weights, pads=before * 2, output_padding=extra.tolist(), **attrs)
+    ends = {axis: end for axis, end in enumerate(np.subtract(before, after), 2) if end < 0}
+    return b.Slice(y, [0] * len(ends), [*ends.values()], [*ends]) if ends else y
 
 
 def _excess(given: Dim, wanted: Dim, span: int, stride: int) -> int | None:
@@ -88,12 +99,18 @@ def _weights(b: NodeBuilder, filter: Tensor, channels: Dim) -> tuple[Tensor, lis
 def bias_add(b: NodeBuilder, x: Tensor, bias: Tensor) -> Tensor:
     if not is_channels_first(b.node):
         return b.Add(x, bias)
-    conv, can_join = x.source, bias.array is not None and len(b.node.inputs[0].uses) == 1
-    if (
-        can_join
-        and isinstance(conv, Op)
-        and conv.op_type.startswith("Conv")
-        and not conv.inputs[2:]
-    ):
-        return b.op(conv.op_type, 1, *conv.inputs, bias, **conv.attrs)[0]
-    return b.Add(x, b.reshape(bias, -1, [1] * (x.rank - 2)))
+    given = b.node.inputs[0]
+    can_join = given.producer.op in CONVOLUTIONS and len(given.uses) == 1
+    joined = _with_bias(b, x, bias) if can_join else None
+    return joined or b.Add(x, b.reshape(bias, -1, [1] * (x.rank - 2)))
+
+
+def _with_bias(b: NodeBuilder, y: Tensor, bias: Tensor) -> Tensor | None:
+    """Build the convolution that gave `y` again, with a bias, and crop it as before."""
+    last = y.source
+    if isinstance(last, Op) and last.op_type == "Slice" and last.inputs[0]:
+        whole = _with_bias(b, last.inputs[0], bias)
+        return whole and b.Slice(whole, *last.inputs[1:])
+    if isinstance(last, Op) and last.op_type in ("Conv", "ConvTranspose"):
+        return b.op(last.op_type, 1, *last.inputs, bias, **last.attrs)[0]
+    return None

@@ -7,6 +7,7 @@ from functools import reduce
 import numpy as np
 
 from graphdef_ir.converter.targets.onnx.graph import Tensor, UnsupportedError
+from graphdef_ir.converter.targets.onnx.indices import END
 from graphdef_ir.converter.targets.onnx.lowering import NodeBuilder, lowers
 from graphdef_ir.converter.targets.onnx.ops.windows import (
     extents,
@@ -16,8 +17,6 @@ from graphdef_ir.converter.targets.onnx.ops.windows import (
     to_node_layout,
     to_onnx_layout,
 )
-
-_END = np.iinfo(np.int64).max
 
 
 @lowers("MaxPool", "MaxPool3D")
@@ -107,7 +106,7 @@ def _taps(
         x = pad_same(b, x, spans, strides, fill)
     for place in itertools.product(*map(range, kernel)):
         starts = np.multiply(place, rates)
-        ends = [end or _END for end in starts + 1 - spans]
+        ends = [end or END for end in starts + 1 - spans]
         yield b.Slice(x, starts, ends, [*range(2, rank)], strides)
 
 

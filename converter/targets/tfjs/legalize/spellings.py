@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 
 from graphdef_ir.converter.analysis.evaluation.kernel_table import is_well_formed
-from graphdef_ir.converter.ir.families import is_channels_first
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.rewrite.builder import Builder
 from graphdef_ir.converter.targets.tfjs.checks.ops import window_3d
@@ -27,12 +26,6 @@ def _axes(b: Builder, x: Value, axes: Value) -> None:
     shape, known = shape_of(x), constant_of(axes)
     if shape and known is not None and (known < 0).any():
         b.node.set_input(1, b.const(known % len(shape), axes.dtype))
-
-
-def _bias_add(b: Builder, x: Value, bias: Value) -> None:
-    """Allow channels that come first: the kernel adds along the last axis."""
-    if is_channels_first(b.node) and (shape := shape_of(x)):
-        b.become("AddV2", x, b.Reshape(bias, [-1, *[1] * (len(shape) - 2)]))
 
 
 def _batch_mat_mul(b: Builder, *operands: Value) -> None:
@@ -106,7 +99,6 @@ _SPELLINGS: dict[str, Callable[..., None]] = {
     **dict.fromkeys(("Gather", "GatherV2"), _gather),
     **dict.fromkeys(("Conv3D", "AvgPool3D", "MaxPool3D"), _pointwise_3d),
     "BatchMatMulV2": _batch_mat_mul,
-    "BiasAdd": _bias_add,
     "DynamicStitch": _stitch,
     "MatrixBandPart": _band,
     "StaticRegexReplace": _regex_replace,

@@ -326,9 +326,22 @@ def test_a_table_with_computed_keys_is_frozen(values, tmp_path):
     tfjs.assert_close(tfjs.run(folder, {"x": ["b", "c", "a"]}, runs=2), wanted)
 
 
-def test_a_pool_with_channels_first_is_refused_for_its_layout():
+def test_channels_go_last_unasked(tmp_path):
+    def build(x):
+        y = tf.nn.conv2d(x, np.ones([2, 1, X.shape[1], 3], "float32"), 1, "SAME", "NCHW")
+        return tf.nn.max_pool2d(tf.nn.relu(y), 2, 2, "VALID", "NCHW")
+
     with tf.Graph().as_default() as graph:
-        tf.nn.max_pool2d(v1.placeholder(tf.float32, X.shape), 2, 2, "VALID", "NCHW")
+        tf.identity(build(v1.placeholder(tf.float32, X.shape, "in")), "y")
+    document = graphdef_ir.import_model(graph.as_graph_def())
+    tfjs.assert_close(
+        run(document, tmp_path), {"y": tf.function(build, jit_compile=True)(X).numpy()}
+    )
+
+
+def test_a_layout_that_cannot_change_is_refused():
+    with tf.Graph().as_default() as graph:
+        tf.nn.bias_add(v1.placeholder(tf.float32), [1.0, 2.0], "NCHW")
     document = graphdef_ir.import_model(graph.as_graph_def())
     [found] = graphdef_ir.check_document(document, encoding="tfjs").diagnostics
     assert "data_format 'NCHW'" in found.message

@@ -187,6 +187,12 @@ RUNS = {
     "one_hot_on_the_last_axis": lambda x: tf.one_hot(tf.argmax(square(x), 1), 4, axis=1),
     "band": lambda x: [tf.linalg.band_part(x, *bounds) for bounds in ((1, 1), (-1, 0), (2, -1))],
     "gelu": lambda x: x * tf.math.erfc(-x),
+    "channels_first_batch_norm": lambda x: raw.FusedBatchNormV3(
+        x=x[:, :2],
+        **dict.fromkeys(("scale", "offset", "mean", "variance"), FILTER[0, 0, 0] ** 2),
+        data_format="NCHW",
+        is_training=False,
+    )[0],
     "channels_first_bias": lambda x: tf.nn.bias_add(x[:, :2], [1.0, 2.0], "NCHW"),
     "broadcast_batches": lambda x: [
         raw.BatchMatMulV2(x=a, y=b, adj_y=True) for a, b in ((x, x[:, :1]), (x[:, :1], x[0]))
@@ -209,12 +215,6 @@ RUNS = {
     ],
 }
 REFUSED = {
-    "NCHW": lambda x: raw.FusedBatchNormV3(
-        x=x[:, :2],
-        **dict.fromkeys(("scale", "offset", "mean", "variance"), FILTER[0, 0, 0] ** 2),
-        data_format="NCHW",
-        is_training=False,
-    )[0],
     "is_training": lambda x: batch_norm(x, True)[0],
     "outputs from 1 on": lambda x: raw.Merge(inputs=[x])[1],
     "explicit padding": lambda x: tf.nn.max_pool2d(x, 2, 1, [[0, 0], [1, 1], [1, 1], [0, 0]]),
