@@ -6,6 +6,7 @@ from functools import partial
 from typing import Annotated, Any
 
 from graphdef_ir.schemas.options import (
+    CHECKPOINT,
     ENCODING,
     READING,
     TAGS,
@@ -15,6 +16,7 @@ from graphdef_ir.schemas.options import (
     Kind,
     Pairs,
     Source,
+    ToleranceOptions,
     WriteOptions,
     writing,
 )
@@ -103,18 +105,21 @@ class EditOptions(ChangeOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class FreezeOptions(EditOptions):
+class FreezeOptions(ToleranceOptions, EditOptions):
     tags: Annotated[str | None, About(TAGS, "A,B", READING, left_out="those for serving")] = None
     kind: Annotated[Kind, writing("What to write.")] = "graph_def"
     encoding: Annotated[Encoding, About(ENCODING)] = "binary"
-    checkpoint: Annotated[
-        Source,
-        About(
-            "The checkpoint or SavedModel that holds the variables.",
-            "PATH",
-            left_out="the model's own",
+    force: Annotated[
+        bool,
+        writing(
+            "Write the model in spite of errors, and force each `set_shape`. With `verify`, let "
+            "TensorFlow run a graph that may touch files or the network."
         ),
-    ] = None
+    ] = False
+    verify: Annotated[
+        bool, About("Run the source and the result, and write nothing if they differ.")
+    ] = False
+    checkpoint: Annotated[Source, CHECKPOINT] = None
     drop_writes: Annotated[
         bool, _rewiring("Drop writes to variables if nothing reads the result.")
     ] = False

@@ -12,6 +12,7 @@ from graphdef_ir.schemas.placement import (
     SetDevice,
     SinkIntoBranches,
 )
+from graphdef_ir.schemas.running import Comparison
 from graphdef_ir.schemas.shapes import InferShapes, StripShapes
 from graphdef_ir.schemas.signatures import AddOutput, KeepSignatures, RemoveOutput
 from graphdef_ir.schemas.simplifying import (
@@ -221,8 +222,13 @@ class Diff(Record, kw_only=True):
     """How two documents differ in meaning."""
 
     same: bool
-    """Whether there are no changes."""
+    """Whether there are no changes, or with `run`, no output that differs."""
     changes: list[Change]
-    """One entry for each node, function or other part that differs."""
+    """One entry for each node, function or other part that differs.
+
+    What the signatures compute comes first. Without `verbose`, the rest is summed up.
+    """
+    run: Comparison | None = None
+    """With `run`, how the numbers compare. The graphs are then not compared."""
     not_compared: list[str] = []
     """Says so, and why, if variables or assets could not be compared. `same` leaves them out."""

@@ -4,6 +4,7 @@ from graphdef_ir.schemas.base import Record
 from graphdef_ir.schemas.changes import Change
 from graphdef_ir.schemas.diagnostics import Quantized
 from graphdef_ir.schemas.document import Document
+from graphdef_ir.schemas.running import Comparison
 
 
 class Taken(Record, kw_only=True):
@@ -34,5 +35,7 @@ class FreezeReport(Record, kw_only=True):
     """What was chosen and read."""
     changes: list[Change]
     """What was done."""
+    verified: Comparison | None = None
+    """With `verify`, how the result agrees with its source."""
     quantized: Quantized | None = None
     """Present with `float16` or `int8`."""

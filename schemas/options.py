@@ -15,6 +15,7 @@ Weights = Literal["inline", "detach"]
 ControlFlow = Literal["functions", "regions"]
 ShapeChecks = Literal["off", "warn", "error"]
 Names = Literal["unique", "strict"]
+Engine = Literal["tensorflow", "onnxruntime"]
 Retvals = Literal["keep", "restore_names"]
 
 Items = str | Iterable[str]
@@ -37,6 +38,8 @@ class Limits:
     """Bytes of all the files in an archive, once they are unpacked."""
     read_beside: bool = True
     """Whether the path of a file also opens those beside it, such as a `.meta`'s checkpoint."""
+    run_tensorflow: bool = True
+    """Whether TensorFlow may run a model. If not, only ONNX Runtime does."""
 
 
 DEFAULT_LIMITS = Limits()
@@ -131,9 +134,58 @@ class VariableOptions(Options):
     ] = field(default=None, kw_only=False)
 
 
+running = partial(About, heading="Running")
+CHECKPOINT = About(
+    "The checkpoint or SavedModel that holds the variables.", "PATH", left_out="the model's own"
+)
+
+
 @dataclass(frozen=True, kw_only=True)
-class DiffOptions(SourceOptions):
+class EngineOptions(Options):
+    """The options of every operation that runs a model."""
+
+    engine: Annotated[
+        Engine | None, running("What runs the model.", left_out="tensorflow, if it is at hand")
+    ] = None
+    feed: Annotated[Pairs, running("Give an input, such as [1,2] or x.npy.", "KEY=VALUE")] = ()
+    feeds: Annotated[Source, running("Give the inputs in this file, by key.", "FILE.npz")] = None
+    seed: Annotated[
+        int | None, running("Make the other inputs up from this.", "N", left_out="0")
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToleranceOptions(EngineOptions):
+    atol: Annotated[
+        float | None, running("The absolute tolerance.", "X", left_out="by dtype and range")
+    ] = None
+    rtol: Annotated[float | None, running("The relative tolerance.", "X", left_out="by dtype")] = (
+        None
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class FeedOptions(EngineOptions, SourceOptions):
+    signature: Annotated[
+        str | None, running("The signature to run.", "KEY", left_out="serving_default")
+    ] = None
+    fetch: Annotated[Items, running("Give this tensor in place of the outputs.", "EDGE")] = ()
+    force: Annotated[
+        bool, running("Let TensorFlow run a graph that may touch files or the network.")
+    ] = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions(FeedOptions):
+    tags: Annotated[str | None, About(TAGS, "A,B", READING, left_out="those for serving")] = None
+    checkpoint: Annotated[Source, CHECKPOINT] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class DiffOptions(ToleranceOptions, FeedOptions):
     after: Source = field(kw_only=False)
+    verbose: Annotated[bool, About("Also list the changes that no signature depends on.")] = False
+    run: Annotated[bool, About("Feed both alike, and compare numbers instead of graphs.")] = False
 
 
 @dataclass(frozen=True, kw_only=True)

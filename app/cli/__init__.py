@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from graphdef_ir.app.cli import changing, converting, looking, terminal, variables
+from graphdef_ir.app.cli import changing, converting, looking, running, terminal, variables
 from graphdef_ir.app.cli.arguments import Command, Subcommand
 from graphdef_ir.app.cli.serve import serve
 from graphdef_ir.schemas.options import DEFAULT_LIMITS, Limits
@@ -66,7 +66,7 @@ def _describe(
         ),
     ] = False,
 ) -> None:
-    """Freeze, simplify, check, edit and compare TensorFlow graphs, without TensorFlow.
+    """Freeze, simplify, check, edit, run and compare TensorFlow graphs, without TensorFlow.
 
     A model is a GraphDef, a SavedModel, a .meta file or a TensorFlow.js model. A document is its
     exact form in JSON. To simplify a model, give --simplify to freeze or edit.
@@ -89,6 +89,7 @@ for _command in (
     changing.edit,
     changing.freeze,
     changing.merge,
+    running.run,
     looking.diff,
     looking.draw,
     serve,

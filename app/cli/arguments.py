@@ -8,7 +8,7 @@ from typer.core import TyperCommand, TyperGroup
 
 from graphdef_ir.app.cli import terminal
 
-INPUTS = ("source", "before", "after", "weights", "edits", "checkpoint", "set_weights")
+INPUTS = ("source", "before", "after", "weights", "edits", "checkpoint", "set_weights", "feeds")
 # A file's name is bytes, and need not be text. Every other argument ends up in a graph.
 _PATHS = (*INPUTS, "parts", "output")
 _FITS_A_SCREEN = 20

@@ -9,6 +9,7 @@ import graphdef_ir
 from graphdef_ir.app.cli import terminal
 from graphdef_ir.app.cli.arguments import require_text
 from graphdef_ir.app.cli.options import AsJson, File, Output, files_of, usage_errors, with_flags
+from graphdef_ir.app.cli.running import print_comparison
 from graphdef_ir.app.cli.terminal import working
 from graphdef_ir.schemas.edit_options import EditOptions, FreezeOptions, MergeOptions
 from graphdef_ir.schemas.options import FORM_OPTIONS
@@ -119,6 +120,9 @@ def freeze(
         terminal.print_json(frozen.report())
     else:
         _print_frozen(frozen, verbose="verbose" in given, err=files.reports_to_stderr)
+        if frozen.verified:
+            terminal.echo("", err=files.reports_to_stderr)
+            print_comparison(frozen.verified, err=files.reports_to_stderr)
 
 
 def _deliver(files: "Files", edited: "Edited", given: dict[str, Any], *, as_json: bool) -> None:

@@ -1,12 +1,16 @@
 """Reads what a subcommand's arguments name, and writes its result to `-o`."""
 
+import contextlib
 import sys
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from graphdef_ir.app.cli import terminal
 from graphdef_ir.app.cli.terminal import TROUBLE, Trouble, reporting, working
+from graphdef_ir.converter.api import UnreadableError
 from graphdef_ir.converter.api.results import Edited, Export, written_of
+from graphdef_ir.converter.api.running import read_npy
 from graphdef_ir.converter.api.text import decode_text, is_document, parse_json
 from graphdef_ir.converter.model.reading import Source, read
 from graphdef_ir.converter.model.tags import require_serving
@@ -59,6 +63,14 @@ class Files:
         self._encodings.append(model.sources.encoding)
         return model
 
+    def runnable(self, argument: str) -> Any:
+        """Open a model, or else protect what may be an ONNX model's folder or archive."""
+        with reporting(source=argument):
+            source = self.guard.source(argument)
+            with contextlib.suppress(UnreadableError):
+                return source if isinstance(source, bytes) else self.guard.open(argument)
+        return source
+
     def path_or_bytes(self, argument: str) -> str | bytes:
         """For an input that need not be a model, such as a checkpoint."""
         with reporting(source=argument):
@@ -69,8 +81,10 @@ class Files:
         options = given | {"limits": self.guard.limits}
         if "weights" in given:
             options["weights"] = self.open(given["weights"], losses.of_weights)
-        for name in given.keys() & {"checkpoint", "set_weights"}:
+        for name in given.keys() & {"checkpoint", "set_weights", "feeds"}:
             options[name] = self.path_or_bytes(given[name])
+        if "feed" in given:
+            options["feed"] = [*map(self._feed, given["feed"])]
         if "edits" in given:
             with reporting(source=given["edits"]):
                 options["edits"] = parse_json(decode_text(self.open(given["edits"]).read()))
@@ -79,6 +93,15 @@ class Files:
                         f'{given["edits"]} must hold a list, such as [{{"edit": "sort"}}]'
                     )
         return options
+
+    def _feed(self, entry: str) -> object:
+        """Read the array of `KEY=x.npy`. Only the command takes a value for a file's name."""
+        key, _, path = entry.partition("=")
+        if not path.lower().endswith(".npy"):
+            return entry
+        with reporting(source=path):
+            self.guard.protect(path)
+            return key.strip(), read_npy(Path(path).read_bytes())
 
     def form(self, given: dict[str, Any]) -> dict[str, Any]:
         """Return the kind and the encoding, from the flags or else from the output's suffix."""

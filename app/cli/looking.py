@@ -7,6 +7,7 @@ import typer
 import graphdef_ir
 from graphdef_ir.app.cli import terminal
 from graphdef_ir.app.cli.options import AsJson, File, Output, files_of, with_flags
+from graphdef_ir.app.cli.running import print_comparison
 from graphdef_ir.app.cli.terminal import print_table, working
 from graphdef_ir.schemas.options import DiffOptions, DrawOptions, ReadOptions, ShapeOptions
 
@@ -59,16 +60,22 @@ def diff(
     as_json: AsJson = False,
     **given: Any,
 ) -> None:
-    """Compare the graphs, variables and assets of two models.
+    """Compare the graphs, variables and assets of two models, or with --run, their numbers.
 
     Graphs are compared by meaning. The status is 1 if anything differs.
     """
-    files, tags = files_of(context), given.pop("tags", None)
-    old, new = files.read(before, tags), files.read(after, tags)
+    files = files_of(context)
+    if "run" in given:
+        old, new = files.runnable(before), files.runnable(after)
+    else:
+        tags = given.pop("tags", None)
+        old, new = files.read(before, tags), files.read(after, tags)
     with working("Comparing", invalid=terminal.TROUBLE):
         found = graphdef_ir.diff_models(old, new, **files.options(given))
     if as_json:
         terminal.print_json(found)
+    elif found.run:
+        print_comparison(found.run)
     else:
         terminal.print_changes(found.changes, verbose=True)
         for sentence in found.not_compared:

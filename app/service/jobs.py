@@ -74,10 +74,20 @@ def variables(file: Path, format: str = "json", **options: Any) -> Answer:
     return Answer(json_line(Variables(variables=graphdef_ir.list_variables(file, **options))))
 
 
+def run(file: Path, format: str = "json", **options: Any) -> Answer:
+    """Run a model on ONNX Runtime.
+
+    Takes an .onnx file too. The inputs that are not given are made up, so that they are valid.
+    """
+    outputs = graphdef_ir.run_model(file, **options)
+    return Answer(npz_of(outputs), NPZ) if format == "npz" else Answer(json_line(outputs.report()))
+
+
 def diff(request: Path | None = None, **given: Any) -> Answer:
     """Compare two documents or models by meaning.
 
-    Ignores hints, order, default attrs, debug info and the counters in function names.
+    Ignores hints, order, default attrs, debug info and the counters in function names. With `run`,
+    it compares their numbers on ONNX Runtime instead.
     """
     if len(given.keys() & {"before", "after"}) != (0 if request else 2):
         raise Refusal(422, "missing-part", "Send the parts 'before' and 'after', and no other.")

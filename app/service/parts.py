@@ -12,7 +12,7 @@ from graphdef_ir.converter.api.text import quote, suggest
 
 # A form may add this part by itself, to say how its text fields are encoded (RFC 7578, 4.6).
 _CHARSET = "_charset_"
-_OPTIONAL = {"weights", "checkpoint", "set_weights"}
+_OPTIONAL = {"weights", "checkpoint", "set_weights", "feeds"}
 REPEATED = "part"
 """The part that may come several times. The job gets each as `part:FILENAME`."""
 _MAX_PARTS = 1000

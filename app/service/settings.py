@@ -38,6 +38,7 @@ class Settings(BaseSettings):
             max_nesting=self.max_nesting,
             max_unpacked=int(self.max_body),
             read_beside=False,
+            run_tensorflow=False,
         )
 
     def cite(self, name: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from graphdef_ir.converter.api.options import takes
+from graphdef_ir.converter.api.options import require_switch, takes
 from graphdef_ir.converter.api.results import Edited, Frozen, export_options
 from graphdef_ir.converter.api.weights import set_weights
 from graphdef_ir.converter.model.reading import Source, read
@@ -18,10 +18,12 @@ from graphdef_ir.converter.pipelines.requested_edits import (
 )
 from graphdef_ir.converter.pipelines.requested_merge import merge_requested
 from graphdef_ir.converter.protos.arguments import listed
+from graphdef_ir.converter.run.verifying import Verifier
 from graphdef_ir.converter.serde.documents.sharing import with_nodes_apart
 from graphdef_ir.converter.targets.table import TARGETS, export
 from graphdef_ir.schemas.edit_options import EditOptions, FreezeOptions, MergeOptions
 from graphdef_ir.schemas.edits import Edit
+from graphdef_ir.schemas.options import ToleranceOptions
 from graphdef_ir.schemas.signatures import KeepSignatures
 
 __all__ = ["edits_of_options"]
@@ -64,9 +66,11 @@ def freeze_model(model: Source, options: FreezeOptions) -> Frozen:
     `signature` chooses what to keep, or else `extract` and `inputs` do. `set_value` and
     `replace_uses` run first, and the other edits run on the frozen graph.
     """
+    require_switch(options, "verify", ToleranceOptions)
     ends, edits = edits_of_freeze(options)
     held = {"weights": options.weights, "checkpoint": options.checkpoint}
     found = read(model, options.limits, tags=options.tags, for_serving=True, **held)
+    verifier = Verifier(found, ends, edits.values(), options) if options.verify else None
     assigned = set_weights(found, options.set_weights)
     rules = TARGETS[options.encoding].freezing
     how: dict[str, Any] = {"drop_writes": options.drop_writes, "verbose": options.verbose}
@@ -74,6 +78,8 @@ def freeze_model(model: Source, options: FreezeOptions) -> Frozen:
         changes, taken = freeze_signatures(found, ends.names, edits, rules, **how)
     else:
         changes, taken = freeze(found, ends, edits, rules, kind=options.kind, **how)
+    if verifier:
+        verifier.keep_graph(found)
     written = export(found, export_options(options))
     signature = written.signature
     return Frozen.of(
@@ -82,6 +88,7 @@ def freeze_model(model: Source, options: FreezeOptions) -> Frozen:
         outputs={key: info.value or "" for key, info in signature.outputs.items()},
         signature=signature,
         taken=taken,
+        verified=verifier and verifier.verify(written),
         asset_paths=[*found.sources.other_paths],
         changes=assigned + changes,
     )

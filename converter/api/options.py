@@ -13,7 +13,7 @@ from graphdef_ir.converter.protos.arguments import (
     require_string,
     require_text,
 )
-from graphdef_ir.schemas.options import Option, Options, Pairs, declared
+from graphdef_ir.schemas.options import Option, Options, Pairs, SourceOptions, declared
 
 P = ParamSpec("P")
 Input = TypeVar("Input")
@@ -70,6 +70,16 @@ def validated(options: Callable[..., Declared], given: Mapping[str, Any]) -> Dec
     return built
 
 
+def require_switch(options: Options, switch: str, *groups: type[Options]) -> None:
+    """Refuse an option of `groups` that would do nothing, since `switch` is off."""
+    always = {option.name for option in declared(SourceOptions)}
+    for option in (option for group in groups for option in declared(group)):
+        value = getattr(options, option.name)
+        is_given = bool(value) if option.is_repeatable else value is not option.default
+        if is_given and option.name not in always and not getattr(options, switch):
+            raise InvalidError.of("invalid-option", f"`{option.name}` goes with `{switch}`.")
+
+
 def _parameters(options: Callable[..., Options]) -> list[inspect.Parameter]:
     parameters = dict(inspect.signature(options).parameters)
     for option in declared(options):
@@ -106,6 +116,11 @@ def _checked(option: Option, value: Any) -> Any:
         raise InvalidError.of(
             "invalid-option", f"`{name}` is a positive integer, not {quote(value)}."
         )
+    numbers = {int | None: (int,), float | None: (int, float)}.get(option.type)
+    if numbers and value is not None and not (isinstance(value, numbers) and 0 <= value < 2**63):
+        what = "a number" if float in numbers else "an integer"
+        message = f"`{name}` is {what} from 0 up, not {quote(value)}."
+        raise InvalidError.of("invalid-option", message)
     if option.type == str | None:
         require_text(**{name: value})
     return listed(name, value) if option.default == () else value

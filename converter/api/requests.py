@@ -2,16 +2,16 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from graphdef_ir.converter.api.editing import edit_shared, merge_shared
 from graphdef_ir.converter.api.results import Edited
+from graphdef_ir.converter.api.views import diff_models
 from graphdef_ir.converter.findings import Place
 from graphdef_ir.converter.model.model import Model
 from graphdef_ir.converter.serde.documents.detecting import is_request
 from graphdef_ir.converter.serde.documents.loading import load_request, lowered, prepare
 from graphdef_ir.converter.serde.regions.origins import Origins
-from graphdef_ir.converter.views.diff.documents import diff
-from graphdef_ir.converter.views.diff.state import Side
 from graphdef_ir.schemas.document import Document
 from graphdef_ir.schemas.edit_options import EditOptions, MergeOptions
 from graphdef_ir.schemas.edits import Diff, DiffRequest, EditRequest, MergeRequest
@@ -41,13 +41,10 @@ def run_merge(body: bytes | Path, options: MergeOptions) -> Edited:
     return merge_shared(parts, replace(options, connect=connect))
 
 
-def run_diff(body: bytes | Path, limits: Limits) -> Diff:
+def run_diff(body: bytes | Path, limits: Limits, **options: Any) -> Diff:
     request = load_request(body, DiffRequest, limits)
-    before, after = (
-        _model(request.before, "/before", limits),
-        _model(request.after, "/after", limits),
-    )
-    return diff(Side(before.document), Side(after.document))
+    before = _model(request.before, "/before", limits)
+    return diff_models(before, _model(request.after, "/after", limits), limits=limits, **options)
 
 
 def _model(document: Document, pointer: str, limits: Limits) -> Model:

@@ -23,6 +23,7 @@ from graphdef_ir.schemas.document import Document
 from graphdef_ir.schemas.edit_options import ChangeOptions
 from graphdef_ir.schemas.frozen import FreezeReport, Taken
 from graphdef_ir.schemas.options import DEFAULT_LIMITS, FORM_OPTIONS, Encoding, ExportOptions, Kind
+from graphdef_ir.schemas.running import Comparison
 
 MEDIA_TYPES = [target.media_type for target in TARGETS.values()]
 
@@ -108,6 +109,8 @@ class Frozen(Export):
     asset_paths: list[Path] = field(repr=False)
     """The absolute paths of the embedded assets that lie on disk."""
     changes: list[Change] = field(repr=False)
+    verified: Comparison | None = field(default=None, repr=False)
+    """With `verify`, how the model agrees with its source."""
 
     def as_model(self, *, detach: bool = False) -> Model:
         """Read the written graph, and restore the signature for which a GraphDef has no slot."""
@@ -119,7 +122,7 @@ class Frozen(Export):
 
     def report(self, document: Document | None = None) -> FreezeReport:
         """Return what `--json` prints and the route answers."""
-        ends = {"inputs": self.inputs, "outputs": self.outputs}
+        ends = {"inputs": self.inputs, "outputs": self.outputs, "verified": self.verified}
         return FreezeReport(
             document=document,
             **ends,

@@ -1,6 +1,7 @@
 """The library's functions that describe a model and change nothing."""
 
-from graphdef_ir.converter.api.options import takes
+from graphdef_ir.converter.api.options import require_switch, takes
+from graphdef_ir.converter.api.running import diff_by_running
 from graphdef_ir.converter.api.tensors import with_values
 from graphdef_ir.converter.ir.values.elements import Array
 from graphdef_ir.converter.model.model import Model
@@ -19,8 +20,10 @@ from graphdef_ir.schemas.inspection import Inspection
 from graphdef_ir.schemas.options import (
     DiffOptions,
     DrawOptions,
+    FeedOptions,
     ReadOptions,
     ShapeOptions,
+    ToleranceOptions,
     VariableOptions,
 )
 from graphdef_ir.schemas.shapes import ShapeReport
@@ -50,10 +53,14 @@ def infer_shapes(model: Source, options: ShapeOptions) -> ShapeReport:
 def diff_models(before: Source, options: DiffOptions) -> Diff:
     """Compare two models or documents by meaning, with their variables and assets.
 
-    `not_compared` says so if one comes without its files.
+    `not_compared` says so if one comes without its files. With `run`, compare their numbers
+    instead; either may then be an .onnx file.
     """
+    require_switch(options, "run", ToleranceOptions, FeedOptions)
+    if options.run:
+        return diff_by_running(before, options)
     old, new = (read(one, options.limits, tags=options.tags) for one in (before, options.after))
-    return diff(Side.of(old), Side.of(new))
+    return diff(Side.of(old), Side.of(new), verbose=options.verbose)
 
 
 diff_documents = diff_models

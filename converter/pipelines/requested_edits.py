@@ -118,7 +118,7 @@ def _edits(name: str, options: EditOptions) -> list[_Plain]:
                 {"edit": name, **ends, "signature": next(iter(names), None), "lift": options.lift}
             ]
         case "set_value":
-            return [{"edit": name, "node": n, "text": _as_text(v)} for n, v in pairs(name, given)]
+            return [{"edit": name, "node": n, "text": as_text(v)} for n, v in pairs(name, given)]
         case "set_shape":
             return [
                 {"edit": name, "node": n, "shape": parse_shape(s)} for n, s in pairs(name, given)
@@ -138,12 +138,12 @@ def _edits(name: str, options: EditOptions) -> list[_Plain]:
     return [{"edit": name}]
 
 
-def _as_text(value: Any) -> str:
+def as_text(value: Any, option: str = "set_value") -> str:
     """Spell a Python or numpy value as a user would type it."""
     try:
         return value if isinstance(value, str) else json.dumps(value, default=lambda v: v.tolist())
     except (AttributeError, TypeError, ValueError):
-        message = f"`set_value` takes text, numbers, booleans and arrays, not {quote(repr(value))}."
+        message = f"`{option}` takes text, numbers, booleans and arrays, not {quote(repr(value))}."
         raise InvalidError.of("invalid-option", message) from None
 
 

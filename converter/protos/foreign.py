@@ -29,6 +29,7 @@ HEAD = 4096
 """How many bytes of a file tell its format."""
 
 _TEXT_START = re.compile(r"\s*([{#]|[a-z_]+\s*[:{<])")
+_ONNX_FIELDS = {(1, VARINT), (7, DELIMITED)}  # `ir_version` and `graph`
 _PADDING = re.compile(rb"(.{1,8}?)\1{4096}", re.S)
 _POINTERS = {
     rb"version https://git-lfs": "a Git LFS pointer; `git lfs pull` fetches the file itself",
@@ -84,6 +85,13 @@ def by_signature(data: bytes) -> str | None:
     return next((what for start, what in _BY_START.items() if re.match(start, data, re.S)), None)
 
 
+def is_onnx(data: bytes) -> bool:
+    try:
+        return set(unknown_field_keys(empty_pb2.Empty.FromString(data))) >= _ONNX_FIELDS
+    except DecodeError:
+        return False
+
+
 def by_fields(data: bytes, broken: list[str]) -> str:
     """What `data` is, given that it is none of our messages and does not parse as the `broken`."""
     if _PADDING.match(data):
@@ -98,7 +106,7 @@ def by_fields(data: bytes, broken: list[str]) -> str:
     # A fingerprint has five hashes, and then a uuid where ONNX has its graph.
     if len(fields & {(number, VARINT) for number in range(1, 6)}) >= 3:
         return "a SavedModel's fingerprint.pb; the graph is in saved_model.pb beside it"
-    if {(1, VARINT), (7, DELIMITED)} <= fields:
+    if fields >= _ONNX_FIELDS:
         return "an ONNX model"
     if fields == {(1, DELIMITED)} and b"_tf_keras_" in data:
         return "a SavedModel's keras_metadata.pb; the graph is in saved_model.pb beside it"

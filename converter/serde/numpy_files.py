@@ -1,4 +1,4 @@
-"""Writes arrays as .npy and .npz files, and reads .npz files."""
+"""Writes arrays as .npy and .npz files, and reads them."""
 
 import io
 import tokenize
@@ -50,7 +50,7 @@ def npz_of(arrays: dict[str, Array]) -> bytes:
 
 def read_npz(file: IO[bytes], limits: Limits) -> dict[str, Array]:
     """Read what `numpy.savez` writes, except pickles, which could run any code."""
-    arrays, what = {}, "The file of weights is no .npz file"
+    arrays, what = {}, "The file of arrays is no .npz file"
     try:
         with zipfile.ZipFile(file) as archive:
             if sum(entry.file_size for entry in archive.infolist()) > limits.max_unpacked:
@@ -70,6 +70,15 @@ def read_npz(file: IO[bytes], limits: Limits) -> dict[str, Array]:
         cure = "Write it with `variables` or `numpy.savez`, without arrays of objects."
         raise UnreadableError.of("damaged-file", f"{what}. {cure}") from None
     return arrays
+
+
+def read_npy(data: bytes) -> Array:
+    try:
+        array: Array = np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)
+    except _DAMAGE:
+        message = "This is no .npy file. Write it with `numpy.save`, and without objects."
+        raise UnreadableError.of("damaged-file", message) from None
+    return array
 
 
 def _limit_padding(arrays: dict[str, Array]) -> None:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     )
     from graphdef_ir.converter.api.editing import edit_document, freeze_model, merge_documents
     from graphdef_ir.converter.api.results import Edited, Export, Frozen
+    from graphdef_ir.converter.api.running import Outputs, run_model
     from graphdef_ir.converter.api.text import document_schema
     from graphdef_ir.converter.api.views import (
         diff_documents,
@@ -60,6 +61,7 @@ __all__ = [
     "InvalidError",
     "Limits",
     "Node",
+    "Outputs",
     "Quantized",
     "Rename",
     "Report",
@@ -87,6 +89,7 @@ __all__ = [
     "merge_documents",
     "op_definition",
     "read_variables",
+    "run_model",
 ]
 
 # Searched on first use, so that `graphdef-ir --help` loads neither numpy nor protobuf.
@@ -105,6 +108,7 @@ _MODULES = (
     "converter.api.conversions",
     "converter.api.views",
     "converter.api.editing",
+    "converter.api.running",
 )
 
 

@@ -69,6 +69,7 @@ _ANY = (
 _FILE = "The model, an archive of its folder, or a document."
 _WEIGHTS = {"weights": "The model that holds a document's detached tensors, variables and assets."}
 _NEW_VALUES = {"set_weights": "An .npz file with new values for variables or weights."}
+_FEEDS = {"feeds": "An .npz file with inputs to run the model on, by key."}
 
 MODEL = _body(_ANY, _MODEL, "ModelParts", {"file": _FILE})
 DOCUMENT = _body(_ANY, _DOCUMENT, "DocumentParts", {"document": _FILE, **_WEIGHTS})
@@ -88,7 +89,14 @@ FREEZE = _body(
         "checkpoint": "An archive of a checkpoint or a SavedModel, for a graph that has none.",
         **_WEIGHTS,
         **_NEW_VALUES,
+        **_FEEDS,
     },
+)
+RUN = _body(
+    f"{_ANY} An .onnx file will do, or an archive of one with its data.",
+    _MODEL,
+    "RunParts",
+    {"file": _FILE, "checkpoint": "An archive of a checkpoint or a SavedModel.", **_FEEDS},
 )
 EDIT = _body(
     "The document and the edits. Or any model or document, with the edits in the query.",
@@ -111,6 +119,10 @@ DIFF = _body(
     "Two documents. To compare variables and assets too, send two archives as multipart.",
     json_content(DiffRequest, EXAMPLE_DIFF),
     "DiffParts",
-    {"before": "The old model, an archive of its folder, or a document.", "after": "The new one."},
+    {
+        "before": "The old model, an archive of its folder, or a document.",
+        "after": "The new one.",
+        **_FEEDS,
+    },
     first="request",
 )

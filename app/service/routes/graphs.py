@@ -22,6 +22,7 @@ from graphdef_ir.schemas.edits import Diff, Edited
 from graphdef_ir.schemas.frozen import FreezeReport
 from graphdef_ir.schemas.inspection import Inspection
 from graphdef_ir.schemas.options import About, Option, Weights
+from graphdef_ir.schemas.running import RunReport
 from graphdef_ir.schemas.shapes import ShapeReport
 from graphdef_ir.schemas.variables import Variables
 
@@ -115,6 +116,15 @@ _post(
     ),
     bodies.ARCHIVE,
     answer("The variables.", json_content(Variables) | {jobs.NPZ: {"schema": BINARY}}),
+)
+_OUTPUTS = About("`npz` gives the outputs by key, as a file for `numpy.load`.")
+_post(
+    "/run",
+    "runModel",
+    jobs.run,
+    Parameters(options.RunOptions, (Option("format", Literal["json", "npz"], "json", _OUTPUTS),)),
+    bodies.RUN,
+    answer("The outputs.", json_content(RunReport) | {jobs.NPZ: {"schema": BINARY}}),
 )
 _post(
     "/diff",

@@ -53,16 +53,21 @@ def _find(rewriter: Rewriter, name: str) -> list[Node]:
     return [node]
 
 
-def _set(rewriter: Rewriter, node: Node, edit: SetValue) -> None:
+def value_for(node: Node, edit: SetValue) -> Tensor:
+    """Return the value that the edit gives to `node`, or refuse one that does not fit."""
     with faults_under("node"):
         dtype = _dtype_of(node)
     if (edit.text is None) == (edit.tensor is None):
         raise Fault("invalid-edit", "Give either `text` or `tensor`.")
-    declared, was_constant = node.output().shape, node.traits.constant
     with faults_under("text" if edit.tensor is None else "tensor"):
-        tensor = edit.tensor or _parse(edit.text or "", dtype, declared)
+        tensor = edit.tensor or parse_value(edit.text or "", dtype, node.output().shape)
         _require_fit(node, tensor, dtype)
+    return tensor
 
+
+def _set(rewriter: Rewriter, node: Node, edit: SetValue) -> None:
+    tensor, dtype = value_for(node, edit), _dtype_of(node)
+    declared, was_constant = node.output().shape, node.traits.constant
     if was_constant:
         resizing_of(rewriter).mended.setdefault(node, node.attrs)
         # An integer may be a size or an axis.
@@ -135,9 +140,10 @@ def _leave_signatures(rewriter: Rewriter, node: Node) -> None:
             rewriter.note(f"The signature {signature} no longer takes {quote(entry.key)}.")
 
 
-def _parse(text: str, dtype: dtypes.DType, declared: Shape) -> Tensor:
+def parse_value(text: str, dtype: dtypes.DType, declared: Shape) -> Tensor:
+    """Parse a value as a user types it. For a string, `declared` says whether it is a list."""
     if dtype.family != "string" and (filled := _FILL.fullmatch(text)):
-        sizes, element = _literal(filled[1]), _parse(filled[2], dtype, [])
+        sizes, element = _literal(filled[1]), parse_value(filled[2], dtype, [])
         if element.shape or not element.values:
             raise Fault("invalid-value", f"{quote(text)} must fill with one element.")
         return Tensor(dtype=dtype.name, shape=sizes, fill=element.values[0])

@@ -24,6 +24,7 @@ _WITHOUT_MEANING = (
     *("op_list", "stripped_default_attrs", "tensorflow_version", "tensorflow_git_version"),
     "position",
 )
+_BOOKKEEPING = ("gradient", "collection", "`object_graph`", "`saver`", "`function_aliases`")
 
 # What a message calls it, with `{}` for each of the names that follow; and its value.
 _Part = tuple[tuple[str, ...], Any]
@@ -33,8 +34,11 @@ def container_changes(
     modules: tuple[CanonicalModule, CanonicalModule],
     diffs: Mapping[Graph, GraphDiff],
     old_ids: Mapping[str, str],
-) -> Iterator[Change]:
-    """`diffs` are by the new graph. `old_ids` has the id before for a function after."""
+) -> Iterator[tuple[bool, Change]]:
+    """Yield each change, after whether it is bookkeeping that no signature's result depends on.
+
+    `diffs` are by the new graph. `old_ids` has the id before for a function after.
+    """
     old, new = modules
     for graph in (*old.module.graphs, *new.module.graphs):
         for anchor in (anchor for anchor in graph.anchors if anchor.write):
@@ -46,7 +50,8 @@ def container_changes(
     for key in before | after:
         if before.get(key) != after.get(key):
             what = key[0].format(*map(quote, key[1:]))
-            yield Change(message=sentence([changed(what, before.get(key), after.get(key))]))
+            message = sentence([changed(what, before.get(key), after.get(key))])
+            yield any(word in key[0] for word in _BOOKKEEPING), Change(message=message)
 
 
 def _assign(holder: Any, path: Path, text: str) -> None:

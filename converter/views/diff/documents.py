@@ -3,26 +3,45 @@
 import functools
 import re
 from collections import deque
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 
 from graphdef_ir.converter.findings import quote
 from graphdef_ir.converter.ir.graph import Function, Graph
 from graphdef_ir.converter.views.diff.canonical import CanonicalModule
 from graphdef_ir.converter.views.diff.containers import container_changes
 from graphdef_ir.converter.views.diff.graphs import GraphDiff, pair_up, size_of
+from graphdef_ir.converter.views.diff.relevance import Served
 from graphdef_ir.converter.views.diff.saver import saver_functions, sum_up
 from graphdef_ir.converter.views.diff.state import Side, compare_state
 from graphdef_ir.schemas.changes import Change
 from graphdef_ir.schemas.edits import Diff
 
+_FEW = 5
 
-def diff(before: Side, after: Side) -> Diff:
-    """Mutates both documents."""
+
+def diff(before: Side, after: Side, *, verbose: bool = False) -> Diff:
+    """List what the signatures compute first, and sum up the rest. Mutates both documents."""
     of_state, not_compared = compare_state(before, after)
     was, now = ({f.name for f in side.document.functions} for side in (before, after))
     old, new = (CanonicalModule(side.document, retraced=was != now) for side in (before, after))
     savers = saver_functions(old.module) | saver_functions(new.module)
-    changes = sum_up(_Comparison(old, new).run(), savers) + of_state
+    comparison = _Comparison(old, new)
+    of_graphs = comparison.run()
+    served = [Served(side.module) for side in (old, new) if of_graphs or of_state]
+    first, rest = list[Change](), list[Change]()
+    for change in of_graphs:
+        (first if any(side.holds(change) for side in served) else rest).append(change)
+    first, rest = sum_up(first, savers), sum_up(rest, savers)
+    has_signatures = bool(old.module.signatures and new.module.signatures)
+    for is_bookkeeping, change in comparison.containers():
+        (rest if is_bookkeeping and has_signatures else first).append(change)
+    for key, change in of_state:
+        answers = {side.may_read(key) for side in served} if key else {True}
+        (rest if answers - {None} == {False} else first).append(change)
+    if len(rest) > _FEW and not verbose:
+        what = "what no signature computes, such as training and saving"
+        rest = [Change(message=f"{len(rest):,} differences lie in {what}. `verbose` lists them.")]
+    changes = first + rest
     return Diff(same=not changes, changes=changes, not_compared=not_compared)
 
 
@@ -53,7 +72,11 @@ class _Comparison:
         for verb, functions in zip(("Removed", "Added"), self._unpaired(), strict=True):
             message = f"{verb} this function."
             self._changes += [Change(function=f.id, message=message) for f in functions]
-        return self._changes + list(container_changes(self._modules, self._diffs, self._old_ids))
+        return self._changes
+
+    def containers(self) -> Iterator[tuple[bool, Change]]:
+        """Call this after `run`."""
+        return container_changes(self._modules, self._diffs, self._old_ids)
 
     def _compare(self, old: Graph, new: Graph) -> list[tuple[Function, Function]]:
         """Returns the pairs of functions that the two call."""

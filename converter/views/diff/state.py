@@ -48,19 +48,22 @@ class Side(NamedTuple):
         return cls(model.document, checkpoint, assets_of(owner), found_at)
 
 
-def compare_state(before: Side, after: Side) -> tuple[list[Change], list[str]]:
-    """The changes, and a sentence for what a graph came without. What is unreadable is refused."""
-    messages, not_compared = list[str](), list[str]()
+def compare_state(before: Side, after: Side) -> tuple[list[tuple[str, Change]], list[str]]:
+    """The changes, and a sentence for what a graph came without. What is unreadable is refused.
+
+    Before each change stands its variable's key, or for an asset, an empty one.
+    """
+    messages, not_compared = list[tuple[str, str]](), list[str]()
     old, new = _checkpoint(before, after), _checkpoint(after, before)
     if old and new:
         messages += _variable_changes(_opened(old), _opened(new))
     elif _has_variables(before.document) or _has_variables(after.document):
         not_compared.append(_lacking("variables", old, new))
     if before.assets and after.assets:
-        messages += _asset_changes(before.assets, after.assets)
+        messages += [("", text) for text in _asset_changes(before.assets, after.assets)]
     elif _has_assets(before.document) or _has_assets(after.document):
         not_compared.append(_lacking("assets", before.assets, after.assets))
-    return [Change(message=message) for message in messages], not_compared
+    return [(key, Change(message=message)) for key, message in messages], not_compared
 
 
 def _checkpoint(side: Side, other: Side) -> Checkpoint | UnreadableError | None:
@@ -98,7 +101,7 @@ def _has_assets(document: Document) -> bool:
     return meta is not None and bool(meta.assets or "saved_model_assets" in meta.collections)
 
 
-def _variable_changes(old: Checkpoint, new: Checkpoint) -> Iterator[str]:
+def _variable_changes(old: Checkpoint, new: Checkpoint) -> Iterator[tuple[str, str]]:
     old.require_data()
     new.require_data()
     was, now = variable_names(old), variable_names(new)
@@ -108,11 +111,11 @@ def _variable_changes(old: Checkpoint, new: Checkpoint) -> Iterator[str]:
         what += f" ({quote(name)})" if name else ""
         if key not in was or key not in now:
             verb, entry = ("Added", new.entry(key)) if key in now else ("Removed", old.entry(key))
-            yield f"{verb} the {what}, {_type(entry)}."
+            yield key, f"{verb} the {what}, {_type(entry)}."
         elif (a := _type(old.entry(key))) != (b := _type(new.entry(key))):
-            yield f"The {what} changed from {a} to {b}."
+            yield key, f"The {what} changed from {a} to {b}."
         elif how := _value_change(old, new, key):
-            yield f"The {what} has other contents: {how}."
+            yield key, f"The {what} has other contents: {how}."
 
 
 def _value_change(old: Checkpoint, new: Checkpoint, key: str) -> str | None:

@@ -1,0 +1,1 @@
+"""Runs models on real engines, and compares their numbers."""

@@ -1,0 +1,232 @@
+"""An ONNX model as a subject. ONNX Runtime sees no file but those that lie with the model."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+
+from graphdef_ir.converter.errors import InvalidError, UnreadableError
+from graphdef_ir.converter.findings import quote, suggest
+from graphdef_ir.converter.ir.order import reachable
+from graphdef_ir.converter.ir.values import dtypes
+from graphdef_ir.converter.run.engines import Engines
+from graphdef_ir.converter.run.subject import (
+    Arrays,
+    Domain,
+    Input,
+    Step,
+    Subject,
+    Trace,
+    run_failed,
+)
+from graphdef_ir.converter.targets.target import File, Written, chunks_of
+from graphdef_ir.schemas.values import Shape
+
+_DTYPES = {"float": "float32", "double": "float64"}
+_CARRIERS = (
+    *("Identity", "Cast", "Reshape", "Unsqueeze", "Squeeze", "Slice", "Transpose", "Concat"),
+    *("Flatten", "Split", "Tile", "Expand", "Pad", "Where", "Gather"),
+)
+_RANDOM = ("Random", "Bernoulli", "Multinomial", "Dropout")
+_MAX_SMALL = 2**10
+
+
+class OnnxSubject(Subject):
+    engine = f"ONNX Runtime {onnxruntime.__version__}"
+
+    def __init__(
+        self,
+        data: bytes,
+        beside: Callable[[str], File],
+        engines: Engines,
+        fetch: Sequence[str] = (),
+    ) -> None:
+        """`beside` gives a file of external data by its location, or refuses it."""
+        try:
+            self._model = onnx.load_model_from_string(data)
+        except Exception as error:
+            raise UnreadableError.of(
+                "not-a-model", f"This ONNX model is damaged: {error}"
+            ) from None
+        self._model.DiscardUnknownFields()  # A newer runtime might find a path in them.
+        self._engines, self._files = engines, dict[str, File]()
+        self._take_external_data(beside)
+        graph = self._graph = self._model.graph
+        defaults = {tensor.name for tensor in graph.initializer}
+        self.inputs = {one.name: _input(one, one.name in defaults) for one in graph.input}
+        self._fetched = {name: name for name in fetch or [one.name for one in graph.output]}
+        known = [name for node in graph.node for name in node.output]
+        if unknown := min(set(fetch).difference(known), default=None):
+            message = f"No tensor {quote(unknown)}.{suggest(unknown, known, 3)}"
+            raise InvalidError.of("unknown-node", message)
+        self.outputs = [*self._fetched]
+        nodes = _messages(self._model, onnx.NodeProto)
+        self.is_random = any(node.op_type.startswith(_RANDOM) for node in nodes)
+
+    @classmethod
+    def of(cls, written: Written, engines: Engines) -> "OnnxSubject":
+        """Take what the ONNX target has written, with the keys of its signature."""
+        product, signature = written.product, written.signature
+        files = product.named("model.onnx") if product.named else {"model.onnx": written.model}
+        made = cls(b"".join(chunks_of(files["model.onnx"])), files.__getitem__, engines)
+        made.inputs = {
+            key: made.inputs[info.value or ""]._replace(shape=info.shape or [])
+            for key, info in signature.inputs.items()
+        }
+        made._fetched = {key: info.value or "" for key, info in signature.outputs.items()}
+        made.outputs = [*made._fetched]
+        return made
+
+    def run(self, feeds: Arrays) -> Arrays:
+        found = self._run(self._session, [*self._fetched.values()], feeds)
+        for key in (key for key, name in self._fetched.items() if name not in found):
+            raise run_failed(self.engine, f"{quote(key)} is no tensor. Choose others with `fetch`.")
+        return {key: found[name] for key, name in self._fetched.items()}
+
+    def trace(self, feeds: Arrays) -> Trace:
+        steps = {
+            name: Step(node.op_type, [*node.input])
+            for node in self._graph.node
+            for name in filter(None, node.output)
+        }
+        return Trace(steps, self._fetched, self._run(self._open([*steps]), [*steps], feeds))
+
+    def count_flaws(self, shapes: Mapping[str, Shape]) -> int:
+        given = {one.name: shapes[key] for key, one in self.inputs.items() if key in shapes}
+        try:
+            inferred = self._infer(given, is_strict=True)
+        except onnx.shape_inference.InferenceError:
+            return len(self._graph.node)
+        return sum(size is not None and size <= 0 for shape in inferred.values() for size in shape)
+
+    def known_sizes(self) -> list[int]:
+        return [size for tensor in self._graph.initializer for size in tensor.dims]
+
+    def domain(self, key: str) -> Domain:
+        readers = defaultdict(list)
+        for node in self._graph.node:
+            for index, name in enumerate(node.input):
+                readers[name].append((node, index))
+
+        def carried(name: str) -> Iterator[str]:
+            for node, index in readers[name]:
+                is_data = (index == 0) != (node.op_type == "Where") or node.op_type == "Concat"
+                yield from node.output if is_data and node.op_type in _CARRIERS else ()
+
+        domain, shapes = Domain(), self._infer({}, is_strict=False)
+        for name in sorted(reachable([self.inputs[key].name], carried)):
+            for node, index in readers[name]:
+                attrs = {one.name: one for one in node.attribute}
+                domain.is_positive |= node.op_type in ("Log", "Sqrt", "Pow") and index == 0
+                if node.op_type.startswith("Gather") and index == 1:
+                    axis = attrs["axis"].i if "axis" in attrs else 0
+                    for bound in filter(None, shapes.get(node.input[0], [])[axis:][:1]):
+                        domain.bound = min(bound, domain.bound or bound)
+                for keys in (attrs[name] for name in attrs if name.startswith("keys_")):
+                    held = keys.strings or keys.ints or keys.t.string_data
+                    domain.keys = [*domain.keys, *held]
+        return domain
+
+    def _infer(self, given: Mapping[str, Shape], *, is_strict: bool) -> dict[str, list[int | None]]:
+        """Return every shape that ONNX can infer. Large weights stand in as inputs."""
+        graph, helper = self._graph, onnx.helper
+        inputs = {one.name: one for one in graph.input}
+        large = {t.name: t for t in graph.initializer if np.prod(t.dims) > _MAX_SMALL}
+        declared = {name: (t.data_type, [*t.dims]) for name, t in large.items()}
+        for name, shape in given.items():
+            if isinstance(shape, list):
+                declared[name] = inputs[name].type.tensor_type.elem_type, shape
+        for name, (dtype, sizes) in declared.items():
+            inputs[name] = helper.make_tensor_value_info(
+                name, dtype, [n if n >= 0 else None for n in sizes]
+            )
+        small = [tensor for tensor in graph.initializer if tensor.name not in declared]
+        light = helper.make_model(
+            helper.make_graph(graph.node, "light", [*inputs.values()], [], small),
+            opset_imports=self._model.opset_import,
+            functions=self._model.functions,
+        )
+        found = onnx.shape_inference.infer_shapes(
+            light, strict_mode=is_strict, data_prop=True
+        ).graph
+        shapes = {one.name: _sizes(one) for one in (*found.input, *found.value_info)}
+        return shapes | {tensor.name: [*tensor.dims] for tensor in small}
+
+    def _take_external_data(self, beside: Callable[[str], File]) -> None:
+        """Point each tensor at a copy of its file, under a name that the model did not choose."""
+        names: dict[str, str] = {}
+        for tensor in _messages(self._model, onnx.TensorProto):
+            for entry in (one for one in tensor.external_data if one.key == "location"):
+                if entry.value not in names:
+                    names[entry.value] = f"data{len(names)}"
+                    self._files[names[entry.value]] = beside(entry.value)
+                entry.value = names[entry.value]
+
+    @cached_property
+    def _session(self) -> Any:
+        return self._open([*self._fetched.values()])
+
+    def _open(self, names: list[str]) -> Any:
+        outputs = self._graph.output
+        count, listed = len(outputs), {one.name for one in outputs}
+        outputs.extend(onnx.ValueInfoProto(name=name) for name in names if name not in listed)
+        folder = self._engines.stage(self._files | {"model.onnx": self._model.SerializeToString()})
+        del outputs[count:]
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 4
+        try:
+            return onnxruntime.InferenceSession(
+                folder / "model.onnx", options, ["CPUExecutionProvider"], enable_fallback=False
+            )
+        except Exception as error:  # Its errors have no base class of their own.
+            raise run_failed(self.engine, str(error).replace(f"{folder}/", "")) from None
+
+    def _run(self, session: Any, names: list[str], feeds: Arrays) -> Arrays:
+        """ONNX Runtime takes and gives strings as `str`."""
+        names = [*dict.fromkeys(names)]
+        try:
+            given = {self.inputs[k].name: _with_strings(x, bytes.decode) for k, x in feeds.items()}
+            found = zip(names, session.run(names, given), strict=True)
+        except Exception as error:
+            raise run_failed(self.engine, str(error)) from None
+        return {k: _with_strings(y, str.encode) for k, y in found if isinstance(y, np.ndarray)}
+
+
+def _messages(message: Any, kind: type) -> Iterator[Any]:
+    """Yield every message of a kind, wherever it lies: in subgraphs, attributes or functions."""
+    pending = [message]
+    while pending:
+        if isinstance(one := pending.pop(), kind):
+            yield one
+        for field in (field for field in one.DESCRIPTOR.fields if field.message_type):
+            if not hasattr(held := getattr(one, field.name), "DESCRIPTOR"):
+                pending += held
+            elif one.HasField(field.name):
+                pending.append(held)
+
+
+def _sizes(info: Any) -> list[int | None]:
+    return [
+        d.dim_value if d.HasField("dim_value") else None for d in info.type.tensor_type.shape.dim
+    ]
+
+
+def _input(info: Any, has_default: bool) -> Input:
+    tensor, types = info.type.tensor_type, onnx.TensorProto.DataType
+    name = types.Name(tensor.elem_type).lower() if tensor.elem_type in types.values() else ""
+    if (dtype := _DTYPES.get(name, name)) not in dtypes.BY_NAME:
+        raise InvalidError.of(
+            "invalid-feed", f"No array can be fed to the input {quote(info.name)}."
+        )
+    shape = [-1 if size is None or size < 0 else size for size in _sizes(info)]
+    return Input(info.name, dtype, shape if tensor.HasField("shape") else "unknown", has_default)
+
+
+def _with_strings(array: Any, convert: Callable[[Any], Any]) -> Any:
+    if array.dtype != object:
+        return array
+    return np.array([*map(convert, array.flat)], object).reshape(array.shape)
