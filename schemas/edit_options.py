@@ -72,7 +72,7 @@ class EditOptions(ChangeOptions):
     bypass: Annotated[Items, _rewiring("Remove a pass-through node.", "NODE")] = ()
     bypass_op: Annotated[Items, _rewiring("Remove the pass-through nodes of an op.", "OP")] = ()
     rename: Annotated[Pairs, About("Rename a node, function, key or signature.", "OLD=NEW")] = ()
-    strip_training: Annotated[bool, About("Remove optimizers and all else that trains.")] = False
+    strip_training: Annotated[bool, _simplifying("Remove optimizers, gradients and slots.")] = False
     inline_call: Annotated[Items, _simplifying("Inline this call.", "NODE")] = ()
     inline: Annotated[bool, _simplifying("Inline every call.")] = False
     inline_noinline: Annotated[bool, _simplifying("Inline _noinline calls as well.")] = False
