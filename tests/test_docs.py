@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 
 from graphdef_ir import load_document
-from tests.support import judge
+from tests.support import judge, onnx_judge
 from tests.support.docs import run_examples
 from tests.support.models import run_with_session_loader
 from tests.support.tools import ROOT
@@ -47,6 +47,9 @@ def test_tensorflow_gets_the_right_numbers_from_every_recipe(server, tmp_path):
     keras_model = tf.saved_model.load(str(tmp_path / "keras_model"))
     expected = np.concatenate([keras_model.serve(image[None]) for image in images])
     np.testing.assert_allclose(answer("flat.pb", "scores", "image", images), expected, atol=1e-5)
+    in_onnx = onnx_judge.session((tmp_path / "model.onnx").read_bytes())
+    [scores] = in_onnx.run(None, {"image": images.transpose(0, 3, 1, 2)})
+    np.testing.assert_allclose(scores, expected, atol=1e-5)
     assert judge.call((tmp_path / "function.pb").read_bytes(), [[1, 1]])[0].tolist() == [[3, -3]]
     loaded = tf.saved_model.load(str(tmp_path / "edited"))
     assert loaded.serve(3.0)["y"] == 16

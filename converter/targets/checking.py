@@ -97,7 +97,7 @@ def checked_module(job: Job, runtime: str) -> Checked:
     `runtime` names the target in messages.
     """
     if job.options.kind in ("function_def", "function_library"):
-        message = f"A {runtime} model is a graph, not a {job.options.kind}."
+        message = f"A model for {runtime} is a graph, not a {job.options.kind}."
         raise InvalidError.of("invalid-option", message)
     document = job.document
     selection = select(job, "meta_graph")
@@ -136,7 +136,7 @@ def _use_names_as_ids(graph: Graph) -> None:
 def _only_signature(module: Module, runtime: str, job: Job) -> Signature | None:
     signatures, place, findings = module.signatures, Place("/signatures"), job.findings
     if len(signatures) > 1:
-        cause = f"A {runtime} model has one signature"
+        cause = f"A model for {runtime} has one signature"
         if DEFAULT_SIGNATURE not in signatures:
             cure = f"Freeze the model with one of {quote_some([*signatures], 10)}"
             findings.fatal(place, Fault(f"{job.options.encoding}-unsupported", f"{cause}. {cure}."))

@@ -58,7 +58,7 @@ class Conversion:
         lowering, wanted = Lowering(module.analysis(Shapes, module)), self._signature.outputs
         given = interface.add_inputs(lowering.shapes)
         results = lowering.run(interface.graph, given, list(wanted.values()))
-        refusals.report(lowering, self._checked.places, self._job.findings)
+        refusals.report(module, lowering, self._checked.places, self._job.findings)
         for (key, value), result in zip(wanted.items(), results, strict=True):
             if isinstance(result, Tensor) and not result.is_sequence:
                 interface.add_output(key, result)

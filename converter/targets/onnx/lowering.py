@@ -9,6 +9,7 @@ from functools import cache, partial
 from typing import Any, NamedTuple, TypeVar
 
 from graphdef_ir.converter.analysis.shapes.dims import Dims
+from graphdef_ir.converter.analysis.shapes.faults import STALE
 from graphdef_ir.converter.analysis.shapes.inference import Shapes
 from graphdef_ir.converter.errors import Fault
 from graphdef_ir.converter.ir import graph as core
@@ -57,7 +58,12 @@ class Lowering:
     def __init__(self, shapes: Shapes) -> None:
         self.shapes = shapes
         self._layer_norms = cache(partial(find_layer_norms, shapes=shapes))
-        self.refusals: dict[Node, Fault] = {}
+        self.refusals: dict[Node, Fault] = {
+            fault.node: UnsupportedError(fault.message)
+            for fault in shapes.faults
+            if fault.code != STALE and not fault.is_conditional
+        }
+        """It starts with the nodes whose shapes are sure not to fit."""
         self.entered: set[core.Function] = set()
         """The functions that are being lowered."""
         self.narrowed: dict[Node, set[str]] = {}
@@ -80,6 +86,8 @@ class Lowering:
         b, first = NodeBuilder(self, graph, node), len(graph.ops)
         inputs = [self._described(value, values.get(value)) for value in node.inputs]
         try:
+            if node in self.refusals:
+                raise self.refusals[node]
             if node.op not in RULES:
                 raise UnsupportedError("ONNX has no such op.")
             if any(one is None for one in inputs):

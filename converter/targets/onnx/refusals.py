@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from graphdef_ir.converter.errors import Fault
-from graphdef_ir.converter.findings import Findings, Place, quote_some
+from graphdef_ir.converter.findings import Findings, Place, quote, quote_some
+from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.node import Node
 from graphdef_ir.converter.targets.onnx.graph import UNSUPPORTED
 from graphdef_ir.converter.targets.onnx.lowering import Lowering
@@ -14,13 +15,19 @@ MAX_NAMED = 5
 _PARSERS = ("ParseExample", "ParseSingleExample", "ParseSequenceExample", "ParseSingleSequence")
 
 
-def report(lowering: Lowering, places: Mapping[Node, Place], findings: Findings) -> None:
+def report(
+    module: Module, lowering: Lowering, places: Mapping[Node, Place], findings: Findings
+) -> None:
     def place_of(node: Node) -> Place:
         return places.get(node, Place(node=node.id))
 
     alike = defaultdict(list)
-    for node, fault in lowering.refusals.items():
-        alike[node.op, _parser_advice(node) or fault.message].append(node)
+    reasons = {node: _parser_advice(node) or why.message for node, why in lowering.refusals.items()}
+    # Such a write changes what others read, even if only a control edge leads to it.
+    nodes = [node for graph in module.graphs for node in graph.nodes]
+    reasons |= {node: "ONNX cannot write into a tensor." for node in nodes if node.traits.in_place}
+    for node, reason in reasons.items():
+        alike[node.op, reason].append(node)
     for (op, reason), nodes in alike.items():
         findings.fatal(place_of(nodes[0]), Fault(UNSUPPORTED, f"{op}: {reason} {_named(nodes)}"))
     if nodes := list(lowering.narrowed):
@@ -38,6 +45,25 @@ def _parser_advice(node: Node) -> str | None:
     """The flags that make an input of each feature that a parser of tf.Examples gives."""
     if not node.op.startswith(_PARSERS) or node.graph is not node.graph.module.graph:
         return None
-    edges = (f"{node.name}:{value.port}" for value in node.outputs if value.uses)
-    flags = " ".join(f"--input {shlex.quote(edge)}" for edge in edges)
-    return f"ONNX cannot parse tf.Examples. To feed the features instead, freeze with `{flags}`."
+    ports, features = [value.port for value in node.outputs if value.uses], _features(node)
+    flags = " ".join(f"--input {shlex.quote(f'{node.name}:{port}')}" for port in ports)
+    advice = f"ONNX cannot parse tf.Examples. To feed the features instead, freeze with `{flags}`."
+    if not ports or ports[-1] >= len(features):
+        return advice
+    return f"{advice} In that order, they are {', '.join(features[port] for port in ports)}."
+
+
+def _features(parser: Node) -> list[str]:
+    """What the first outputs of a parser hold, as far as its keys are constants."""
+    if parser.op == "ParseExample":
+        count = parser.attr("Nsparse")
+        inputs = parser.inputs[2 : 2 + count + parser.attr("Ndense")]
+    elif parser.op == "ParseExampleV2":
+        count, inputs = parser.attr("num_sparse"), parser.inputs[2:4]
+    else:
+        return []
+    held = [value.constant for value in inputs if value.constant]
+    keys = [quote(key.decode(errors="replace")) for one in held for key in one.numpy().flat]
+    parts = ("indices", "values", "shape")
+    sparse = [f"the {part} of {key}" for part in parts for key in keys[:count]]
+    return sparse + keys[count:] if len(held) == len(inputs) else []

@@ -155,7 +155,7 @@ def _polynomial(b: Builder, x: Tensor, coefficients: Iterable[float]) -> Tensor:
 
 @functools.cache
 def _erfc_tail() -> list[float]:
-    """Fits `erfc(x) * exp(x * x) / t` by a polynomial in `t = 1 / (1 + x)`, for `x` from 1 to 11."""
+    """Fits `erfc(x) * exp(x * x) / t` by a polynomial in `t = 1 / (1 + x)`, for 1 < x < 11."""
     t = np.linspace(1 / 12, 1 / 2, 100)
     scaled = [math.erfc(x) * math.exp(x * x) * (1 + x) for x in 1 / t - 1]
     return list(np.polynomial.polynomial.polyfit(t, scaled, 7))

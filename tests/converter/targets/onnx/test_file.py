@@ -206,6 +206,25 @@ def test_one_refusal_lists_all_and_so_does_check():
     assert check_document(graph_of(tf.sin, numbers(2)), encoding="onnx").ok
 
 
+def test_a_write_in_place_is_refused_even_if_nothing_reads_it():
+    def function(x):
+        doubled = x * 2
+        with tf.control_dependencies([tf.raw_ops.InplaceAdd(x=doubled, i=[0], v=[1.0])]):
+            return -doubled
+
+    with pytest.raises(InvalidError, match="InplaceAdd: ONNX cannot write into a tensor"):
+        freeze_model(graph_of(function, numbers(2)), extract=["y0"], encoding="onnx")
+
+
+def test_a_node_whose_shapes_do_not_fit_is_refused():
+    graph = graph_of(lambda x: tf.reduce_mean(x, 1), numbers(2), shapes=[None])
+    graph.node[0].attr["shape"].shape.CopyFrom(tf.TensorShape([2, 2]).as_proto())
+    assert check_document(graph, encoding="onnx").ok
+    graph.node[0].attr["shape"].shape.dim.pop()
+    with pytest.raises(InvalidError, match="Mean.*axis"):
+        freeze_model(graph, encoding="onnx")
+
+
 def test_only_freeze_writes_a_model_with_variables(folder):
     with pytest.raises(InvalidError, match="with `freeze`"):
         export_model(folder, encoding="onnx")
@@ -233,6 +252,7 @@ def test_the_flags_of_a_refusal_cut_a_parser_off(tmp_path, version):
         )
         tf.saved_model.save(tf.Module(), "m", signature)
     printed = command.run("freeze m -o a.onnx", status=1).stderr
+    assert "they are 'a', 'b'." in printed
     [flags] = re.findall("`(--input .*?)`", printed)
     report = json.loads(command.run("freeze m -o a.onnx --json", *shlex.split(flags)).stdout)
     feeds = dict(zip(report["inputs"].values(), np.float32([[[7]], [[2]]]), strict=True))
