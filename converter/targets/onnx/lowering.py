@@ -141,16 +141,14 @@ class NodeBuilder(Builder):
         return self.lowering.shapes.type(self.node.output(port)).shape
 
     def call(
-        self, function: core.Function, operands: Sequence[Lowered], ports: Sequence[int]
+        self, function: core.Function, operands: Sequence[Lowered], wanted: Sequence[Value]
     ) -> list[Lowered]:
-        """Lowers what a function needs for its results at `ports` into the graph being built."""
+        """Lowers what a function needs for `wanted` into the graph that is being built."""
         if function in self.lowering.entered:
             raise UnsupportedError("ONNX has no recursion.")
         given = dict(zip((arg.output() for arg in function.args), operands, strict=True))
         self.lowering.entered.add(function)
-        results = self.lowering.run(
-            self.graph, given, [function.results[p].inputs[0] for p in ports]
-        )
+        results = self.lowering.run(self.graph, given, wanted)
         self.lowering.entered.remove(function)
         if any(result is None for result in results):
             raise UnsupportedError("A node in its function is refused.")

@@ -24,6 +24,8 @@ from graphdef_ir.converter.ir.node import Value
 from graphdef_ir.converter.ir.values.elements import Array
 from graphdef_ir.converter.targets.onnx import tensor_lists
 from graphdef_ir.converter.targets.onnx.graph import Tensor
+from graphdef_ir.converter.targets.onnx.indices import cut, item
+from graphdef_ir.converter.targets.onnx.loops import is_counter, is_number, read_ports
 from graphdef_ir.converter.targets.onnx.lowering import Lowered, NodeBuilder
 
 T = TypeVar("T")
@@ -56,7 +58,7 @@ class _Loop:
     """Each method raises `Unsure` where the loop is not what it looks for."""
 
     def __init__(self, b: NodeBuilder, site: CallSite, operands: Sequence[Lowered]) -> None:
-        self._b, self._node, self._operands = b, site.node, operands
+        self._b, self._site, self._operands = b, site, operands
         self._cond, self._body = site.callees
         self._args = [arg.output() for arg in self._body.args]
         self._results = [behind_identities(result.inputs[0]) for result in self._body.results]
@@ -66,7 +68,7 @@ class _Loop:
         self._x = reads[0].output()
         source, index, _ = _inputs(self._x, "TensorListGetItem")
         port = _position(source)
-        require(is_loop_invariant(self._body, port) and self._is_counter(_position(index)))
+        require(is_loop_invariant(self._body, port) and is_counter(self._site, index))
         self._sequence: Tensor = operands[port].stacked
         require(self._sequence and len(self._sequence.shape or ()) == 3)
         self._steps = self._sequence.dims[0]
@@ -77,20 +79,15 @@ class _Loop:
         states = [port for port in states if not is_loop_invariant(self._body, port)]
         require(len(states) in (1, 2))
         cell = _first(self._gru if len(states) == 1 else self._lstm, states)
-        read = [value.port for value in self._node.outputs if value.uses]
-        lists = [port for port in read if port not in states]
+        lists = [port for port in read_ports(self._site.node) if port not in states]
         keeps_all = {port: self._keeps_all(port, self._results[cell.states[0]]) for port in lists}
 
-        b, x, units = self._b, self._sequence, cell.weights[1].shape[1]
-        shape = b.vector(1, b.sizes(x, 1, 2), units)
-        initial = [b.Expand(self._operands[port], shape) for port in cell.states]
-        inputs = [x, *(weights[None] for weights in cell.weights), None, *initial]
-        every, *last = b.op(cell.op_type, 1 + len(states), *inputs, hidden_size=units, **cell.attrs)
-        outputs: list[Lowered] = [None] * len(self._args)
+        b, outputs = self._b, list[Lowered]([None] * len(self._args))
+        every, *last = _run(b, cell, self._sequence, [self._operands[p] for p in cell.states])
         for port, state in zip(cell.states, last, strict=True):
-            outputs[port] = b.Squeeze(state, [0])
+            outputs[port] = state
         for port in lists:
-            stacked = b.Squeeze(every, [1]) if keeps_all[port] else last[0]
+            stacked = every if keeps_all[port] else b.Unsqueeze(last[0], [0])
             held = tensor_lists.from_tensor(b, stacked)
             outputs[port] = replace(held, element_shape=self._operands[port].element_shape)
         return outputs
@@ -99,28 +96,23 @@ class _Loop:
         """The cond must say no more than that each counter is below the length of the sequence."""
         for one in _inputs(test, "LogicalAnd") if test.producer.op == "LogicalAnd" else [test]:
             counter, limit = _inputs(one, "Less")
-            require(self._is_counter(_position(counter)) and self._steps is not None)
+            require(is_counter(self._site, counter) and self._steps is not None)
             if isinstance(limit.producer, Arg):
                 require(is_loop_invariant(self._body, _position(limit)))
-                limit = self._node.inputs[_position(limit)]
+                limit = self._site.operands[_position(limit)]
             else:
                 require(isinstance(self._steps, int))  # A function has symbols of its own.
             known = self._b.lowering.shapes.type(limit)
             require(known.shape == () and known.elements == (self._steps,))
 
-    def _is_counter(self, port: int) -> bool:
-        before, step = _inputs(self._results[port], *_ADDS)
-        start = self._node.inputs[port]
-        return before is self._args[port] and self._is(step, 1) and self._is(start, 0)
-
     def _keeps_all(self, port: int, h: Value) -> bool:
         """Whether the list at `port` gets `h` of every step. Otherwise it holds just the last."""
-        before, index, item = _inputs(self._results[port], "TensorListSetItem")
-        handle = self._b.lowering.shapes.type(self._node.inputs[port]).handle
-        require(before is self._args[port] and item is h)
-        if handle and handle.length == 1 and self._is(index, 0):
+        before, index, written = _inputs(self._results[port], "TensorListSetItem")
+        handle = self._b.lowering.shapes.type(self._site.operands[port]).handle
+        require(before is self._args[port] and written is h)
+        if handle and handle.length == 1 and is_number(index, 0):
             return False
-        require(handle and handle.length == self._steps and self._is_counter(_position(index)))
+        require(handle and handle.length == self._steps and is_counter(self._site, index))
         return True
 
     def _lstm(self, h_port: int, c_port: int) -> _Cell:
@@ -147,7 +139,7 @@ class _Loop:
             z = _other(_inputs(kept, "Mul"), h)
             rest, candidate = sorted(_inputs(added, "Mul"), key=lambda v: v.producer.op != "Sub")
             one, same_z = _inputs(rest, "Sub")
-            require(self._is(one, 1) and same_z is z)
+            require(is_number(one, 1) and same_z is z)
             [total] = _inputs(candidate, *_ACTIVATIONS)
             summands = _inputs(total, *_ADDS)
             if is_after := any(value.producer.op == "Mul" for value in summands):
@@ -216,9 +208,26 @@ class _Loop:
         sizes = np.where(sizes < 0, array.shape[-1] - sizes.sum() - 1, sizes)
         return np.split(array, sizes.cumsum(), -1)[value.port]
 
-    def _is(self, value: Value, number: int) -> bool:
-        is_constant = self._evaluator.is_constant(value)
-        return is_constant and self._evaluator.array(value).tolist() == number
+
+def _run(b: NodeBuilder, cell: _Cell, x: Tensor, states: list[Tensor]) -> list[Tensor]:
+    """Adds the op, and returns h of every step and then the last states.
+
+    ONNX Runtime aborts its process on an empty batch or sequence, so those are padded to size 1.
+    """
+    sizes, units = b.sizes(x, 0, 2), cell.weights[1].shape[1]
+    steps, batch = item(b, sizes, 0), item(b, sizes, 1)
+    initial = [b.Expand(state, b.vector(1, batch, units)) for state in states]
+    if may_be_empty := not all(isinstance(size, int) and size for size in x.dims[:2]):
+        lacking = b.cast(b.Equal(sizes, 0), "int64")
+        x = b.Pad(x, b.vector(0, 0, 0, lacking, 0))
+        initial = [b.Pad(h, b.vector(0, 0, 0, 0, item(b, lacking, 1), 0)) for h in initial]
+    inputs = [x, *(weights[None] for weights in cell.weights), None, *initial]
+    every, *last = b.op(cell.op_type, 1 + len(states), *inputs, hidden_size=units, **cell.attrs)
+    if may_be_empty:
+        every = b.Slice(every, [0, 0], sizes, [0, 2])
+        pairs = zip(last, initial, strict=True)
+        last = [cut(b, b.Where(b.Greater(steps, 0), *pair), 0, batch, 1) for pair in pairs]
+    return [b.Squeeze(every, [1]), *(b.Squeeze(state, [0]) for state in last)]
 
 
 def _weights(gates: list[Affine], x: Value, states: list[Value]) -> list[Array]:

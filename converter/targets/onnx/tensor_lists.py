@@ -29,6 +29,14 @@ class TensorList:
     """Whether it is sure that no item is set."""
 
 
+@dataclass(frozen=True)
+class FirstRows:
+    """A blank list whose first items a Loop gave as one tensor, which is faster than a sequence."""
+
+    blank: TensorList
+    rows: Tensor
+
+
 def from_tensor(b: Builder, x: Tensor) -> TensorList:
     stored = b.cast(x, kernels.kernel_dtype("SplitToSequence", "T", x.dtype))
     items = _sequence(b, "SplitToSequence", stored, keepdims=0)
@@ -126,6 +134,23 @@ def gather(b: Builder, held: TensorList, indices: Tensor, element_shape: Operand
 
 def stack(b: Builder, held: TensorList, element_shape: Operand) -> Tensor:
     return held.stacked or gather(b, held, iota(b, length(b, held)), element_shape)
+
+
+def stack_rows(b: Builder, held: FirstRows, element_shape: Operand) -> Tensor:
+    """After no pass at all, a Loop does not know the shape of a row."""
+    rows, count = held.rows, length(b, held.blank)
+
+    def with_zeros() -> list[Tensor]:
+        zeros = filled(b, zero(b, rows.dtype), rows.dtype, b.Sub(count, made), b.sizes(rows, 1))
+        return [b.Concat(rows, zeros, axis=0)]
+
+    def only_zeros() -> list[Tensor]:
+        declared = b.Max(held.blank.element_shape, b.vector(element_shape))
+        return [filled(b, zero(b, rows.dtype), rows.dtype, count, b.Max(declared, 0))]
+
+    made = size(b, rows, 0)
+    branches = {"then_branch": b.subgraph(with_zeros), "else_branch": b.subgraph(only_zeros)}
+    return b.add("If", [b.Greater(made, 0)], [rows.dtype], **branches)[0]
 
 
 def concat(b: Builder, held: TensorList, element_shape: Operand) -> list[Tensor]:

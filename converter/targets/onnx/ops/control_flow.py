@@ -7,40 +7,38 @@ from functools import partial
 from graphdef_ir.converter.analysis.identities import is_loop_invariant
 from graphdef_ir.converter.ir.calls import CallSite, call_site
 from graphdef_ir.converter.ir.graph import Function
-from graphdef_ir.converter.ir.interface import Arg
-from graphdef_ir.converter.ir.order import reachable
-from graphdef_ir.converter.targets.onnx import kernels
+from graphdef_ir.converter.targets.onnx import kernels, loops
 from graphdef_ir.converter.targets.onnx.graph import Tensor, UnsupportedError
 from graphdef_ir.converter.targets.onnx.indices import zero
 from graphdef_ir.converter.targets.onnx.lowering import Lowered, NodeBuilder, lowers
 from graphdef_ir.converter.targets.onnx.recurrent import as_recurrent_op
-from graphdef_ir.converter.targets.onnx.tensor_lists import TensorList
+from graphdef_ir.converter.targets.onnx.tensor_lists import FirstRows, TensorList
 
 Branch = Callable[[], list[Lowered]]
 
 
 @lowers("PartitionedCall", "StatefulPartitionedCall", taking=object)
 def call(b: NodeBuilder, *operands: Lowered) -> list[Lowered]:
-    ports = _read_ports(b)
-    return _outputs(b, ports, b.call(_site(b).callees[0], operands, ports))
+    ports = loops.read_ports(b.node)
+    return _outputs(b, ports, _call(b, _site(b).callees[0], operands, ports))
 
 
 @lowers("If", "StatelessIf", taking=object)
 def if_(b: NodeBuilder, condition: Tensor, *operands: Lowered) -> list[Lowered]:
-    ports = _read_ports(b)
-    then, otherwise = (partial(b.call, f, operands, ports) for f in _site(b).callees)
-    return _outputs(b, ports, _choose(b, _truth(b, condition), then, otherwise))
+    ports = loops.read_ports(b.node)
+    then, otherwise = (partial(_call, b, f, operands, ports) for f in _site(b).callees)
+    return _outputs(b, ports, _choose(b, truth(b, condition), then, otherwise))
 
 
 @lowers("Case", "StatelessCase", taking=object)
 def case(b: NodeBuilder, index: Tensor, *operands: Lowered) -> list[Lowered]:
     """Halves the branches at each If, since protobuf limits how deep messages may nest."""
-    ports, functions = _read_ports(b), _site(b).callees
+    ports, functions = loops.read_ports(b.node), _site(b).callees
     chosen = b.Where(b.Less(index, 0), len(functions), index)  # Out of range means the last.
 
     def among(start: int, end: int) -> list[Lowered]:
         if end - start == 1:
-            return b.call(functions[start], operands, ports)
+            return _call(b, functions[start], operands, ports)
         half = (start + end) // 2
         return _choose(
             b, b.Less(chosen, half), lambda: among(start, half), lambda: among(half, end)
@@ -56,7 +54,10 @@ def while_(b: NodeBuilder, *operands: Lowered) -> list[Lowered]:
     cond, body = site.callees
     if outputs := as_recurrent_op(b, site, operands):
         return outputs
-    ports = [port for port in _needed_ports(b, cond, body) if not is_loop_invariant(body, port)]
+    needed = [port for port in loops.needed_ports(site) if not is_loop_invariant(body, port)]
+    blank = [p for p in needed if isinstance(operands[p], TensorList) and operands[p].is_blank]
+    rows = {port: row for port in blank if (row := loops.collected_row(site, port))}
+    ports = [port for port in needed if port not in rows]
     initial = [operands[port] for port in ports]
 
     def state(changed: list[Lowered]) -> list[Lowered]:
@@ -64,23 +65,27 @@ def while_(b: NodeBuilder, *operands: Lowered) -> list[Lowered]:
         return [by_port.get(port, operand) for port, operand in enumerate(operands)]
 
     def goes_on(changed: list[Lowered]) -> Tensor:
-        return _truth(b, *b.call(cond, state(changed), [0]))
+        return truth(b, *_call(b, cond, state(changed), [0]))
 
     def step(index: Tensor, on: Tensor, *carried: Tensor) -> list[Tensor]:
-        results = b.call(body, state(_packed(initial, carried)), ports)
-        _require_alike(initial, results)
-        return [goes_on(results), *_unpacked(results)]
+        wanted = [*(body.results[port].inputs[0] for port in ports), *rows.values()]
+        results = b.call(body, state(_packed(initial, carried)), wanted)
+        _require_alike(initial, results[: len(ports)])
+        return [goes_on(results[: len(ports)]), *_unpacked(results)]
 
     first, carried = goes_on(initial), _unpacked(initial)
     if not carried:
         return list(operands)
     graph = b.subgraph(step, b.const(0, "int64"), first, *carried)
-    final = b.add("Loop", [None, first, *carried], [x.dtype for x in carried], body=graph)
-    return state(_packed(initial, final))
+    final = b.add("Loop", [None, first, *carried], [x.dtype for x in graph.outputs[1:]], body=graph)
+    outputs = state(_packed(initial, final))
+    for port, scanned in zip(rows, final[len(carried) :], strict=True):
+        outputs[port] = FirstRows(operands[port], scanned)
+    return outputs
 
 
 @lowers("ToBool")
-def _truth(b: NodeBuilder, x: Tensor) -> Tensor:
+def truth(b: NodeBuilder, x: Tensor) -> Tensor:
     """A scalar is true unless it is zero or "", and any other tensor unless it is empty."""
     if x.shape:
         return b.Greater(b.Size(x), 0)
@@ -116,21 +121,10 @@ def _choose(b: NodeBuilder, condition: Tensor, then: Branch, otherwise: Branch) 
     return _packed(returned[0], results)
 
 
-def _read_ports(b: NodeBuilder) -> list[int]:
-    """Unread outputs are left out. They often hold what only a gradient needs."""
-    return [value.port for value in b.node.outputs if value.uses]
-
-
-def _needed_ports(b: NodeBuilder, cond: Function, body: Function) -> list[int]:
-    """The loop's values that are read after it, or that those or the cond depend on."""
-    again = dict(zip(body.args, body.results, strict=True))
-    tested = reachable(cond.results, lambda node: (value.producer for value in node.inputs))
-    ports = [*_read_ports(b), *(port for port, arg in enumerate(cond.args) if arg in tested)]
-    needed = reachable(
-        (body.results[port] for port in ports),
-        lambda node: [again[node]] if isinstance(node, Arg) else (v.producer for v in node.inputs),
-    )
-    return [port for port, result in enumerate(body.results) if result in needed]
+def _call(
+    b: NodeBuilder, function: Function, operands: Sequence[Lowered], ports: list[int]
+) -> list[Lowered]:
+    return b.call(function, operands, [function.results[port].inputs[0] for port in ports])
 
 
 def _outputs(b: NodeBuilder, ports: list[int], results: list[Lowered]) -> list[Lowered]:

@@ -33,7 +33,8 @@ _SAME = {
 
 @lowers(*_SAME)
 def same_op(b: NodeBuilder, *inputs: Tensor) -> Tensor:
-    return b.op(_SAME[b.node.op], 1, *inputs)[0]
+    is_text = inputs[0].dtype == "string"  # Of these ops, only Add takes strings.
+    return b.op("StringConcat" if is_text else _SAME[b.node.op], 1, *inputs)[0]
 
 
 @lowers("Cast")

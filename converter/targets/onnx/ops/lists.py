@@ -76,6 +76,7 @@ def concat(b: NodeBuilder, held: TensorList, *given: Tensor) -> list[Tensor]:
 lowers("TensorListGetItem", taking=TensorList)(lists.get_item)
 lowers("TensorListGather", taking=TensorList)(lists.gather)
 lowers("TensorListStack", taking=TensorList)(lists.stack)
+lowers("TensorListStack", taking=lists.FirstRows)(lists.stack_rows)
 lowers("TensorListPushBack", taking=TensorList)(lists.push)
 lowers("TensorListResize", taking=TensorList)(lists.resize)
 

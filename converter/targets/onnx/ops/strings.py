@@ -3,8 +3,11 @@
 from functools import reduce
 
 from graphdef_ir.converter.targets.onnx.graph import Tensor, UnsupportedError
-from graphdef_ir.converter.targets.onnx.indices import filled, iota
+from graphdef_ir.converter.targets.onnx.indices import filled, iota, size, zero
 from graphdef_ir.converter.targets.onnx.lowering import NodeBuilder, lowers
+from graphdef_ir.converter.targets.onnx.ops.scatters import tally
+
+_WHITE_SPACE = [bytes([byte]) for byte in b"\t\n\v\f\r "]
 
 
 @lowers("StringJoin")
@@ -55,14 +58,35 @@ def hash_bucket(b: NodeBuilder, x: Tensor, *, num_buckets: int) -> Tensor:
 
 @lowers("StringSplitV2")
 def split(b: NodeBuilder, x: Tensor, sep: Tensor, *, maxsplit: int) -> list[Tensor]:
-    """ONNX pads the pieces, and finds none in "", where TensorFlow finds one that is empty."""
-    if not (delimiter := sep.constant("sep")):
-        raise UnsupportedError("ONNX Runtime splits at spaces only, and not at all white space.")
-    limit = maxsplit if maxsplit > 0 else None
-    pieces, counts = b.op("StringSplit", 2, x, delimiter=delimiter, maxsplit=limit)
-    counts, rows = b.Max(counts, 1), b.sizes(x)
-    width = b.ReduceMax(b.vector(counts, 0), keepdims=0)
-    padded = b.Concat(pieces, filled(b, b"", "string", rows, 1), axis=1)
-    is_piece = b.Less(iota(b, width), b.Unsqueeze(counts, [1]))
-    indices = b.transpose(b.NonZero(is_piece), [1, 0])
-    return [indices, b.GatherND(padded, indices), b.vector(rows, width)]
+    if delimiter := sep.constant("sep"):
+        return _split(b, x, [delimiter], maxsplit=maxsplit if maxsplit >= 0 else None)
+    if maxsplit >= 0:
+        raise UnsupportedError("ONNX cannot limit the number of splits at white space.")
+    return _split(b, x, _WHITE_SPACE, skips_empty=True)
+
+
+def _split(
+    b: NodeBuilder,
+    x: Tensor,
+    delimiters: list[bytes],
+    maxsplit: int | None = None,
+    *,
+    skips_empty: bool = False,
+) -> list[Tensor]:
+    """Splits at one delimiter after the other, and returns the pieces as a sparse matrix."""
+    count = size(b, x, 0)
+    rows = iota(b, count)
+    for delimiter in delimiters:
+        pieces, counts = b.op("StringSplit", 2, x, delimiter=delimiter, maxsplit=maxsplit)
+        # ONNX finds no piece in "", where TensorFlow finds one that is empty.
+        pieces = b.Concat(pieces, filled(b, b"", "string", b.sizes(x), 1), axis=1)
+        is_piece = b.Less(iota(b, size(b, pieces, 1)), b.Unsqueeze(b.Max(counts, 1), [1]))
+        places = b.NonZero(b.Not(b.Equal(pieces, zero(b, "string"))) if skips_empty else is_piece)
+        x, rows = (
+            b.GatherND(pieces, b.transpose(places, [1, 0])),
+            b.Gather(rows, b.Gather(places, 0)),
+        )
+    lengths = tally(b, rows, count, "int64")
+    columns = b.Sub(iota(b, b.Size(rows)), b.Gather(b.CumSum(lengths, 0, exclusive=1), rows))
+    indices = b.Concat(b.Unsqueeze(rows, [1]), b.Unsqueeze(columns, [1]), axis=1)
+    return [indices, x, b.vector(count, b.ReduceMax(b.vector(lengths, 0), keepdims=0))]
