@@ -42,6 +42,7 @@ class Conversion:
             run_pass(module, self._cut_to_signature)
         job.stop_on_errors()
         self._interface, self._weights = Interface(self._signature, job.options), Weights()
+        refusals.report_checks(module, self._checked.places, job.findings)
         legalize(module, self._interface.nchw_inputs)
         if job.options.quantizes:
             job.quantized = run_pass(module, quantize, module, job.options)

@@ -12,6 +12,7 @@ from graphdef_ir.converter.targets.onnx.graph import UNSUPPORTED
 from graphdef_ir.converter.targets.onnx.lowering import Lowering
 
 MAX_NAMED = 5
+_CHECKS = ("Assert", "CheckNumerics", "CheckNumericsV2")
 _PARSERS = ("ParseExample", "ParseSingleExample", "ParseSequenceExample", "ParseSingleSequence")
 
 
@@ -34,6 +35,14 @@ def report(
         ops = ", ".join(sorted(set().union(*lowering.narrowed.values())))
         message = f"ONNX Runtime has no float64 kernel for {ops}. With `force`, float32 is used."
         findings.error("onnx-narrowing", place_of(nodes[0]), f"{message} {_named(nodes)}")
+
+
+def report_checks(module: Module, places: Mapping[Node, Place], findings: Findings) -> None:
+    """Warns of the nodes that stop TensorFlow on bad data. They change no value."""
+    if nodes := [node for graph in module.graphs for node in graph.nodes if node.op in _CHECKS]:
+        message = "ONNX has no assertions, so the file goes on where TensorFlow would stop."
+        place = places.get(nodes[0], Place(node=nodes[0].id))
+        findings.warning("onnx-dropped-check", place, f"{message} {_named(nodes)}")
 
 
 def _named(nodes: list[Node]) -> str:
