@@ -110,9 +110,8 @@ def mfcc(
 def _mel_filterbank(bins: int, rate: int, channels: int, low: float, high: float) -> Array:
     """Triangles that are evenly spaced on the mel scale, as a matrix of [bins, channels]."""
     width, places = rate / 2 / (bins - 1), np.arange(bins)
-    centers, spacing = np.linspace(
-        *np.log1p(np.array([low, high]) / 700), channels + 2, retstep=True
-    )
+    first, last = np.log1p(low / 700), np.log1p(high / 700)
+    centers, spacing = np.linspace(first, last, channels + 2, retstep=True)
     distances = np.abs(np.log1p(places * width / 700)[:, None] - centers[1:-1])
     is_used = (places >= int(1.5 + low / width)) & (places <= int(high / width))
     bank: Array = np.maximum(1 - distances / spacing, 0) * is_used[:, None]

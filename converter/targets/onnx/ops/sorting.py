@@ -21,7 +21,7 @@ def top_k(b: NodeBuilder, x: Tensor, k: Tensor) -> list[Tensor]:
     if not (b.node.attr("sorted") or is_ordered):
         raise UnsupportedError(
             "ONNX cannot give the order of TensorFlow's unsorted results. "
-            "If any order will do, make `sorted` true with `set_attr`."
+            "If any order will do, export the model with `sorted=True`."
         )
     values, indices = b.op("TopK", 2, x, count)
     return [values, b.cast(indices, b.output_dtype(1))]

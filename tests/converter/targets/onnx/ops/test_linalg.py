@@ -68,7 +68,8 @@ def test_solvers():
 
     swapped = np.float32([[[0, 2], [3, 0]]])
     others = [[swapped, normal(1, 2, 1)], [normal(1, 0, 0), normal(1, 0, 2)]]
-    ops = "MatrixDeterminant LogMatrixDeterminant MatrixInverse MatrixSolve MatrixTriangularSolve Cholesky"
+    ops = "MatrixDeterminant LogMatrixDeterminant MatrixInverse MatrixSolve "
+    ops += "MatrixTriangularSolve Cholesky"
     check(solved, normal(2, 4, 4), normal(2, 4, 3), others=others, tolerance=1e-4, ops=ops)
 
 

@@ -131,5 +131,6 @@ def test_sparse_tensors():
 
     at, values, x = np.array([[1, 0], [1, 2], [3, 1]]), np.float32([2, 3, 4]), X.astype("float32")
     shapes = [[None, 2], [None], [5, 3]]
-    ops = "SparseToDense SparseReshape SparseTensorDenseAdd SparseTensorDenseMatMul SparseFillEmptyRows"
+    ops = "SparseToDense SparseReshape SparseTensorDenseAdd SparseTensorDenseMatMul "
+    ops += "SparseFillEmptyRows"
     check(sparse, at, values, x, shapes=shapes, others=[[at[:0], values[:0], x]], ops=ops)

@@ -24,7 +24,7 @@ def test_ties_rank_by_their_place(dtype):
 def test_unsorted_top_k_is_refused_unless_its_order_is_known():
     x = X.astype("float32")
     check(lambda x: [tf.math.top_k(x, k, sorted=False) for k in (1, 7)], x, shapes=[[None, 7]])
-    with pytest.raises(InvalidError, match="make `sorted` true"):
+    with pytest.raises(InvalidError, match="sorted=True"):
         check(lambda x: tf.math.top_k(x, 3, sorted=False), x)
 
 
