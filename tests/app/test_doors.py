@@ -104,7 +104,6 @@ def test_a_repeatable_parameter_may_be_repeated_or_joined(server):
         {"set_value": {"x": object()}},
         {"extract": [1]},
     ],
-    ids=str,
 )
 def test_a_wrong_option_is_refused(options):
     with pytest.raises(g.InvalidError) as raised:
