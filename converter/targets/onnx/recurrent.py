@@ -24,7 +24,7 @@ from graphdef_ir.converter.ir.node import Value
 from graphdef_ir.converter.ir.values.elements import Array
 from graphdef_ir.converter.targets.onnx import tensor_lists
 from graphdef_ir.converter.targets.onnx.graph import Tensor
-from graphdef_ir.converter.targets.onnx.indices import cut, item
+from graphdef_ir.converter.targets.onnx.indices import cut, item, size
 from graphdef_ir.converter.targets.onnx.loops import is_counter, is_number, read_ports
 from graphdef_ir.converter.targets.onnx.lowering import Lowered, NodeBuilder
 
@@ -87,7 +87,10 @@ class _Loop:
         for port, state in zip(cell.states, last, strict=True):
             outputs[port] = state
         for port in lists:
-            stacked = every if keeps_all[port] else b.Unsqueeze(last[0], [0])
+            stacked = every
+            if not keeps_all[port]:  # Without any step, the one item is unset.
+                has_steps = b.Greater(size(b, self._sequence, 0), 0)
+                stacked = b.Unsqueeze(b.Where(has_steps, last[0], 0), [0])
             held = tensor_lists.from_tensor(b, stacked)
             outputs[port] = replace(held, element_shape=self._operands[port].element_shape)
         return outputs
@@ -217,7 +220,7 @@ def _run(b: NodeBuilder, cell: _Cell, x: Tensor, states: list[Tensor]) -> list[T
     sizes, units = b.sizes(x, 0, 2), cell.weights[1].shape[1]
     steps, batch = item(b, sizes, 0), item(b, sizes, 1)
     initial = [b.Expand(state, b.vector(1, batch, units)) for state in states]
-    if may_be_empty := not all(isinstance(size, int) and size for size in x.dims[:2]):
+    if may_be_empty := not all(isinstance(dim, int) and dim for dim in x.dims[:2]):
         lacking = b.cast(b.Equal(sizes, 0), "int64")
         x = b.Pad(x, b.vector(0, 0, 0, lacking, 0))
         initial = [b.Pad(h, b.vector(0, 0, 0, 0, item(b, lacking, 1), 0)) for h in initial]

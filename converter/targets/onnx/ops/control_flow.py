@@ -96,7 +96,7 @@ def truth(b: NodeBuilder, x: Tensor) -> Tensor:
     return b.Greater(b.ReduceSum(b.vector(counted, 0), keepdims=0), 0)
 
 
-@lowers("Switch", "RefSwitch", "Merge", "RefMerge", "Enter", "RefEnter", taking=object)
+@lowers("Switch", "Merge", "Enter", taking=object)
 def leftover(b: NodeBuilder, *inputs: Lowered) -> Lowered:
     raise UnsupportedError("It is no part of a whole v1 cond or loop, which is all that ONNX has.")
 

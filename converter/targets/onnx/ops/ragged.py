@@ -7,11 +7,12 @@ from graphdef_ir.converter.targets.onnx.indices import (
     cut,
     iota,
     item,
+    length_of,
     size,
     with_rank,
 )
 from graphdef_ir.converter.targets.onnx.lowering import NodeBuilder, lowers
-from graphdef_ir.converter.targets.onnx.ops.scatters import tally
+from graphdef_ir.converter.targets.onnx.ops.scatters import bins_by_row, tally
 
 _ONE_AXIS = "ONNX is written only for a ragged tensor with one ragged axis."
 
@@ -85,3 +86,17 @@ def ragged_to_dense(
     padded = b.Concat(values, b.Expand(default, b.vector(1, b.sizes(values, 1))), axis=0)
     chosen = b.Where(b.Less(places, end), places, size(b, values, 0))
     return b.Gather(with_rank(padded, values.rank), chosen)
+
+
+@lowers("RaggedBincount")
+def ragged_bincount(b: NodeBuilder, splits: Tensor, *counted: Tensor) -> Tensor:
+    return bins_by_row(b, b.Sub(b.sizes(splits), 1), _coordinates(b, splits)[0], *counted)
+
+
+@lowers("SparseBincount")
+def sparse_bincount(
+    b: NodeBuilder, indices: Tensor, ids: Tensor, sizes: Tensor, count: Tensor, weights: Tensor
+) -> Tensor:
+    if length_of(sizes, "dense_shape") == 1:
+        return bins_by_row(b, b.vector(), b.const(0, "int64"), ids, count, weights)
+    return bins_by_row(b, item(b, sizes, [0]), item(b, indices, 0, 1), ids, count, weights)

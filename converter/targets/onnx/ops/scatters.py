@@ -180,16 +180,21 @@ def bincount(b: NodeBuilder, ids: Tensor, count: Tensor, weights: Tensor) -> Ten
 
 
 @lowers("DenseBincount")
-def dense_bincount(
-    b: NodeBuilder, ids: Tensor, count: Tensor, weights: Tensor, *, binary_output: bool
-) -> Tensor:
+def dense_bincount(b: NodeBuilder, ids: Tensor, count: Tensor, weights: Tensor) -> Tensor:
     """Each row of a matrix has bins of its own."""
     rows = b.sizes(ids, 0, max(ids.rank - 1, 0))
+    row_ids = b.reshape(iota(b, product(b, rows)), rows, 1)
+    return bins_by_row(b, rows, row_ids, ids, count, weights)
+
+
+def bins_by_row(
+    b: NodeBuilder, rows: Tensor, row_ids: Tensor, ids: Tensor, count: Tensor, weights: Tensor
+) -> Tensor:
+    """`count` bins for each row. `rows` has the sizes of the result's other axes."""
     ids, count = b.cast(ids, "int64"), b.cast(count, "int64")
-    offsets = b.reshape(b.Mul(iota(b, product(b, rows)), count), rows, 1)
-    places = b.Where(b.Less(ids, count), b.Add(ids, offsets), -1)
+    places = b.Where(b.Less(ids, count), b.Add(ids, b.Mul(row_ids, count)), -1)
     total = b.Mul(product(b, rows), count)
-    if binary_output:
+    if b.node.attr("binary_output"):
         bins = b.cast(b.Greater(tally(b, places, total, "int64"), 0), weights.dtype)
     else:
         bins = bincount(b, places, total, weights)

@@ -26,7 +26,7 @@ class Table:
     """A constant, with one row for each key."""
 
 
-@lowers("HashTable", "MutableHashTable", "MutableHashTableOfTensors", "MutableDenseHashTable")
+@lowers("HashTable", "MutableHashTable", "MutableHashTableOfTensors")
 @lowers("HashTableV2", "MutableHashTableV2", "MutableHashTableOfTensorsV2")
 @lowers("MutableDenseHashTableV2")
 def table(b: NodeBuilder, *unused_keys: Tensor, value_dtype: str) -> Table:
