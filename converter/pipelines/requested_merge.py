@@ -37,6 +37,8 @@ def merge_requested(parts: list[Any], options: MergeOptions) -> tuple[Model, lis
         merged, changes = merge(
             [*zip(prefixes, models, strict=True)], request.connect, options.kind
         )
+    if merged.shell.meta_graph and options.weights is not None:
+        merged.change_files({"keras_metadata.pb": None})  # That of `weights` would be copied.
     merged.sources.encoding = models[0].sources.encoding
     for model in models:
         merged.origins.bodies |= model.origins.bodies

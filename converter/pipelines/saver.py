@@ -12,7 +12,9 @@ from graphdef_ir.converter.ir.graph import Graph
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.order import reachable
 from graphdef_ir.converter.ir.shapes import OUTPUT_SHAPES
+from graphdef_ir.converter.model.model import Model
 from graphdef_ir.converter.rewrite.inliner.inliner import Inliner, is_call
+from graphdef_ir.converter.serde.checkpoints.reader import Checkpoint
 from graphdef_ir.schemas.values import AttrValue
 
 
@@ -94,6 +96,13 @@ class SaverOps:
             done.add_control_inputs([save])
         anchors["save_tensor"].set_inputs([done.output()])
         meta.saver.sharded = False
+
+
+def checkpoint_to_change(model: Model) -> Checkpoint:
+    if model.sources.owner is None and model.sources.variables is None:
+        message = "A document lacks the values of its variables. Give the SavedModel's folder."
+        raise Fault("no-checkpoint", message)
+    return model.sources.checkpoint()
 
 
 def targets_of(restored: Value) -> list[Node]:

@@ -74,6 +74,7 @@ def _fitted(keras, optimizer):
 
 
 def keras3(folder):
+    """Only `tf.saved_model.load` can run it: its saver restores copies of the weights."""
     import keras
 
     tf.saved_model.save(_fitted(keras, "adam"), str(folder))

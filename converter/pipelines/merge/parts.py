@@ -99,7 +99,7 @@ def merge(
         shorten_keys(module, short_keys)
     if state:
         if not module.signatures:
-            message = "No output is left for the SavedModel's signature. Connect fewer, or use parts with signatures."
+            message = "No output is left for the signature. Leave one unconnected."
             raise Fault("no-outputs", message)
         run_pass(module, state.install, merged)
     return merged, changes + rewriter.changes

@@ -17,18 +17,18 @@ from graphdef_ir.converter.ir.node import Node
 from graphdef_ir.converter.ir.ops.edges import producer
 from graphdef_ir.converter.ir.order import reachable
 from graphdef_ir.converter.ir.signatures import Signature
+from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.model.model import Model
 from graphdef_ir.converter.model.tags import SERVE
 from graphdef_ir.converter.pipelines.freeze.load_steps import ASSIGN_OPS, anchored_under, init_ops
-from graphdef_ir.converter.pipelines.saver import SaverOps, targets_of
-from graphdef_ir.converter.protos.messages import message_class, serialize
-from graphdef_ir.converter.protos.overlay import NewFile
+from graphdef_ir.converter.pipelines.loaders.restored_copies import read_restored_copies
+from graphdef_ir.converter.pipelines.saver import SaverOps, checkpoint_to_change, targets_of
 from graphdef_ir.converter.rewrite.dead_code import erase_unreachable, erase_unused_functions
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
 from graphdef_ir.converter.serde.checkpoints.index import Entry
 from graphdef_ir.converter.serde.checkpoints.reader import Checkpoint
-from graphdef_ir.converter.serde.containers.assets import declared_assets
-from graphdef_ir.converter.serde.containers.packed import pack
+from graphdef_ir.converter.serde.containers.assets import Files, declared_assets
+from graphdef_ir.converter.serde.containers.collections import variable_collection
 from graphdef_ir.converter.serde.from_core import top_level
 from graphdef_ir.converter.serde.to_core import changing_container
 from graphdef_ir.schemas.containers import Asset, Collection, MetaGraph, Saver, TensorInfo
@@ -43,7 +43,7 @@ class State:
     def __init__(self) -> None:
         self._checkpoint: Checkpoint | None = None
         self._entries: dict[str, Entry] = {}
-        self._files: dict[str, NewFile] = {}
+        self._files: dict[str, tuple[Files, str]] = {}
         self._file_names = NameMaker([])
         self._assets: list[Asset] = []
         self._savers: list[Saver] = []
@@ -58,6 +58,7 @@ class State:
         by_default += [node for node in local if node.op in ASSIGN_OPS]
         self._init_ops += [node.id for node in init_ops(graph) or by_default]
         if shell.meta_graph and shell.meta_graph.saver:
+            read_restored_copies(rewriter)
             self._take_variables(SaverOps(graph), model, prefix)
         # Gradients capture tensors through the object graph, which is left behind.
         shell.registered_gradients = []
@@ -69,27 +70,34 @@ class State:
         restored = {one.key for one in saver.restored if one.value.uses}
         saver.rekey(lambda key: prefix + key if key in restored else None)
         saver.write_save_op()
+        if not restored:
+            return
+        self._checkpoint = checkpoint = checkpoint_to_change(model)
         for key in sorted(restored):
-            self._checkpoint = checkpoint = model.sources.checkpoint()
             if prefix + key in self._entries:
                 message = f"An earlier part has the variable {quote(prefix + key)}."
                 raise Fault("merge-conflict", f"{message} Choose another prefix.", "prefix")
             self._entries[prefix + key] = checkpoint.entry(key)._replace(key=prefix + key)
 
     def _take_assets(self, rewriter: Rewriter, model: Model, meta: MetaGraph, prefix: str) -> None:
-        files, declared, names = model.sources.files(), [*declared_assets(meta)], {}
-        held = sorted(files.under("assets").walk()) if files else []
-        for name in sorted({name for _, name in declared} - {*held})[:1]:
-            message = f"It needs the asset {quote(name)}. Give the SavedModel's whole folder."
-            raise Fault("missing-file", message)
-        for name in held if files else ():
-            is_free = self._file_names.is_free(name)
-            names[name] = self._file_names.fresh(
-                name if is_free else prefix.replace("/", "_") + name
+        files, declared = model.sources.files(), [*declared_assets(meta)]
+        held = (
+            {name: (files, f"assets/{name}") for name in files.under("assets").walk()}
+            if files
+            else {}
+        )
+        if missing := {name for _, name in declared} - held.keys():
+            message = (
+                f"It needs the asset {quote(min(missing))}. Give the SavedModel's whole folder."
             )
-            self._files[f"assets/{names[name]}"] = files and (files, f"assets/{name}")
-            if not is_free:
-                rewriter.note(f"The asset {quote(name)} is now {quote(names[name])}.")
+            raise Fault("missing-file", message)
+        names = {}
+        for name in sorted(held):
+            wanted = name if self._file_names.is_free(name) else prefix.replace("/", "_") + name
+            names[name] = new = self._file_names.fresh(wanted)
+            self._files[f"assets/{new}"] = held[name]
+            if new != name:
+                rewriter.note(f"The asset {quote(name)} is now {quote(new)}.")
         for id, name in declared:
             self._assets.append(Asset(filename=names[name], tensor=TensorInfo(value=id)))
 
@@ -110,7 +118,10 @@ class State:
             saver = SaverOps(graph)
             saver.write_save_op()
             with changing_container(module):
-                meta.collections |= _variable_collection(graph, saver, meta.saver.restore_op)
+                # Without this list, a loaded model would be saved again without its variables.
+                if reads := _snapshots(graph, saver):
+                    listed = variable_collection(reads, meta.saver.restore_op)
+                    meta.collections["variables"] = listed
         erase_unreachable(graph, graph.anchors)
         erase_unused_functions(module)
         if self._checkpoint:
@@ -141,13 +152,13 @@ def feed_through_placeholders(signature: Signature) -> None:
     loading = reachable([*others, *init_ops(graph)], lambda node: node.predecessors)
     for anchor in signature.anchors("inputs").values():
         value, info = anchor.inputs[0], anchor.info
-        traits = value.producer.traits
-        if info and value.dtype and not (traits.input or traits.optional_input):
-            if value.producer not in loading:
-                shape = info.shape if info.value and info.shape is not None else "unknown"
-                attrs = {"dtype": AttrValue(type=value.dtype), "shape": AttrValue(shape=shape)}
-                fed = graph.add("Placeholder", (), attrs, id=f"{value.producer.id}/input")
-                value.replace_all_uses_with(fed.output())
+        node = value.producer
+        if info and not (node.traits.input or node.traits.optional_input or node in loading):
+            shape = info.shape if info.value and info.shape is not None else "unknown"
+            dtype = dtypes.base(value.dtype or info.dtype or "")
+            attrs = {"dtype": AttrValue(type=dtype), "shape": AttrValue(shape=shape)}
+            fed = graph.add("Placeholder", (), attrs, id=f"{node.id}/input")
+            value.replace_all_uses_with(fed.output())
 
 
 def shorten_keys(module: Module, short: Mapping[str, str]) -> None:
@@ -161,24 +172,19 @@ def shorten_keys(module: Module, short: Mapping[str, str]) -> None:
                     signature.rename_key(side, key, short[key])
 
 
-def _variable_collection(graph: Graph, saver: SaverOps, restore_op: str) -> dict[str, Collection]:
-    """List the variables, so that `tf.saved_model.load` makes objects of them, and saves them."""
+def _snapshots(graph: Graph, saver: SaverOps) -> dict[str, str]:
+    """Add a read for each variable that `tf.saved_model.load` can make an object of."""
     everywhere = (node for body in graph.module.graphs for node in body.nodes)
     counts = Counter(node.attr("shared_name") for node in everywhere if node.op == "VarHandleOp")
-    message = message_class("CollectionDef")()
+    reads = {}
     for node in dict.fromkeys(node for one in saver.restored for node in targets_of(one.value)):
         # The loader gives a listed handle new storage, which a second handle would not share.
         if node.op == "VarHandleOp" and counts[node.attr("shared_name")] == 1:
-            dtype = {"dtype": node.attrs["dtype"]}
-            read = graph.add("ReadVariableOp", [node.output()], dtype, id=f"{node.id}/read")
-            names = {"variable_name": f"{node.id}:0", "snapshot_name": f"{read.id}:0"}
-            held = message_class("VariableDef")(
-                **names, initializer_name=restore_op, is_resource=True
-            )
-            message.bytes_list.value.append(serialize(held))
-    return (
-        {"variables": Collection(packed=pack(message, "variables"))} if message.ListFields() else {}
-    )
+            dtype = {"dtype": AttrValue(type=node.attr("dtype"))}
+            reads[node.id] = graph.add(
+                "ReadVariableOp", node.outputs, dtype, id=f"{node.id}/read"
+            ).id
+    return reads
 
 
 def _group(graph: Graph, id: str, ids: list[str]) -> Node:

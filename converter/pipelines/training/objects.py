@@ -9,8 +9,8 @@ from functools import partial
 
 from graphdef_ir.converter.errors import Fault
 from graphdef_ir.converter.ir.order import reachable
-from graphdef_ir.converter.pipelines.loaders.object_graph import ROOT, ObjectGraph, make_user_object
 from graphdef_ir.converter.protos.messages import Proto
+from graphdef_ir.converter.serde.containers.object_graph import ROOT, ObjectGraph, make_user_object
 
 _OPTIMIZERS = ("optimizer", "experimentalOptimizer", "tf_deprecated_optimizer")
 # Keras 3 saves an optimizer as a plain object, which has this child.

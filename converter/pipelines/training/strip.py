@@ -13,8 +13,13 @@ from graphdef_ir.converter.ir.node import Node
 from graphdef_ir.converter.ir.order import reachable
 from graphdef_ir.converter.model.model import Model
 from graphdef_ir.converter.pipelines.freeze.load_steps import init_ops
-from graphdef_ir.converter.pipelines.loaders.object_graph import ObjectGraph
-from graphdef_ir.converter.pipelines.saver import SaverOps, holds_state, targets_of
+from graphdef_ir.converter.pipelines.loaders.restored_copies import read_restored_copies
+from graphdef_ir.converter.pipelines.saver import (
+    SaverOps,
+    checkpoint_to_change,
+    holds_state,
+    targets_of,
+)
 from graphdef_ir.converter.pipelines.training.collections import is_fixed, reduced
 from graphdef_ir.converter.pipelines.training.objects import Objects
 from graphdef_ir.converter.protos.messages import message_class, parse_stored, serialize
@@ -22,6 +27,7 @@ from graphdef_ir.converter.rewrite.dead_code import erase_unreachable, erase_unu
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
 from graphdef_ir.converter.serde.checkpoints.names import object_graph, object_graph_entry
 from graphdef_ir.converter.serde.checkpoints.reader import OBJECT_GRAPH, Checkpoint
+from graphdef_ir.converter.serde.containers.object_graph import ObjectGraph
 from graphdef_ir.converter.serde.containers.packed import pack
 from graphdef_ir.converter.serde.to_core import changing_container
 from graphdef_ir.schemas.containers import MetaGraph
@@ -39,10 +45,11 @@ def strip_training(rewriter: Rewriter, _: StripTraining) -> None:
     shell, training = module.shell, Training(module)
     meta = shell.meta_graph or MetaGraph()
     has_checkpoint = meta.saver and (shell.kind == "saved_model" or meta.object_graph)
-    checkpoint = model.sources.checkpoint() if has_checkpoint else None
+    checkpoint = checkpoint_to_change(model) if has_checkpoint else None
     ids, function_count = set(graph.by_id), len(module.functions)
     dropped = [name for name, one in module.signatures.items() if training.is_purpose_of(one)]
     has_init_op = bool(init_ops(graph))
+    read_restored_copies(rewriter)
 
     with changing_container(module):
         for name in (*dropped, _TRAIN_OP):

@@ -57,6 +57,21 @@ def write_collection(name: str, collection: Collection) -> bytes:
         return serialize(parse_stored("CollectionDef", held))
 
 
+def variable_collection(snapshots: dict[str, str], initializer: str) -> Collection:
+    """List resource variables. `snapshots` has the id of a read for the id of each handle."""
+    variables = [
+        message_class("VariableDef")(
+            variable_name=with_port(handle),
+            snapshot_name=with_port(read),
+            initializer_name=initializer,
+            is_resource=True,
+        )
+        for handle, read in snapshots.items()
+    ]
+    message = _CollectionDef(bytes_list={"value": [*map(serialize, variables)]})
+    return Collection(packed=pack(message, "variables"))
+
+
 def _read_list(message: Proto) -> Collection:
     match message.WhichOneof("kind"):
         case "node_list":

@@ -11,6 +11,7 @@ from tensorflow.python.saved_model.loader_impl import parse_saved_model
 from graphdef_ir import InvalidError, freeze_model
 from tests.support import judge, keras_models, saving, stateful_models, tfjs, training_run
 from tests.support.freezing import assert_close, assert_flat, ops, run
+from tests.support.public_models import sample
 from tests.support.tools import ROOT
 
 pytestmark = pytest.mark.slow
@@ -110,7 +111,7 @@ def test_public_models(folder):
             tensors = {
                 k: session.graph.get_tensor_by_name(i.name) for k, i in signature.inputs.items()
             }
-            inputs = {name: _sample(tensor, meta) for name, tensor in tensors.items()}
+            inputs = {name: sample(tensor, meta) for name, tensor in tensors.items()}
             feeds = {tensors[name]: value for name, value in inputs.items()}
             expected = session.run({k: info.name for k, info in signature.outputs.items()}, feeds)
             frozen = freeze_model(folder, signature=key)
@@ -139,28 +140,3 @@ def test_a_public_checkpoint():
     assert (
         judge.run(freeze_model(metas[0], extract=["pred"]).model, "pred:0", {"X:0": 3}) == expected
     )
-
-
-def _sample(tensor, meta):
-    shape = [1] if tensor.shape.rank is None else [size or 1 for size in tensor.shape]
-    if tensor.dtype == tf.string:
-        return np.full(shape, _example(meta.graph_def), object)
-    return np.random.default_rng(0).uniform(1, 5, shape).astype(tensor.dtype.as_numpy_dtype)
-
-
-def _example(graph):
-    """One with a value for each feature that the model parses."""
-    example = tf.train.Example()
-    for body in (graph.node, *(function.node_def for function in graph.library.function)):
-        texts = {n.name: n.attr["value"].tensor.string_val for n in body if n.op == "Const"}
-        for parser in (node for node in body if node.op.startswith("ParseExample")):
-            keys = [key for edge in parser.input[2:] for key in texts.get(edge.split(":")[0], ())]
-            types = [*parser.attr["sparse_types"].list.type, *parser.attr["Tdense"].list.type]
-            for key, dtype in zip(keys, map(tf.as_dtype, types), strict=False):
-                feature = example.features.feature[key.decode()]
-                numbers = feature.float_list if dtype.is_floating else feature.int64_list
-                if dtype == tf.string:
-                    feature.bytes_list.value[:] = [b"Cash"]
-                else:
-                    numbers.value[:] = [3]
-    return example.SerializeToString()
