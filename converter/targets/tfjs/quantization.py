@@ -15,6 +15,7 @@ from graphdef_ir.converter.passes.quantization.quantize import Rounded, quantize
 from graphdef_ir.converter.protos.tfjs import Quantization
 from graphdef_ir.converter.rewrite.builder import Builder, v1_guards
 from graphdef_ir.converter.rewrite.dead_code import erase_unused
+from graphdef_ir.converter.serde.tfjs.reading import MAX_BYTES
 from graphdef_ir.converter.serde.tfjs.weights import QUANTIZATION, dequantized
 from graphdef_ir.converter.targets.tfjs.shards import quantization_of
 from graphdef_ir.schemas.diagnostics import Quantized
@@ -40,7 +41,7 @@ def fold_dequantize(module: Module) -> None:
     constants = Constants(module) if nodes else None
     for node in filter(is_well_formed, nodes):
         tensors = [constants and constants.tensor(behind_identities(v)) for v in node.inputs]
-        arrays = [tensor.numpy() for tensor in tensors if tensor]
+        arrays = [tensor.numpy() for tensor in tensors if tensor and 4 * tensor.size <= MAX_BYTES]
         if len(arrays) == len(tensors) and (affine := affine_of(node, *arrays)):
             before = node.predecessors
             _replace(node, affine)

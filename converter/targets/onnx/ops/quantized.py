@@ -16,4 +16,8 @@ def dequantize(b: NodeBuilder, x: Tensor, low: Tensor, high: Tensor) -> Tensor:
     scale = affine.scale if affine.axis is None else affine.scale.reshape(-1)
     inputs = [b.const(x.array, x.array.dtype.name), b.const(scale, "float32")]
     [y] = b.add("DequantizeLinear", inputs, ["float32"], axis=affine.axis)
+    if x.array.ndim == 2:
+        # This changes nothing, but keeps ONNX Runtime from fusing the weight into a MatMulNBits,
+        # which would round the other operand to 8 bits too.
+        [y] = b.add("Flatten", [y], ["float32"])
     return b.Add(y, affine.offset) if affine.offset.any() else y
