@@ -54,7 +54,7 @@ def find_weights(module: Module) -> dict[str, Weight]:
 
     A key is the id of the constant, or `id@function` for one in a function.
     """
-    found = {}
+    found: dict[str, Weight] = {}
     for graph in module.graphs:
         suffix = f"@{graph.id}" if isinstance(graph, Function) else ""
         for node in graph.nodes:

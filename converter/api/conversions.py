@@ -60,8 +60,13 @@ def export_model(document: Source, options: ExportOptions) -> Export:
 
 
 def _refused(error: InvalidError) -> Report:
-    counts = {"errors": error.errors, "warnings": error.warnings}
-    return Report(ok=False, **counts, diagnostics=error.diagnostics, renames=[])
+    return Report(
+        ok=False,
+        errors=error.errors,
+        warnings=error.warnings,
+        diagnostics=error.diagnostics,
+        renames=[],
+    )
 
 
 @takes(CheckOptions, if_invalid=_refused)

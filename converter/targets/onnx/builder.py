@@ -97,8 +97,8 @@ class Builder:
                     attrs["axis"] = list(perm).index(attrs["axis"])
                 inputs = [self.transpose(stored, perm), *op.inputs[1:]]
                 return replace(self.add(op.op_type, inputs, [x.dtype], **attrs)[0], shape=shape)
-        if isinstance(x.source, Op) and x.source.op_type == "Transpose" and x.source.inputs[0]:
-            x, perm = x.source.inputs[0], [x.source.attrs["perm"][axis] for axis in perm]
+        if isinstance(op, Op) and op.op_type == "Transpose" and op.inputs[0]:
+            x, perm = op.inputs[0], [op.attrs["perm"][axis] for axis in perm]
         is_identity = list(perm) == sorted(perm)
         return replace(x if is_identity else self.Transpose(x, perm=list(perm)), shape=shape)
 
@@ -128,7 +128,7 @@ class Builder:
         return self.Reshape(x, shape, allowzero=None if has_no_zero else 1)
 
     def subgraph(self, build: Callable[..., Sequence[Tensor]], *like: Tensor) -> Graph:
-        """A branch or a body. `build` gets an input like each of `like`, and returns the outputs."""
+        """A branch or a body. `build` gets an input like each of `like`, and returns outputs."""
         inputs = [replace(x, source=Source(f"{self.name}/input"), index=0) for x in like]
         outer, self.graph = self.graph, Graph(inputs)
         try:

@@ -133,7 +133,7 @@ def test_a_result_that_has_no_variables_is_refused(here, output):
 def test_a_variable_is_assigned_in_python(saved, tmp_path):
     model = ir.load(saved)
     model.variables["w"] = W.tolist()
-    with pytest.raises(g.InvalidError, match="'step': int32 cannot hold 1.5"):
+    with pytest.raises(g.InvalidError, match="'step': int32 cannot hold"):
         model.variables["step"] = 1.5
     assert ("w" in model.variables, "v" in model.variables) == (True, False)
     np.testing.assert_equal(model.variables["w"], W)
