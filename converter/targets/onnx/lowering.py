@@ -85,6 +85,7 @@ class Lowering:
     def _lower(self, node: Node, graph: Graph, values: dict[Value, Lowered]) -> None:
         b, first = NodeBuilder(self, graph, node), len(graph.ops)
         inputs = [self._described(value, values.get(value)) for value in node.inputs]
+        outputs: Lowered
         try:
             if node in self.refusals:
                 raise self.refusals[node]

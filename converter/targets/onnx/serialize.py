@@ -105,9 +105,9 @@ class _Writer:
         shape = None
         if is_main and x.shape is not None:
             shape = [self._size(size, f"{name}_{axis}") for axis, size in enumerate(x.shape)]
-        make = helper.make_tensor_value_info
-        make = helper.make_tensor_sequence_value_info if x.is_sequence else make
-        return make(name, _element_type(x.dtype), shape)
+        if x.is_sequence:
+            return helper.make_tensor_sequence_value_info(name, _element_type(x.dtype), shape)
+        return helper.make_tensor_value_info(name, _element_type(x.dtype), shape)
 
     def _size(self, size: Dim, name: str) -> int | str:
         """Free sizes that are sure to be equal share a name."""

@@ -10,9 +10,17 @@ def relu(b: Builder, x: Tensor) -> Tensor:
     return b.Relu(x) if x.is_float else b.Max(x, 0)
 
 
-@lowers("Elu", "Selu", "Sigmoid", "Softplus", "Softsign", "Softmax", "LogSoftmax")
+@lowers("Elu", "Selu", "Softplus", "Softsign", "Softmax", "LogSoftmax")
 def same_op(b: NodeBuilder, x: Tensor) -> Tensor:
     return b.op(b.node.op, 1, x)[0]
+
+
+@lowers("Sigmoid")
+def sigmoid(b: NodeBuilder, x: Tensor) -> Tensor:
+    """ONNX Runtime's Sigmoid gives 0 below 1e-7, which a logarithm would make infinite."""
+    if any(user.op in ("Log", "Xlogy") for user, _ in b.node.output().uses):
+        return b.Reciprocal(b.Add(b.Exp(b.Neg(x)), 1))
+    return b.Sigmoid(x)
 
 
 @lowers("Relu6")

@@ -17,7 +17,7 @@ def const(b: NodeBuilder) -> Tensor:
 @lowers(
     *("Identity", "IdentityN", "StopGradient", "PreventGradient", "Snapshot", "DeepCopy"),
     *("CheckNumerics", "CheckNumericsV2", "EnsureShape", "GuaranteeConst"),
-    *("PlaceholderWithDefault", "RefIdentity", "DebugGradientIdentity", "DebugIdentityV2"),
+    *("PlaceholderWithDefault", "DebugGradientIdentity", "DebugIdentityV2"),
     taking=object,
 )
 def identity(b: NodeBuilder, *inputs: Lowered) -> list[Lowered]:

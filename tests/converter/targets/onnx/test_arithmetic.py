@@ -7,6 +7,7 @@ import tensorflow as tf
 from graphdef_ir import InvalidError
 from tests.support.onnx_judge import check, op_types
 
+pytestmark = pytest.mark.slow
 raw = tf.raw_ops
 FINITE = [-30, -2.5, -1, -0.5, -1e-6, 0, 1e-6, 0.3, 0.5, 1, 1.5, 2.5, 7, 30]
 EDGES = np.float32([*FINITE, np.inf, -np.inf, np.nan])
@@ -53,6 +54,7 @@ def test_small_results_keep_their_digits():
         return [tf.math.log(z) for z in (raw.Log1p(x=x), raw.Expm1(x=x), 0.5 * raw.Erfc(x=y))]
 
     check(logarithms, np.float32([1e-20, 1e-8, 1e-4, 0.1]), np.float32([0.9, 1.1, 4, 9]))
+    check(lambda x: tf.math.log(tf.sigmoid(x)), np.float32([-80, -20, -10, 3]))
 
 
 def test_a_gelu_takes_one_erf_and_no_polynomial():

@@ -22,6 +22,7 @@ from tests.support.onnx_judge import assert_same, op_types, run, session, traced
 from tests.support.saving import numbers, v1_session
 from tests.support.service import refusal
 
+pytestmark = pytest.mark.slow
 v1 = tf.compat.v1
 FEEDS = {"image": numbers(2, 4, 5, 3), "count": np.int64([1, 2])}
 
@@ -99,10 +100,19 @@ def test_an_output_may_have_the_key_of_an_input_or_be_one(tmp_path):
 
 def test_an_input_keeps_its_default():
     with tf.Graph().as_default() as graph:
-        tf.negative(v1.placeholder_with_default([2.0], [None], "x"), "y")
+        tf.negative(tf.raw_ops.PlaceholderWithDefault(input=[2.0], shape=[None], name="x"), "y")
     frozen = freeze_model(graph.as_graph_def(), encoding="onnx")
     assert_same(run(frozen, {}), {"y": np.float32([-2])})
     assert_same(run(frozen, {"x": np.float32([1, 3])}), {"y": np.float32([-1, -3])})
+
+
+def test_other_spellings_of_inputs_and_constants():
+    graph = graph_of(lambda x: x * 2, numbers(2))
+    spellings = {"Placeholder": "PlaceholderV2", "Const": "HostConst"}
+    for node in graph.node:
+        node.op = spellings.get(node.op, node.op)
+    frozen, x = freeze_model(graph, encoding="onnx"), numbers(2)
+    assert_same(run(frozen, {"x0": x}), {"y0": x * 2})
 
 
 def test_an_input_of_unknown_rank_takes_any_tensor_with_a_warning():
@@ -221,7 +231,7 @@ def test_a_node_whose_shapes_do_not_fit_is_refused():
     graph.node[0].attr["shape"].shape.CopyFrom(tf.TensorShape([2, 2]).as_proto())
     assert check_document(graph, encoding="onnx").ok
     graph.node[0].attr["shape"].shape.dim.pop()
-    with pytest.raises(InvalidError, match="Mean.*axis"):
+    with pytest.raises(InvalidError, match=r"Mean.*axis"):
         freeze_model(graph, encoding="onnx")
 
 

@@ -9,6 +9,7 @@ import tensorflow as tf
 from graphdef_ir import InvalidError
 from tests.support.onnx_judge import check, op_types
 
+pytestmark = pytest.mark.slow
 raw = tf.raw_ops
 AXES = [[], 0, -1, [0, -1], [2, 1, 0]]
 
