@@ -48,4 +48,4 @@ class Overlay(NamedTuple):
 
     def _find(self, parts: Parts) -> NewFile:
         path = "/".join(parts)
-        return self.changed.get(path, self.base and (self.base, path))
+        return self.changed.get(path, (self.base, path) if self.base else None)

@@ -167,7 +167,8 @@ def with_value(entry: Entry, array: Array) -> Entry:
     """Return the entry with a copy of `array` as its value. It keeps its slices."""
     array, pieces = np.array(array, dtypes.BY_NAME[entry.dtype].array, order="C"), []
     for piece in entry.pieces:
-        part = array[(*slices.index_in(slices.whole(entry.shape), piece.box), ...)]
+        place = slices.index_in(slices.whole(entry.shape), piece.box)
+        part = array[place] if place else array  # An index would unwrap a scalar.
         size = len(encode(part)[0]) if entry.dtype == "string" else part.nbytes
         pieces.append(piece._replace(size=size, file=None, load=partial(np.array, part, order="C")))
     return entry._replace(pieces=pieces)

@@ -37,7 +37,7 @@ class Side(NamedTuple):
         if sources.has_changed_state and (sources.variables or owner):
             files = sources.files()
             variables = sources.variables or (checkpoint_of(owner) if owner else None)
-            return cls(model.document, variables, files and Assets(files))
+            return cls(model.document, variables, Assets(files) if files else None)
         if owner is None:
             return cls(model.document)
         try:
