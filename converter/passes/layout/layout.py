@@ -95,7 +95,8 @@ class Move:
     def source(self, value: Value) -> Value | None:
         """Return `value` in the new layout, if that takes no Transpose."""
         layout = self.layout
-        if value in layout.moved or not self.is_leading:
+        # A Shape or a Transpose absorbs the Transpose before it, wherever it lies.
+        if value in layout.moved or not (self.is_leading or self.node.op in ("Shape", "Transpose")):
             return layout.moved.get(value)
         if value in layout.arriving:
             return self.b.Transpose(value, layout.perm(len(layout.dims(value))))

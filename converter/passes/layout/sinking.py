@@ -108,7 +108,7 @@ def _squeeze(m: Move) -> None:
     require(axes or all(isinstance(size, int) for size in dims))
     axes = axes or [axis for axis, size in enumerate(dims) if size == 1]
     gone = [m.layout.perm(rank).index(axis_in(axis, rank)) for axis in axes]
-    m.finish_with(m.copy(x, squeeze_dims=AttrValue(ints=gone)), [_back_without(m, rank, gone)])
+    m.finish_with(m.copy(x, squeeze_dims=AttrValue(ints=[*gone])), [_back_without(m, rank, gone)])
 
 
 @_rule("ExpandDims")

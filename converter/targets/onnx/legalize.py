@@ -20,7 +20,7 @@ def legalize(module: Module, nchw_inputs: Collection[Value] = ()) -> None:
     """`nchw_inputs` are the inputs that the file takes with channels first."""
     apply_edit(Rewriter(module), Inline(noinline=True))
     run_pass(module, raise_control_flow, module)
-    for edit in [Unfuse(), StripAsserts(), Simplify()]:
+    for edit in (Unfuse(), StripAsserts(), Simplify()):
         apply_edit(Rewriter(module), edit)
     run_pass(module, join_image_idioms, module)
     run_pass(module, _put_channels_first, module, nchw_inputs)

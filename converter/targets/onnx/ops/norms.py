@@ -39,6 +39,7 @@ def batch_norm(
             new if share == 1 else b.Add(b.Mul(old, 1 - share), b.Mul(new, share))
             for old, new in zip(statistics, found, strict=True)
         ]
+        statistics += [mean, variance]  # Only training fills the outputs 3 and 4.
     if is_first:
         y = b.BatchNormalization(x, scale, offset, mean, variance, epsilon=epsilon)
     else:

@@ -3,10 +3,11 @@
 import itertools
 from collections.abc import Iterator
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
-from graphdef_ir.converter.targets.onnx.graph import Tensor, UnsupportedError
+from graphdef_ir.converter.targets.onnx.graph import Op, Tensor, UnsupportedError
 from graphdef_ir.converter.targets.onnx.indices import END
 from graphdef_ir.converter.targets.onnx.lowering import NodeBuilder, lowers
 from graphdef_ir.converter.targets.onnx.ops.windows import (
@@ -23,7 +24,7 @@ from graphdef_ir.converter.targets.onnx.ops.windows import (
 def max_pool(b: NodeBuilder, x: Tensor, *, ksize: list[int], strides: list[int]) -> Tensor:
     rank, x = len(ksize), to_onnx_layout(b, x, len(ksize))
     kernel, strides = spatial(b, ksize, rank), spatial(b, strides, rank)
-    padding = padding_attrs(b, x, kernel, strides, [1] * len(kernel))
+    padding = _padding(b, x, kernel, strides)
     if padding is None:
         x, padding = pad_same(b, x, kernel, strides, _lowest(x.dtype)), {}
     return to_node_layout(b, b.MaxPool(x, kernel_shape=kernel, strides=strides, **padding), rank)
@@ -39,7 +40,7 @@ def max_pool_with_argmax(
     b: NodeBuilder, x: Tensor, *, ksize: list[int], strides: list[int], include_batch_in_index: bool
 ) -> list[Tensor]:
     x, kernel, strides = to_onnx_layout(b, x), spatial(b, ksize, 4), spatial(b, strides, 4)
-    padding = padding_attrs(b, x, kernel, strides, [1, 1])
+    padding = _padding(b, x, kernel, strides)
     if padding is None:
         raise UnsupportedError("With a stride larger than the window, ONNX needs fixed sizes.")
     y, index = b.op("MaxPool", 2, x, kernel_shape=kernel, strides=strides, **padding)
@@ -57,12 +58,21 @@ def average_pool(b: NodeBuilder, x: Tensor, *, ksize: list[int], strides: list[i
     rank, x = len(ksize), to_onnx_layout(b, x, len(ksize))
     kernel, strides = spatial(b, ksize, rank), spatial(b, strides, rank)
     window = {"kernel_shape": kernel, "strides": strides}
-    if padding := padding_attrs(b, x, kernel, strides, [1] * len(kernel)):
+    if padding := _padding(b, x, kernel, strides):
         return to_node_layout(b, b.AveragePool(x, **window, **padding), rank)
     # The padding does not count, so divide by the share of each window that lies in the image.
     ones = b.Expand(b.const(1, x.dtype), b.vector(1, 1, b.sizes(x, 2)))
     y, share = (b.AveragePool(pad_same(b, one, kernel, strides), **window) for one in (x, ones))
     return to_node_layout(b, b.Div(y, share), rank)
+
+
+def _padding(
+    b: NodeBuilder, x: Tensor, kernel: list[int], strides: list[int]
+) -> dict[str, Any] | None:
+    """`auto_pad` keeps older ONNX Runtimes from taking the zeros of a Pad for the pool's padding."""
+    attrs = padding_attrs(b, x, kernel, strides, [1] * len(kernel))
+    follows_pad = isinstance(x.source, Op) and x.source.op_type == "Pad"
+    return {"auto_pad": "VALID"} if follows_pad and b.node.attr("padding") == "VALID" else attrs
 
 
 @lowers("Dilation2D")

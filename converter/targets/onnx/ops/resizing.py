@@ -18,7 +18,7 @@ _CUBIC_STEPS = 1024
 class _Axis(NamedTuple):
     """The height or the width of an image with channels first. The tensors are float32."""
 
-    index: int
+    number: int
     last: Tensor
     """The highest index of the input."""
     places: Tensor
@@ -38,15 +38,15 @@ def _axes(b: NodeBuilder, x: Tensor, size: Tensor) -> Iterator[_Axis]:
 
 
 def _pick(b: NodeBuilder, x: Tensor, axis: _Axis, pixels: Tensor) -> Tensor:
-    return b.Gather(x, b.cast(b.Clip(pixels, 0, axis.last), "int64"), axis=axis.index)
+    return b.Gather(x, b.cast(b.Clip(pixels, 0, axis.last), "int64"), axis=axis.number)
 
 
 def _blend(b: NodeBuilder, x: Tensor, axis: _Axis, pixels: Tensor, weights: Tensor) -> Tensor:
     """Make each output pixel a weighted sum. `pixels` and `weights` have a row for each."""
-    weights = b.Unsqueeze(weights, [2]) if axis.index == 2 else weights
+    weights = b.Unsqueeze(weights, [2]) if axis.number == 2 else weights
     # What has no weight must not count, even if it is infinite.
     terms = b.Where(b.Equal(weights, 0), 0, b.Mul(_pick(b, x, axis, pixels), weights))
-    return b.ReduceSum(terms, [axis.index + 1], keepdims=0)
+    return b.ReduceSum(terms, [axis.number + 1], keepdims=0)
 
 
 def _inside(b: NodeBuilder, axis: _Axis, pixels: Tensor, weights: Tensor) -> Tensor:
@@ -184,7 +184,7 @@ def scale_and_translate(
     radius, kernel = _KERNELS[kernel_type.lower()]
     x = b.cast(to_onnx_layout(b, x), "float32")
     for axis in [*_axes(b, x, size)]:
-        step, shift = b.Div(1, b.Gather(scales, axis.index - 2)), b.Gather(shifts, axis.index - 2)
+        step, shift = b.Div(1, b.Gather(scales, axis.number - 2)), b.Gather(shifts, axis.number - 2)
         at = b.Sub(b.Mul(b.Add(axis.places, 0.5), step), b.Mul(step, shift))
         width = b.Max(step, 1) if antialias else b.const(1, "float32")
         reach = b.Mul(width, radius)

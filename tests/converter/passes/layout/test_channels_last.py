@@ -65,6 +65,15 @@ def arrays(n, x):
     return n.conv(tf.slice(y, n.order([0, 1, 2, 0]), n.order([-1, 5, 3, 2])))
 
 
+def own_transposes(n, x):
+    """Keras wraps an op that has only one layout in Transposes."""
+    y, back = n.conv(x), n.order(range(4))
+    for _ in range(2):
+        size = tf.gather(tf.shape(y), n.axes("HW")) + 1
+        y = tf.transpose(tf.image.resize(tf.transpose(y, n.axes("NHWC")), size), back)
+    return n.conv(y)
+
+
 def classifier(n, x):
     y = tf.reduce_mean(n.conv(tf.nn.relu6(n.conv(x, 2))), n.axes("HW"), keepdims=True)
     return tf.nn.softmax(tf.squeeze(y, n.axes("HW")))
@@ -107,7 +116,14 @@ def rewritten(graph_def):
 
 @pytest.mark.parametrize(
     ("build", "transposes"),
-    [(windows, 2), (squeeze_and_excite, 2), (arrays, 2), (classifier, 1), (variables, 2)],
+    [
+        (windows, 2),
+        (squeeze_and_excite, 2),
+        (arrays, 2),
+        (own_transposes, 2),
+        (classifier, 1),
+        (variables, 2),
+    ],
 )
 def test_a_cnn_has_transposes_only_at_its_ends(build, transposes):
     model, _ = rewritten(graph_of(build, "NCHW"))

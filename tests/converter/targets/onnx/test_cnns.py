@@ -22,6 +22,7 @@ def classifier(x):
     y = layers.DepthwiseConv2D(3, padding="same", dilation_rate=2, activation="swish")(x)
     gate = layers.Reshape((1, 1, 4))(layers.GlobalAveragePooling2D()(y))
     x = x + y * layers.Conv2D(4, 1, activation="sigmoid")(gate)
+    x = layers.MaxPooling2D(3, 1)(layers.ZeroPadding2D()(x))
     x = layers.ReLU(6)(layers.BatchNormalization()(layers.AveragePooling2D(3, 2, "same")(x)))
     return layers.Dense(5, activation="softmax")(layers.GlobalAveragePooling2D()(x))
 

@@ -15,14 +15,16 @@ WEIGHTS = {name: array.astype("float32") for name, array in WEIGHTS.items()}
 
 @pytest.mark.parametrize("is_training", [False, True])
 def test_batch_norms_in_both_layouts(is_training):
+    count = 5 if is_training else 3
+
     def build(x):
         options = {**WEIGHTS, "is_training": is_training, "epsilon": 0.01}
-        yield raw.FusedBatchNorm(x=x, **options)[:3]
-        yield raw.FusedBatchNormV2(x=x, exponential_avg_factor=0.25, **options)[:3]
+        yield raw.FusedBatchNorm(x=x, **options)[:count]
+        yield raw.FusedBatchNormV2(x=x, exponential_avg_factor=0.25, **options)[:count]
         yield raw.FusedBatchNormV3(x=tf.transpose(x, [0, 3, 1, 2]), data_format="NCHW", **options)[
             0
         ]
-        yield raw.FusedBatchNormV3(x=tf.nn.max_pool2d(x, 2, 1, "SAME"), **options)[:3]
+        yield raw.FusedBatchNormV3(x=tf.nn.max_pool2d(x, 2, 1, "SAME"), **options)[:count]
         yield raw.FusedBatchNormV3(x=x[:, None], data_format="NDHWC", **options)[0]
         yield raw.FusedBatchNormV3(x=tf.cast(x, tf.half), **options)[0]
 
