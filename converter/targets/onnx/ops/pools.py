@@ -69,7 +69,7 @@ def average_pool(b: NodeBuilder, x: Tensor, *, ksize: list[int], strides: list[i
 def _padding(
     b: NodeBuilder, x: Tensor, kernel: list[int], strides: list[int]
 ) -> dict[str, Any] | None:
-    """`auto_pad` keeps older ONNX Runtimes from taking the zeros of a Pad for the pool's padding."""
+    """`auto_pad` keeps older ONNX Runtimes from fusing a Pad into the pool, which is not exact."""
     attrs = padding_attrs(b, x, kernel, strides, [1] * len(kernel))
     follows_pad = isinstance(x.source, Op) and x.source.op_type == "Pad"
     return {"auto_pad": "VALID"} if follows_pad and b.node.attr("padding") == "VALID" else attrs
