@@ -8,7 +8,7 @@ import onnx
 from onnx import external_data_helper, helper
 
 from graphdef_ir.converter.ir.values.elements import Array
-from graphdef_ir.converter.protos.wire import MAX_MESSAGE_BYTES
+from graphdef_ir.converter.protos.wire import MAX_MESSAGE_BYTES, enclose, frame
 from graphdef_ir.converter.targets.target import File, Streamed
 
 # Shape inference reads small constants and lists of sizes, so these always stay in the model.
@@ -17,6 +17,7 @@ _MIN_BYTES, _MIN_INT64_BYTES = 2**10, 2**20
 _IN_MEMORY = "#weights"
 # A runtime can map a large tensor into memory if it starts at a multiple of this.
 _ALIGNMENT = 2**16
+_GRAPH, _INITIALIZER = onnx.ModelProto.GRAPH_FIELD_NUMBER, onnx.GraphProto.INITIALIZER_FIELD_NUMBER
 _CHUNK = 2**24
 _ONNX_NAMES = {"float32": "FLOAT", "float64": "DOUBLE", "object": "STRING"}
 
@@ -41,13 +42,19 @@ class Weights:
         return model.ByteSize() + sum(a.nbytes for a in self._large.values()) <= MAX_MESSAGE_BYTES
 
     def embedded_in(self, model: onnx.ModelProto) -> bytes:
-        """Serializes the model with all its constants. Mutates `model`."""
+        """Serializes the model with all its constants. Mutates `model`.
+
+        Serialized messages merge when they are joined. That saves two copies of the weights.
+        """
+        initializers = []
         for tensor in model.graph.initializer:
-            if tensor.name in self._large:
-                tensor.ClearField("external_data")
-                tensor.ClearField("data_location")
-                tensor.raw_data = self._large[tensor.name].tobytes()
-        return bytes(model.SerializeToString())
+            array = self._large.get(tensor.name)
+            whole = tensor if array is None else tensor_message(array, tensor.name)
+            initializers.append(frame(_INITIALIZER, whole.SerializeToString()))
+        model.graph.ClearField("initializer")
+        graph = enclose(_GRAPH, [model.graph.SerializeToString(), *initializers])
+        model.ClearField("graph")
+        return b"".join([model.SerializeToString(), *graph])
 
     def files(self, model: onnx.ModelProto, name: str) -> Mapping[str, File]:
         """The data file and the model, for a model that is called `name`."""

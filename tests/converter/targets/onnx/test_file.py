@@ -108,6 +108,7 @@ def test_an_input_keeps_its_default():
 
 def test_other_spellings_of_inputs_and_constants():
     graph = graph_of(lambda x: x * 2, numbers(2))
+    graph.versions.producer = 22
     spellings = {"Placeholder": "PlaceholderV2", "Const": "HostConst"}
     for node in graph.node:
         node.op = spellings.get(node.op, node.op)
@@ -271,4 +272,5 @@ def test_the_flags_of_a_refusal_cut_a_parser_off(tmp_path, version):
 
 def test_onnx_is_not_read(folder):
     command.run(f"freeze {folder} -o a.onnx")
+    assert "ONNX" in command.run("import a.onnx", status=2).stderr
     assert "not read" in command.run("import a.onnx --encoding onnx", status=1).stderr
