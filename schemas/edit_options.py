@@ -66,7 +66,7 @@ class EditOptions(ChangeOptions):
     inputs: Annotated[Items, About("Cut here, and make an input.", "EDGE", singular="input")] = ()
     signature: Annotated[Items | None, About("Keep what this signature needs.", "KEY")] = None
     lift: Annotated[bool, _rewiring("Make args and results of what is extracted.")] = False
-    add_output: Annotated[Pairs, About("Make this tensor an output.", "KEY=EDGE")] = ()
+    add_output: Annotated[Pairs, _rewiring("Make this tensor an output.", "KEY=EDGE")] = ()
     remove_output: Annotated[Items, _rewiring("Remove an output.", "KEY")] = ()
     set_shape: Annotated[Pairs, About("Change an input's shape.", "NODE=-1,4")] = ()
     bypass: Annotated[Items, _rewiring("Remove a pass-through node.", "NODE")] = ()

@@ -54,6 +54,8 @@ def test_tensorflow_gets_the_right_numbers_from_every_recipe(server, tmp_path):
     loaded = tf.saved_model.load(str(tmp_path / "edited"))
     assert loaded.serve(3.0)["y"] == 16
     assert run_with_session_loader(tmp_path / "edited", x=3)["y"] == 16
+    served = run_with_session_loader(tmp_path / "models/scorer/1", amount=3)
+    assert served == {"score": 7, "doubled": 6}
     assert load_document(tmp_path / "signature.json").graph.results[0].index_path == ["y"]
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from graphdef_ir.converter.api.options import require_switch, takes
 from graphdef_ir.converter.api.results import Edited, Frozen, export_options
 from graphdef_ir.converter.api.weights import set_weights
+from graphdef_ir.converter.errors import InvalidError
 from graphdef_ir.converter.model.reading import Source, read
 from graphdef_ir.converter.pipelines.edits import run_edits
 from graphdef_ir.converter.pipelines.freeze.pipeline import freeze
@@ -70,7 +71,14 @@ def freeze_model(model: Source, options: FreezeOptions) -> Frozen:
     ends, edits = edits_of_freeze(options)
     held = {"weights": options.weights, "checkpoint": options.checkpoint}
     found = read(model, options.limits, tags=options.tags, for_serving=True, **held)
-    verifier = Verifier(found, ends, edits.values(), options) if options.verify else None
+    verifier = None
+    if options.verify:
+        if isinstance(ends, KeepSignatures):
+            message = (
+                "`verify` takes one signature. Freeze without it, and check each with `diff --run`."
+            )
+            raise InvalidError.of("invalid-option", message)
+        verifier = Verifier(found, ends, edits.values(), options)
     assigned = set_weights(found, options.set_weights)
     rules = TARGETS[options.encoding].freezing
     how: dict[str, Any] = {"drop_writes": options.drop_writes, "verbose": options.verbose}

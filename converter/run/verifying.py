@@ -9,6 +9,7 @@ from graphdef_ir.converter.findings import quote
 from graphdef_ir.converter.ir.signatures import DEFAULT_SIGNATURE
 from graphdef_ir.converter.model.model import Model
 from graphdef_ir.converter.model.reading import read
+from graphdef_ir.converter.pipelines.edits import run_edits
 from graphdef_ir.converter.run.comparing import compare
 from graphdef_ir.converter.run.ends import Wanted
 from graphdef_ir.converter.run.engines import Engines
@@ -21,6 +22,7 @@ from graphdef_ir.schemas.edit_options import FreezeOptions
 from graphdef_ir.schemas.edits import Edit, Extract
 from graphdef_ir.schemas.freezing import SetValue
 from graphdef_ir.schemas.running import Comparison
+from graphdef_ir.schemas.signatures import AddOutput, KeepSignatures, RemoveOutput
 from graphdef_ir.schemas.values import Shape
 
 _NOT_INDEPENDENT = (
@@ -43,6 +45,11 @@ class Verifier:
         self._engines.choose()  # A missing engine is reported before the work, and not after it.
         self._source = source.copy()
         self._source.sources = source.sources.copy()
+        edits = [*edits]
+        # The source must give the same outputs, or there would be nothing to compare them with.
+        if outputs := [edit for edit in edits if isinstance(edit, AddOutput | RemoveOutput)]:
+            chosen = [KeepSignatures(names=[ends.signature])] if ends.signature else []
+            run_edits(self._source, [*chosen, *outputs])
         values = [edit for edit in edits if isinstance(edit, SetValue)]
         self._wanted = Wanted(
             ends.signature, ends.outputs, ends.inputs, values, options.drop_writes

@@ -89,7 +89,8 @@ def freeze(
 
     `ends` names a signature, edges, both or neither. `edits` are by their places in the user's
     list. The result is a `graph_def` with `serving_default`. For a `kind` that has a meta graph,
-    the tags and the signature's name stay. `leave` takes the edits that would run at the end.
+    the tags and the signature's name stay. For one signature of several, `leave` takes the edits
+    that would run at the end.
     """
     rewriter, meta = Rewriter(model.module, verbose=verbose), model.shell.meta_graph
     limit = sys.maxsize if rules.max_bytes is None else rules.max_bytes
@@ -106,7 +107,8 @@ def freeze(
         signature.rename(DEFAULT_SIGNATURE)
     # The hints and the stack traces are those of a graph that is gone.
     model.shell.hints = model.shell.debug_info = None
-    model.sources.require_weights_used()
+    if leave is None:
+        model.sources.require_weights_used()
     model.sources.is_embedded = True
     model.sources.other_paths += values.asset_paths
     return rewriter.changes, Taken(

@@ -50,6 +50,7 @@ def freeze_signatures(
         changes += [replace(c, message=f"In {quote(name)}: {c.message}") for c in found]
         takens.append(taken)
         late = {index: edit for index, edit in late.items() if index in left}
+    model.sources.require_weights_used()
     with refusing_at(Place()):
         model.module = _joined(parts)
     rewriter = Rewriter(model.module, verbose=verbose)

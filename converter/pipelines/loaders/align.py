@@ -20,6 +20,7 @@ from graphdef_ir.converter.ir.signatures import Signature
 from graphdef_ir.converter.model.model import Model
 from graphdef_ir.converter.pipelines.loaders.bindings import Bindings
 from graphdef_ir.converter.pipelines.loaders.entry_points import EntryPoint
+from graphdef_ir.converter.pipelines.loaders.restored_copies import read_restored_copies
 from graphdef_ir.converter.rewrite.dead_code import removing_orphans
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
 from graphdef_ir.converter.rewrite.runner import run_pass
@@ -61,6 +62,7 @@ def align_loaders(model: Model) -> None:
 def _align(module: Module) -> None:
     if (graph := module.graph) is None:
         return
+    read_restored_copies(Rewriter(module))
     objects = ObjectGraph(module)
     aligner = _Aligner(graph, objects)
     with removing_orphans(Rewriter(module)):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from graphdef_ir.converter.analysis.identities import behind_identities
 from graphdef_ir.converter.ir.calls import call_site
-from graphdef_ir.converter.ir.graph import Graph
+from graphdef_ir.converter.ir.graph import Function, Graph
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.order import reachable, topological_order
 from graphdef_ir.converter.serde.containers.object_graph import ObjectGraph
@@ -67,7 +67,7 @@ class Bindings:
                     yield value, number
 
 
-def _callees(body: Graph) -> Iterator[Graph]:
+def _callees(body: Function) -> Iterator[Function]:
     return (callee for site in filter(None, map(call_site, body.nodes)) for callee in site.callees)
 
 

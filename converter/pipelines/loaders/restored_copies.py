@@ -10,7 +10,7 @@ from graphdef_ir.converter.rewrite.rewriter import Rewriter
 
 
 def read_restored_copies(rewriter: Rewriter) -> None:
-    """Make calls read each restored variable in place of the one that it is a copy of."""
+    """Make the graph read each restored variable in place of the one that it is a copy of."""
     graph, meta, mended = rewriter.graph(), rewriter.module.shell.meta_graph, set()
     restored = restored_keys(graph) if meta and meta.object_graph else {}
     for copy in restored:
@@ -19,9 +19,10 @@ def read_restored_copies(rewriter: Rewriter) -> None:
         for original in (value for read in reads for value in read.inputs):
             if original in restored or any(n.op == "AssignVariableOp" for n in original.consumers):
                 continue
-            for node, index in [use for use in original.uses if use[0].traits.call]:
-                node.set_input(index, copy)
-                mended.add(copy)
+            for node, index in [*original.uses]:
+                if node.traits.call or (node.is_read and node not in reads):
+                    node.set_input(index, copy)
+                    mended.add(copy)
     if mended:
         count = counted(len(mended), "variable")
         rewriter.note(f"Connected {count} that the session loader would have left without a value.")

@@ -22,6 +22,7 @@ class ObjectGraph:
         ids = unpack(meta.object_graph, "SavedObjectGraph")
         self.message = parse_stored("SavedObjectGraph", ids)
         self.objects = self.message.nodes
+        self._children: list[dict[str, int]]
         self._children = [{c.local_name: c.node_id for c in one.children} for one in self.objects]
         self._parents = Counter(child.node_id for one in self.objects for child in one.children)
         self._detached: set[str] = set()

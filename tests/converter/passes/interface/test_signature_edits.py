@@ -1,6 +1,8 @@
 """Renames keys, adds and removes outputs, and keeps signatures, under both loaders."""
 
+import io
 import os
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +11,7 @@ import tensorflow as tf
 
 from graphdef_ir import InvalidError, edit_document, export_model, freeze_model, import_model, ir
 from tests.support import judge, trained_models
+from tests.support.checkpoints import contents, zipped
 from tests.support.command import run
 from tests.support.documents import graph, imported, node, placeholder
 from tests.support.trained_models import X, assert_both_give, by_session
@@ -145,7 +148,8 @@ def test_several_frozen_signatures_share_their_weights(built, tmp_path):
     names = ["serving_default", "twice", "maybe"]
     frozen = freeze_model(built[module][0], signature=names, kind="saved_model", rename="y=out")
     frozen.save(f"{tmp_path}/new/")
-    assert signature_names(new := tmp_path / "new") == set(names)
+    new = tmp_path / "new"
+    assert signature_names(new) == set(names)
     assert frozen.model.count(np.full(300, 2, "f").tobytes()) == 1
     assert not list(new.glob("variables/*"))
     for name, outputs in zip(
@@ -194,6 +198,29 @@ def test_a_new_shape_and_a_fixed_input_reach_both_loaders(built, tmp_path):
     assert_both_give(wider, {"x": X.T}, {"y": -2 * X.T - 1})
     fixed = edited(wider, tmp_path / "fixed", set_value={"x": [[4]]})
     assert_both_give(fixed, {}, {"y": np.array([[-9]])})
+
+
+def test_the_service_takes_the_same_edits(server, built, tmp_path):
+    source, _ = built[module]
+    query = "kind=saved_model&signature=twice&signature=serving_default&add_output=h=hidden"
+    archive = zipped(contents(source))
+    response = server.post(
+        f"/edit/export?{query}&answer=zip&rename=x=rows&remove_output=serving_default/outputs/y",
+        content=archive,
+    )
+    zipfile.ZipFile(io.BytesIO(response.content)).extractall(tmp_path)
+    assert signature_names(tmp_path) == {"twice", "serving_default"}
+    assert_both_give(tmp_path, {"rows": X}, {"h": 2 * X})
+
+
+def test_freezing_verifies_an_added_output(built):
+    frozen = freeze_model(built[module][0], add_output="h=hidden", verify=True)
+    assert set(frozen.verified.outputs) == {"y", "h"}
+    np.testing.assert_equal(judge.run(frozen.model, "h:0", {"x:0": X}), 2 * X)
+    with pytest.raises(InvalidError, match="takes one signature"):
+        freeze_model(
+            built[module][0], signature=["twice", "maybe"], kind="saved_model", verify=True
+        )
 
 
 def test_a_path_says_which_key_is_meant(built):

@@ -135,6 +135,13 @@ def test_a_signature_that_trains_still_writes_its_state(tmp_path):
     )
 
 
+def test_a_keras_3_model_whose_saver_restores_copies_of_its_weights(tmp_path):
+    trained_models.keras3(old := tmp_path / "old")
+    [y] = trained_models.by_objects(old, {"inputs": trained_models.X}).values()
+    edit_document(old, rename=["inputs=x", "output_0=y"], inline=True).save(f"{tmp_path}/new/")
+    assert_both_give(tmp_path / "new", {"x": trained_models.X}, {"y": y})
+
+
 def test_sparse_and_ragged_outputs(tmp_path):
     @tf.function(input_signature=[tf.TensorSpec([None], name="x")], autograph=False)
     def serve(x):
