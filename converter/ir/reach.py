@@ -49,11 +49,11 @@ def stays_in_memory(node: Node) -> bool:
         return name not in node.attrs or bool(re.fullmatch(harmless, given or "", re.DOTALL))
     if node.op.startswith("Inplace"):  # It could overwrite the path that another op reads.
         return node.attr("T") != "string"
-    return _op_stays_in_memory(node.op)
+    return op_stays_in_memory(node.op)
 
 
 @cache
-def _op_stays_in_memory(op: str) -> bool:
+def op_stays_in_memory(op: str) -> bool:
     if traits_of(op, definition := bundled_definition(op)).writes_state:
         return definition is not None and bool(_STATE_IN_MEMORY.fullmatch(op))
     return not _UNMARKED.fullmatch(op)

@@ -30,7 +30,9 @@ class Sessions:
             # TensorFlow adds the stack of this very script, before and after the cause.
             text = text.partition("Original stack trace")[0]
             lines = [x for x in text.splitlines() if not re.match(r"\s*$|  |Graph execution", x)]
-            return None, " ".join(lines).replace(" defined at (most recent call last):", ":")
+            return None, " ".join(map(str.strip, lines)).replace(
+                " defined at (most recent call last):", ":"
+            )
 
     def load(self, folder: str, by_name: list[str], initializers: list[str], **parts: Any) -> str:
         """Have TensorFlow's own loader restore the variables and run the init op."""

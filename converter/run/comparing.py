@@ -28,6 +28,9 @@ def compare(
     outputs = pair(*({key: key for key in subject.outputs} for subject in (a, b)))
     ours = {key: key for key in a.inputs}
     theirs = {key: key for key in b.inputs if key not in inputs.values()} | inputs
+    for side, keys in (("first", ours.keys() - theirs), ("second", theirs.keys() - ours)):
+        lone_inputs = (k for k in sorted(keys) if not (a.inputs | b.inputs)[k].is_optional)
+        notes += [f"Only the {side} model takes {quote(key)}." for key in lone_inputs]
     feeds = make_feeds([(a, ours), (b, theirs)], options)
     x, y = feeds.run(a, ours), feeds.run(b, theirs)
 

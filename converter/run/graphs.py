@@ -16,6 +16,8 @@ from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.ir.values.elements import Array
 from graphdef_ir.converter.model.model import Model
 from graphdef_ir.converter.pipelines.freeze.pipeline import freeze
+from graphdef_ir.converter.pipelines.loaders.restored_copies import read_restored_copies
+from graphdef_ir.converter.rewrite.rewriter import Rewriter
 from graphdef_ir.converter.run.domains import Domains
 from graphdef_ir.converter.run.ends import Wanted, choose_ends, inline_calls
 from graphdef_ir.converter.run.engines import Engines
@@ -38,6 +40,8 @@ class GraphSubject(Subject):
         self._model, self._wanted, self._engines = model, wanted, engines
         self.is_independent = engines.choose() == "tensorflow"
         """Whether it runs as it is, and not through our freezing and our ONNX target."""
+        if self.is_independent and model.module.graph:
+            read_restored_copies(Rewriter(model.module))
         self.inputs, self._fixed = choose_ends(model, wanted)
         self._signature = model.module.signatures[DEFAULT_SIGNATURE]
         self.outputs = [*self._signature.outputs]
@@ -110,7 +114,8 @@ class GraphSubject(Subject):
         from graphdef_ir.converter.run.onnx_files import OnnxSubject
 
         signature = model.module.signatures[DEFAULT_SIGNATURE]
-        flags = {k: x for k, x in feeds.items() if x.dtype == bool and not x.ndim} | self._fixed
+        flags = {key: x for key, x in self._fixed.items() if key not in feeds}
+        flags |= {key: x for key, x in feeds.items() if x.dtype == bool and not x.ndim}
         for key in signature.inputs.keys() - feeds.keys() - flags.keys():
             signature.remove("inputs", key)
         edits: list[Edit] = [SetValue(node=key, tensor=tensor_of(x)) for key, x in flags.items()]

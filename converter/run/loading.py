@@ -45,6 +45,7 @@ def load_in_tensorflow(model: Model, engines: Engines) -> tuple[str, Callable[[A
     init = init_ops(graph)
     computing = needed_nodes(module, ends)
     manual = [] if init else [node for node in initializers(graph) if node not in computing]
+    manual = [node for node in manual if any(v.producer in computing for v in node.inputs[:1])]
     nodes = needed_nodes(module, [*ends, *init, *manual])
 
     state = [n for n in nodes if n.traits.variable or n.op.startswith("Mutable")]

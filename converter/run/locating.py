@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Callable
 from functools import cache
 
+import numpy as np
+
 from graphdef_ir.converter.ir.order import reachable
 from graphdef_ir.converter.ir.values.elements import Array
 from graphdef_ir.converter.run.subject import Trace
@@ -12,6 +14,7 @@ from graphdef_ir.schemas.running import Difference, FirstDifference
 
 # The numbers of calls change from one export to the next.
 _NOISE = re.compile(r"(^|(?<=/))(Stateful)?PartitionedCall(_\d+)?/|:0$")
+_LINEAR = re.compile(r"Conv|Depthwise|MatMul|Gemm|BiasAdd|Add|Sub|Mul|Identity")
 
 
 def first_difference(
@@ -24,20 +27,22 @@ def first_difference(
 ) -> FirstDifference | None:
     """Walk back from the `outputs` that differ, each with its key in `b`.
 
-    The walk ends at a tensor that agrees. So it never blames one that only stands for something
-    else, as a convolution does once the batch norm after it is folded into its weights.
+    The walk ends at a tensor that agrees, so a difference that does no harm is not blamed.
     """
     ends = {a.outputs[key]: b.outputs[other] for key, other in outputs.items()}
-    twins = _pair(a, b, ends, by_structure=same_format)
+    twins = _pair(a, b, ends)
 
     @cache
     def difference(name: str) -> Difference | None:
         if name not in a.values or twins.get(name) not in b.values:
             return None
         x, y = a.values[name], b.values[twins[name]]
-        # Another format may lay the tensor out in another way.
-        is_comparable = same_format or name in ends or (x.dtype, x.shape) == (y.dtype, y.shape)
-        return measure(x, y) if is_comparable else None
+        if same_format:
+            return measure(x, y)
+        # ONNX keeps the channels of an image first, and may lay other tensors out in its own way.
+        layouts = [y, np.moveaxis(y, 1, -1)] if y.ndim > 2 else [y]
+        found = [measure(x, one) for one in layouts if (x.dtype, x.shape) == (one.dtype, one.shape)]
+        return min(found, key=lambda one: one.absolute or 0, default=None)
 
     def suspects(name: str) -> list[str]:
         inputs = a.steps[name].inputs if name in a.steps else []
@@ -53,11 +58,10 @@ def first_difference(
     return None
 
 
-def _pair(a: Trace, b: Trace, ends: dict[str, str], *, by_structure: bool) -> dict[str, str]:
-    """Pair tensors by where they lie in equal structures, and the others by their names."""
-    ours, theirs = _by_short_name(a), _by_short_name(b)
+def _pair(a: Trace, b: Trace, ends: dict[str, str]) -> dict[str, str]:
+    """Pair the inputs of paired tensors that have one op. Where the ops differ, go on by names."""
+    ours, theirs, twins = _landmarks(a), _landmarks(b), {**ends}
     named = {ours[short]: theirs[short] for short in ours if short in theirs}
-    twins = {**ends}
     for name in reversed(a.steps):
         if (twin := twins.get(name) or named.get(name)) is None:
             continue
@@ -65,22 +69,28 @@ def _pair(a: Trace, b: Trace, ends: dict[str, str], *, by_structure: bool) -> di
         x, y = a.steps[name], b.steps.get(_behind_identities(b, twin))
         if x.op == "Identity" and x.inputs:
             twins.setdefault(x.inputs[0], twin)
-        elif by_structure and y and (x.op, len(x.inputs)) == (y.op, len(y.inputs)):
+        elif y and (x.op, len(x.inputs)) == (y.op, len(y.inputs)):
             for one, other in zip(x.inputs, y.inputs, strict=True):
-                if _op(a, one) == _op(b, other) or one not in named:
-                    twins.setdefault(one, other)
+                twins.setdefault(one, named.get(one, other))
     return twins
 
 
-def _by_short_name(trace: Trace) -> dict[str, str]:
-    shorts = {name: _NOISE.sub("", name) for name in trace.steps}
+def _landmarks(trace: Trace) -> dict[str, str]:
+    """Return the tensors that keep their meaning with their name, by that name without noise.
+
+    Weights and linear ops do not, since simplifying folds a batch norm into those before it.
+    """
+    weights: set[str] = set()
+    for name, step in trace.steps.items():
+        if weights.issuperset(step.inputs) and not step.op.startswith("Placeholder"):
+            weights.add(name)
+    shorts = {
+        name: _NOISE.sub("", name)
+        for name, step in trace.steps.items()
+        if name not in weights and not _LINEAR.match(step.op)
+    }
     counts = Counter(shorts.values())
     return {short: name for name, short in shorts.items() if counts[short] == 1}
-
-
-def _op(trace: Trace, name: str) -> str | None:
-    step = trace.steps.get(_behind_identities(trace, name))
-    return step.op if step else None
 
 
 def _behind_identities(trace: Trace, name: str) -> str:

@@ -1,5 +1,6 @@
 """An ONNX model as a subject. ONNX Runtime sees no file but those that lie with the model."""
 
+import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -58,11 +59,16 @@ class OnnxSubject(Subject):
         graph = self._graph = self._model.graph
         defaults = {tensor.name for tensor in graph.initializer}
         self.inputs = {one.name: _input(one, one.name in defaults) for one in graph.input}
-        self._fetched = {name: name for name in fetch or [one.name for one in graph.output]}
+        for name in self.inputs.keys() & {n.input[0] for n in graph.node if _hides_rank(n)}:
+            self.inputs[name] = self.inputs[name]._replace(shape="unknown")
+        self._nodes = [
+            onnx.helper.make_node("Identity", n.input[:1], n.output) if _hides_rank(n) else n
+            for n in graph.node
+        ]
+        """For analysis, and not for running."""
         known = [name for node in graph.node for name in node.output]
-        if unknown := min(set(fetch).difference(known), default=None):
-            message = f"No tensor {quote(unknown)}.{suggest(unknown, known, 3)}"
-            raise InvalidError.of("unknown-node", message)
+        self._fetched = {name: _find(name, known) for name in fetch}
+        self._fetched = self._fetched or {one.name: one.name for one in graph.output}
         self.outputs = [*self._fetched]
         nodes = _messages(self._model, onnx.NodeProto)
         self.is_random = any(node.op_type.startswith(_RANDOM) for node in nodes)
@@ -108,7 +114,7 @@ class OnnxSubject(Subject):
 
     def domain(self, key: str) -> Domain:
         readers = defaultdict(list)
-        for node in self._graph.node:
+        for node in self._nodes:
             for index, name in enumerate(node.input):
                 readers[name].append((node, index))
 
@@ -136,17 +142,19 @@ class OnnxSubject(Subject):
         graph, helper = self._graph, onnx.helper
         inputs = {one.name: one for one in graph.input}
         large = {t.name: t for t in graph.initializer if np.prod(t.dims) > _MAX_SMALL}
-        declared = {name: (t.data_type, [*t.dims]) for name, t in large.items()}
-        for name, shape in given.items():
-            if isinstance(shape, list):
-                declared[name] = inputs[name].type.tensor_type.elem_type, shape
-        for name, (dtype, sizes) in declared.items():
-            inputs[name] = helper.make_tensor_value_info(
-                name, dtype, [n if n >= 0 else None for n in sizes]
-            )
+        declared: dict[str, tuple[int, Shape]] = {
+            name: (t.data_type, [*t.dims]) for name, t in large.items()
+        }
+        for name, shape in (
+            {one.name: one.shape for one in self.inputs.values()} | {**given}
+        ).items():
+            declared[name] = inputs[name].type.tensor_type.elem_type, shape
+        for name, (dtype, shape) in declared.items():
+            sizes = None if shape == "unknown" else [n if n >= 0 else None for n in shape]
+            inputs[name] = helper.make_tensor_value_info(name, dtype, sizes)
         small = [tensor for tensor in graph.initializer if tensor.name not in declared]
         light = helper.make_model(
-            helper.make_graph(graph.node, "light", [*inputs.values()], [], small),
+            helper.make_graph(self._nodes, "light", [*inputs.values()], [], small),
             opset_imports=self._model.opset_import,
             functions=self._model.functions,
         )
@@ -174,16 +182,21 @@ class OnnxSubject(Subject):
         outputs = self._graph.output
         count, listed = len(outputs), {one.name for one in outputs}
         outputs.extend(onnx.ValueInfoProto(name=name) for name in names if name not in listed)
-        folder = self._engines.stage(self._files | {"model.onnx": self._model.SerializeToString()})
+        data = self._model.SerializeToString()
         del outputs[count:]
+        folder = self._engines.stage(self._files | {"model.onnx": data}) if self._files else None
+        source = folder / "model.onnx" if folder else data
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
         try:
             return onnxruntime.InferenceSession(
-                folder / "model.onnx", options, ["CPUExecutionProvider"], enable_fallback=False
+                source, options, ["CPUExecutionProvider"], enable_fallback=False
             )
         except Exception as error:  # Its errors have no base class of their own.
             raise run_failed(self.engine, str(error).replace(f"{folder}/", "")) from None
+        finally:
+            if folder:  # At once, since a worker that runs out of time is killed.
+                shutil.rmtree(folder)
 
     def _run(self, session: Any, names: list[str], feeds: Arrays) -> Arrays:
         """ONNX Runtime takes and gives strings as `str`."""
@@ -194,6 +207,21 @@ class OnnxSubject(Subject):
         except Exception as error:
             raise run_failed(self.engine, str(error)) from None
         return {k: _with_strings(y, str.encode) for k, y in found if isinstance(y, np.ndarray)}
+
+
+def _hides_rank(node: Any) -> bool:
+    """Our ONNX target declares a tensor of any rank as a scalar, and passes it through a list."""
+    return bool("/any_rank" in node.name and node.op_type.startswith("Sequence") and node.input)
+
+
+def _find(name: str, known: list[str]) -> str:
+    """Return the tensor that has this name, or the only one whose name ends like it."""
+    tails = f"/{name}", f"/{name}:0"
+    found = [name] if name in known else [one for one in known if f"/{one}".endswith(tails)]
+    if len(found) != 1:
+        message = f"No one tensor is {quote(name)}.{suggest(name, found or known, 3)}"
+        raise InvalidError.of("unknown-node", message)
+    return found[0]
 
 
 def _messages(message: Any, kind: type) -> Iterator[Any]:

@@ -1,6 +1,7 @@
 """Makes a subject of any model, be it TensorFlow's or an ONNX file."""
 
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -19,25 +20,49 @@ from graphdef_ir.converter.targets.target import Copied
 from graphdef_ir.schemas.options import FeedOptions, Limits
 
 
-def open_subject(
-    source: Source, options: FeedOptions, engines: Engines, checkpoint: ModelSource | None = None
-) -> Subject:
-    limits = options.limits
+def open_subjects(
+    sources: Sequence[Source],
+    options: FeedOptions,
+    engines: Engines,
+    checkpoint: ModelSource | None = None,
+) -> list[Subject]:
+    """A frozen model has no tags or signatures to choose among, so those are for the others."""
+    opened = [_open(source, options, engines, checkpoint) for source in sources]
+    models = [one for one in opened if isinstance(one, Model)]
+    if options.tags is not None and not any(model.shell.meta_graph for model in models):
+        raise InvalidError.of("unknown-tags", "`tags` is for a SavedModel, and there is none.")
+    if options.signature is not None and not models:
+        raise InvalidError.of("unknown-signature", "An ONNX model has no `signature` to choose.")
+    is_known = any(options.signature in model.shell.signatures for model in models)
+
+    def subject_of(model: Model) -> Subject:
+        has_choice = not is_known or len(model.module.signatures) > 1
+        wanted = Wanted(options.signature if has_choice else None, [*options.fetch])
+        return GraphSubject(model, wanted, engines)
+
+    return [subject_of(one) if isinstance(one, Model) else one for one in opened]
+
+
+def _open(
+    source: Source, options: FeedOptions, engines: Engines, checkpoint: ModelSource | None
+) -> Model | Subject:
+    reading = partial(read, source, options.limits, checkpoint=checkpoint, for_serving=True)
     try:
-        model = read(source, limits, tags=options.tags, checkpoint=checkpoint, for_serving=True)
-    except UnreadableError:
-        if (found := _open_onnx(source, limits)) is None:
+        model = reading(tags=options.tags)
+    except InvalidError:
+        if options.tags is None or (model := reading()).shell.meta_graph:
             raise
+    except UnreadableError:
+        if (found := _open_onnx(source, options.limits)) is None:
+            raise
+        if checkpoint is not None:
+            message = "An ONNX model takes no `checkpoint`."
+            raise InvalidError.of("invalid-option", message) from None
         engines.choose("onnxruntime")
         from graphdef_ir.converter.run.onnx_files import OnnxSubject
 
-        if checkpoint is not None:
-            raise InvalidError.of(
-                "invalid-option", "An ONNX model takes no `checkpoint`."
-            ) from None
         return OnnxSubject(found[0], partial(_beside, found[1]), engines, [*options.fetch])
-    model = model.copy() if isinstance(source, Model) else model
-    return GraphSubject(model, Wanted(options.signature, [*options.fetch]), engines)
+    return model.copy() if isinstance(source, Model) else model
 
 
 def _open_onnx(source: Source, limits: Limits) -> tuple[bytes, Files | None] | None:

@@ -26,6 +26,7 @@ OPERATIONS = {
     "check": g.check_document,
     "inspect": g.inspect_model,
     "shapes": g.infer_shapes,
+    "run": g.run_model,
     "diff": g.diff_models,
     "draw": g.draw_document,
     "edit": g.edit_document,
@@ -68,10 +69,10 @@ def test_the_doors_take_the_same_options(name):
     route = paths.get(f"/{name}/export", paths[f"/{name}"])["post"]
     parts = route["requestBody"]["content"]["multipart/form-data"]["schema"]["properties"]
     service = {one["name"] for one in route["parameters"]} | (
-        parts.keys() & {"weights", "checkpoint", "set_weights"}
+        parts.keys() & {"weights", "checkpoint", "set_weights", "feeds"}
     )
     assert "tags" in library
-    assert library == command - {"output", "json"} == service - {"answer"}
+    assert library == command - {"output", "json"} == service - {"answer", "format"}
 
 
 @pytest.mark.parametrize("spelling", ["input", "inputs"])

@@ -52,6 +52,11 @@ class Served:
                 for key in keys.get(value.producer, [])[value.port : value.port + 1]:
                     handles = flow.origins(node.inputs[0])
                     found.setdefault(key, set()).update(handle.producer for handle in handles)
+        for variables in found.values():
+            # Keras 3 saves a copy of each weight, and computes with the original.
+            writes = [n for one in variables for n in one.consumers if n.op == "AssignVariableOp"]
+            reads = [n for w in writes if (n := w.inputs[-1].producer).op == "ReadVariableOp"]
+            variables.update(value.producer for read in reads for value in read.inputs)
         return found
 
 

@@ -1,0 +1,204 @@
+import json
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import graphdef_ir as g
+from graphdef_ir.converter.run.measures import measure
+from graphdef_ir.converter.serde.checkpoints.reader import Checkpoint
+from tests.support import trained_models
+from tests.support.command import run
+from tests.support.running import W, graph_of, layers, v1
+
+pytestmark = pytest.mark.slow
+ROWS = (tf.float32, [None, 3])
+
+
+@pytest.fixture(scope="module")
+def models(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("compared")
+    layers(folder / "base")
+    layers(folder / "epsilon", epsilon=1e-5)
+    layers(folder / "weight", second=W + np.diag([0, 0.1, 0]).astype("f"))
+    return folder
+
+
+@pytest.mark.parametrize("engine", ["tensorflow", "onnxruntime"])
+@pytest.mark.parametrize(("other", "layer"), [("epsilon", "norm/"), ("weight", "head/")])
+def test_the_changed_layer_is_named(models, engine, other, layer):
+    found = g.diff_models(models / "base", models / other, run=True, engine=engine)
+    assert not found.same and found.run.outputs["scores"].verdict == "different"
+    assert found.run.first_difference.before.startswith(layer)
+
+
+@pytest.mark.parametrize("name", ["frozen.pb", "frozen.onnx"])
+def test_the_command_compares_a_source_with_what_was_made_of_it(models, tmp_path, name):
+    run(f"freeze {models}/base --simplify -o {tmp_path / name}")
+    assert "same" in run(f"diff {models}/base {tmp_path / name} --run --tags serve").output
+    printed = run(f"diff {models}/epsilon {tmp_path / name} --run", status=1).output
+    assert "TensorFlow" in printed and ("ONNX Runtime" in printed) == name.endswith("onnx")
+    assert printed.partition("inputs agree")[2].split()[0].startswith("norm/")
+    run(f"diff {models}/epsilon {tmp_path / name} --run --rtol 0.5 --atol 1")
+
+
+def test_layers_with_other_names_are_paired_by_their_places():
+    def model(name, slope):
+        return graph_of(lambda x: tf.tanh(tf.nn.leaky_relu(x @ W, slope, name)), x=ROWS)
+
+    first = g.diff_models(model("act", 0.1), model("act_7", 0.2), run=True).run.first_difference
+    assert (first.before, first.after, first.op) == ("act", "act_7", "LeakyRelu")
+
+
+def test_a_difference_that_heals_is_not_blamed():
+    def model(scale, bias):
+        def function(x):
+            healed = tf.divide(tf.multiply(x, scale, "scaled"), scale, "healed")
+            return tf.add(healed, bias, "shifted")
+
+        return graph_of(function, x=ROWS)
+
+    found = g.diff_models(model(2.0, 1.0), model(4.0, 1.5), run=True).run
+    assert found.first_difference.before.startswith("shifted")
+
+
+def test_a_random_output_is_called_random_but_hides_nothing_else():
+    def noisy(x):
+        return x + tf.random.normal([3])
+
+    def dormant(scale):
+        def function(x, training):
+            return tf.cond(training, lambda: noisy(x), lambda: x * scale)
+
+        return graph_of(function, x=ROWS, training=(tf.bool, []))
+
+    found = g.diff_models(graph_of(noisy, x=ROWS), graph_of(noisy, x=ROWS), run=True)
+    assert found.same and found.run.outputs["y"].verdict == "random"
+    assert not g.diff_models(graph_of(noisy, x=ROWS), graph_of(abs, x=ROWS), run=True).same
+    assert not g.diff_models(dormant(1.0), dormant(2.0), run=True).same
+
+
+def test_models_that_take_or_give_other_things():
+    with pytest.raises(g.InvalidError, match=r"first takes float32 \[-1, 3\], and the second"):
+        g.diff_models(graph_of(abs, x=ROWS), graph_of(abs, x=(tf.float32, [4])), run=True)
+    more = graph_of(lambda x: [tf.negative(x, "extra"), abs(x)][1], x=ROWS)
+    found = g.diff_models(graph_of(abs, x=ROWS), more, run=True).run
+    assert {k: v.verdict for k, v in found.outputs.items()} == {"y": "same", "extra": "different"}
+    with pytest.raises(g.InvalidError, match="`atol` goes with `run`"):
+        g.diff_models(more, more, atol=0.0)
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "verdict"),
+    [
+        (np.float32([1, np.nan, np.inf]), np.float32([1.00001, np.nan, np.inf]), "same"),
+        (np.float32([1, np.nan]), np.float32([1, 0]), "different"),
+        (np.float32([np.inf]), np.float32([-np.inf]), "different"),
+        (np.float64([1]), np.float64([1.00001]), "different"),
+        (np.float16([1]), np.float16([1.002]), "same"),
+        (np.int64([2**62]), np.int64([2**62 + 1]), "different"),
+        (np.float32([1]), np.float32([[1]]), "different"),
+        (np.float32([1]), np.float64([1]), "different"),
+        (np.array([b"a"], object), np.array([b"b"], object), "different"),
+    ],
+)
+def test_tolerances_follow_the_dtype(a, b, verdict):
+    assert measure(a, b, None, None).verdict == verdict
+
+
+def test_the_largest_differences_are_reported():
+    found = measure(np.int8([-128, 1]), np.int8([127, -1]), 0, 0)
+    assert (found.absolute, found.relative) == (255, 2)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"simplify": True, "rename": {"scores": "y", "x": "rows"}},
+        {"set_shape": {"x": [5, 3]}, "kind": "saved_model"},
+        {"extract": "head", "inputs": "norm", "encoding": "text"},
+        {"lift": True, "kind": "function_def"},
+        {"encoding": "onnx"},
+        {"encoding": "tfjs"},
+    ],
+)
+def test_what_keeps_the_numbers_is_verified(models, options):
+    found = g.freeze_model(models / "base", verify=True, **options).verified
+    assert [one.verdict for one in found.outputs.values()] == ["same"]
+    is_unencoded = options.get("encoding") == "tfjs" or "lift" in options
+    assert any("before it was encoded" in note for note in found.notes) == is_unencoded
+
+
+def test_verify_writes_nothing_if_an_edit_changes_the_numbers(models, tmp_path):
+    line = f"freeze {models}/base --verify -o {tmp_path}/frozen.pb"
+    printed = run(f"{line} --set-value norm/add/y=0.5", status=1).output
+    assert "results-differ" in printed and "norm/add/y" in printed
+    assert not list(tmp_path.iterdir())
+    assert json.loads(run(f"{line} --json").stdout)["verified"]["same"]
+
+
+def test_tensorflow_catches_a_fault_in_freezing_itself(models, monkeypatch):
+    def misread(self, key, spec=""):
+        return g.Tensor.from_numpy(self.numpy(key, spec) * 2)
+
+    monkeypatch.setattr(Checkpoint, "tensor", misread)
+    with pytest.raises(g.InvalidError, match="differs from the source"):
+        g.freeze_model(models / "base", verify=True)
+    blind = g.freeze_model(models / "base", verify=True, engine="onnxruntime").verified
+    assert "neither freezing nor that conversion was" in blind.notes[0]
+
+
+@pytest.mark.parametrize("engine", ["tensorflow", "onnxruntime"])
+def test_the_values_that_are_set_are_fed_to_the_source(tmp_path, engine):
+    with v1.Session(graph=tf.Graph()) as session:
+        x, rate = v1.placeholder(*ROWS, "x"), v1.placeholder(tf.float32, [], "rate")
+        w = v1.get_variable("w", initializer=2.0)
+        training = v1.placeholder_with_default(True, [], "training")
+        tf.multiply(x * rate, tf.cond(training, lambda: w.assign_add(1), lambda: w + 0), "y")
+        session.run(w.initializer)
+        prefix = v1.train.Saver().save(session, str(tmp_path / "model"))
+    values = {"training": False, "rate": 0.5}
+    frozen = g.freeze_model(
+        f"{prefix}.meta", extract="y", set_value=values, verify=True, engine=engine
+    )
+    assert list(frozen.verified.inputs) == ["x"] and frozen.verified.outputs["y"].absolute == 0
+
+
+def test_images_with_their_channels_first_are_verified():
+    model = graph_of(
+        lambda x: tf.nn.conv2d(x, W[None, None], 1, "SAME"), x=(tf.float32, [1, 4, 5, 3])
+    )
+    layout = {"inputs_as_nchw": "x", "outputs_as_nchw": "y"}
+    assert g.freeze_model(model, encoding="onnx", verify=True, **layout).verified.same
+
+
+def test_plain_diff_puts_what_is_served_first_and_sums_up_the_rest(tmp_path):
+    for name, epsilon in (("a", 1e-3), ("b", 1e-5)):
+        model = trained_models.Trainer(seed=1)
+        model.slots = [tf.Variable(epsilon) for _ in range(6)]
+        model.w.assign_add(tf.eye(3) * epsilon)
+        serve = tf.function(lambda x, m=model, e=epsilon: tf.add(x @ m.w, e, "norm"))
+        tf.saved_model.save(
+            model, tmp_path / name, serve.get_concrete_function(trained_models.ROWS)
+        )
+    first, *_, weight, rest = g.diff_models(tmp_path / "a", tmp_path / "b").changes
+    assert first.node == "norm/y" and "variable 'w'" in weight.message
+    assert "differences lie in what no signature computes" in rest.message
+    listed = g.diff_models(tmp_path / "a", tmp_path / "b", verbose=True).changes
+    assert sum("variable 'slots/" in change.message for change in listed) == 6
+
+
+def test_a_keras_3_model_that_the_session_loader_cannot_run(tmp_path):
+    trained_models.keras3(tmp_path / "a")
+    wanted = trained_models.by_objects(tmp_path / "a", {"inputs": trained_models.X})
+    np.testing.assert_allclose(
+        g.run_model(tmp_path / "a", feed={"inputs": trained_models.X})["output_0"],
+        wanted["output_0"],
+        rtol=1e-5,
+    )
+    assert g.freeze_model(tmp_path / "a", verify=True).verified.same
+    doubled = {k: 2 * x for k, x in g.read_variables(tmp_path / "a").items() if x.dtype.kind == "f"}
+    g.edit_document(tmp_path / "a", set_weights=doubled).save(tmp_path / "b")
+    *served, rest = g.diff_models(tmp_path / "a", tmp_path / "b").changes
+    assert any("y/kernel" in one.message for one in served) and "training" in rest.message
+    assert not any("momentum" in one.message for one in served)
