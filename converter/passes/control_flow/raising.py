@@ -1,4 +1,4 @@
-"""Raises v1 control flow: each cond becomes an If, and each loop a While.
+"""Raises v1 control flow: each cond becomes an If or a Case, and each loop a While.
 
 It keeps what the data edges compute, and drops the control edges of what it moves. So it is only
 for a frozen graph. What is no whole cond or loop stays as it is.
@@ -15,6 +15,7 @@ from graphdef_ir.converter.ir.graph import Function, Graph
 from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.order import ancestors_among, reachable, topological_order
+from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.rewrite.dead_code import erase_unreachable
 from graphdef_ir.schemas.values import AttrValue, FuncValue
 
@@ -64,6 +65,8 @@ class _Raiser:
         self._loops: dict[_Frame, list[Node]] = defaultdict(list)
         """The Merges and the LoopCond of each."""
         self._predicates: dict[Node, Value] = {}
+        self._widths: dict[Value, set[int]] = defaultdict(set)
+        """How many outputs the Switches on each predicate have."""
         self._positions: dict[Node, int] = {}
         self._moved: set[Node] = set()
         for node in topological_order(graph).members:
@@ -90,19 +93,26 @@ class _Raiser:
             guards |= {frame}
         elif node.traits.exit:
             frame, guards = frame[:-1], guards - {frame}
-        elif node.traits.switch and node.op != "_SwitchN":
+        elif node.traits.switch:
             self._predicates[node] = behind_identities(node.inputs[1])
+            self._widths[self._predicates[node]].add(len(node.outputs))
         elif node.op == "LoopCond" or is_loop_merge(node):
             self._loops[frame].append(node)
-        elif node.traits.merge and len(given) == 2:
-            branch = next(iter(given[0] - given[1]), None)
-            if isinstance(branch, _Branch):
-                other = _Branch(branch.predicate, 1 - branch.port)
-                if given[0] ^ given[1] == {branch, other} and other in given[1]:
-                    guards = given[0] & given[1]
-                    self._conds[guards, branch.predicate].append(node)
+        elif node.traits.merge and given:
+            outer = frozenset.intersection(*given)
+            if predicate := self._chooser([one - outer for one in given]):
+                guards = outer
+                self._conds[outer, predicate].append(node)
         self._guards[node], self._frames[node] = guards, frame
         self._positions[node] = len(self._positions)
+
+    def _chooser(self, guards: list[_Guards]) -> Value | None:
+        """The predicate, if `guards` are just its branches, one each."""
+        first = next(iter(guards[0]), None)
+        if not isinstance(first, _Branch) or self._widths[first.predicate] != {len(guards)}:
+            return None
+        branches = {frozenset([_Branch(first.predicate, port)]) for port in range(len(guards))}
+        return first.predicate if branches == set(guards) else None
 
     def _guards_of(self, value: Value) -> _Guards:
         guards, predicate = (
@@ -139,7 +149,7 @@ class _Raiser:
                 lambda v: self._is_switch(v, predicate) or branch not in self._guards_of(v),
             )
 
-        return [sliced(_Branch(predicate, port)) for port in (1, 0)]
+        return [sliced(_Branch(predicate, port)) for port in range(len(merges[0].inputs))]
 
     def _raise_cond(self, predicate: Value, merges: list[Node]) -> None:
         branches, name = self._branches(predicate, merges), merges[0].name
@@ -150,16 +160,21 @@ class _Raiser:
             for branch in branches
             for entry in branch.entries
         }
-        operands, attrs = [*dict.fromkeys(sources.values())], {}
+        operands, functions = [*dict.fromkeys(sources.values())], []
         indexed = [merge for merge in merges if merge.output(1).uses]
-        for key, branch in zip(("then_branch", "else_branch"), branches, strict=True):
-            function = self._function(key, operands, _indexes(operands, sources), branch)
+        for branch in branches:
+            function = self._function("branch", operands, _indexes(operands, sources), branch)
             for merge in indexed:
                 index = merge.inputs.index(branch.results[merges.index(merge)])
                 function.add_result(function.add_constant(index, "int32").output(), merge.id)
-            attrs[key] = _reference(function)
-        attrs["Tout"] = AttrValue(types=[str(result.spec.type) for result in function.results])
-        node = self._add("If", [predicate, *operands], attrs, name, self._guards[merges[0]])
+            functions.append(function)
+        attrs = {"Tout": AttrValue(types=[str(result.spec.type) for result in function.results])}
+        if is_if := dtypes.base(predicate.dtype or "") == "bool":
+            attrs["else_branch"], attrs["then_branch"] = map(_reference, functions)
+        else:
+            attrs["branches"] = AttrValue(funcs=[FuncValue(function=f.id) for f in functions])
+        op, guards = "If" if is_if else "Case", self._guards[merges[0]]
+        node = self._add(op, [predicate, *operands], attrs, name, guards)
         for port, merge in enumerate(indexed, len(merges)):
             merge.output(1).replace_all_uses_with(node.output(port))
         for port, merge in enumerate(merges):

@@ -18,6 +18,7 @@ import numpy as np
 from graphdef_ir.converter.analysis.evaluation.constants import Evaluator
 from graphdef_ir.converter.analysis.evaluation.kernel import Unsure, require
 from graphdef_ir.converter.analysis.identities import behind_identities, is_loop_invariant
+from graphdef_ir.converter.analysis.shapes.inference import Shapes
 from graphdef_ir.converter.ir.calls import CallSite
 from graphdef_ir.converter.ir.interface import Arg
 from graphdef_ir.converter.ir.node import Value
@@ -254,7 +255,22 @@ def _sum(one: Affine, other: Affine) -> Affine:
 
 def _inputs(value: Value, *ops: str) -> list[Value]:
     require(value.producer.op in ops)
-    return [behind_identities(one) for one in value.producer.inputs]
+    return [_without_mask(behind_identities(one)) for one in value.producer.inputs]
+
+
+def _without_mask(value: Value) -> Value:
+    """Looks through the product with ones that tf-keras leaves of a dropout."""
+    if value.producer.op != "Mul":
+        return value
+    x, mask = map(behind_identities, value.producer.inputs)
+    module, maker = value.producer.graph.module, mask.producer
+    before, after = (module.analysis(Shapes, module).type(one).shape for one in (x, value))
+    is_ones = (
+        maker.op == "OnesLike"
+        or (maker.op == "Fill" and is_number(maker.inputs[1], 1))
+        or (mask.constant and (mask.constant.numpy() == 1).all())
+    )
+    return x if is_ones and before and before == after and None not in before else value
 
 
 def _other(pair: list[Value], known: Value) -> Value:
