@@ -29,6 +29,7 @@ pytestmark = pytest.mark.slow
 v1 = tf.compat.v1
 MODELS = Path(os.environ.get("GRAPHDEF_IR_MODELS", "no-models"))
 OBJECTS = "_CHECKPOINTABLE_OBJECT_GRAPH"
+NOT_FOR_OBJECTS = ("serving__saved_model_half_plus_three", "serving__saved_model_counter")
 STRIP = {"edit": "strip_training"}
 
 
@@ -112,6 +113,30 @@ def test_tensorflow_1(tmp_path, resource, train_graph):
     assert checkpoint_keys(new) == {"w"} < checkpoint_keys(old)
     assert not any(word in text_of(new) for word in ("adam", "gradients", "global_step", "loss"))
     assert {*import_model(new).meta_graph.collections} == {"variables", "trainable_variables"}
+    assert_saves_what_it_restores(new)
+
+
+def test_v1_control_flow_two_shards_and_a_signature_that_trains(tmp_path):
+    config, predict = v1.ConfigProto(device_count={"CPU": 2}), v1.saved_model.predict_signature_def
+    builder = v1.saved_model.Builder(str(old := tmp_path / "old"))
+    v1.disable_control_flow_v2()
+    try:
+        with v1.Session(graph=tf.Graph(), config=config) as session:
+            x, w = v1.placeholder(tf.float32, [None, 3], "x"), v1.get_variable("w", [3, 3])
+            with tf.device("/cpu:1"):
+                other = v1.get_variable("other", [3])
+            _, y = tf.while_loop(lambda i, _: i < 2, lambda i, y: (i + 1, tf.tanh(y @ w)), [0, x])
+            step = v1.train.MomentumOptimizer(0.1, 0.9).minimize(tf.reduce_sum(y + other))
+            with tf.control_dependencies([step]):
+                signatures = {"fit": predict({"x": x}, {"y": y + 0})}
+            signatures["serving_default"] = predict({"x": x}, {"y": y})
+            session.run(v1.global_variables_initializer())
+            builder.add_meta_graph_and_variables(session, ["serve"], signatures, clear_devices=True)
+    finally:
+        v1.enable_control_flow_v2()
+    builder.save()
+    assert_both_give(new := stripped(old), {"x": X}, by_session(old, {"x": X}))
+    assert (checkpoint_keys(new), [*import_model(new).signatures]) == ({"w"}, ["serving_default"])
     assert_saves_what_it_restores(new)
 
 
@@ -226,8 +251,9 @@ def test_public_models(old, tmp_path):
                 tensors = (session.graph.get_tensor_by_name(i.name) for i in one.inputs.values())
                 feeds = {tensor: sample(tensor, meta) for tensor in tensors}
                 found.append(session.run({k: i.name for k, i in one.outputs.items()}, feeds))
-        if old.name == "serving__saved_model_half_plus_three":
-            return found  # It is too old for `tf.saved_model.load`.
+        if old.name in NOT_FOR_OBJECTS:
+            assert pytest.raises((ValueError, tf.errors.OpError), tf.saved_model.load, str(old))
+            return found
         loaded = tf.saved_model.load(str(folder), [*tags])
         for function in (loaded.signatures[name] for name in names):
             specs = function.structured_input_signature[1]
