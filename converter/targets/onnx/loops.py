@@ -18,10 +18,12 @@ def needed_ports(loop: CallSite) -> list[int]:
     """The values that are read after the loop, or that those or the cond depend on."""
     cond, body = loop.callees
     again = dict(zip(body.args, body.results, strict=True))
-    tested = reachable(cond.results, lambda node: (value.producer for value in node.inputs))
+    tested = reachable(
+        list[Node](cond.results), lambda node: (value.producer for value in node.inputs)
+    )
     ports = [*read_ports(loop.node), *(at for at, arg in enumerate(cond.args) if arg in tested)]
     needed = reachable(
-        (body.results[port] for port in ports),
+        list[Node](body.results[port] for port in ports),
         lambda node: [again[node]] if isinstance(node, Arg) else (v.producer for v in node.inputs),
     )
     return [port for port, result in enumerate(body.results) if result in needed]

@@ -176,7 +176,7 @@ class _Loop:
         return r, _weights([self._gate(z), self._gate(r), candidate], self._x, [h, h, reset])
 
     def _gate(self, value: Value) -> Affine:
-        return self._affine(*_inputs(value, *_ACTIVATIONS))
+        return self._affine(_inputs(value, *_ACTIVATIONS)[0])
 
     def _affine(self, value: Value, depth: int = 0) -> Affine:
         node = value.producer

@@ -189,6 +189,17 @@ def test_calls():
     check_counts(calls, "PartitionedCall StatefulPartitionedCall")
 
 
+def test_recursion_is_refused():
+    graph, _, outputs = traced(tf.function(lambda x: tf.function(lambda y: y + 1)(x) * 2), X)
+    graph_def = graph.as_graph_def()
+    assert freeze_model(graph_def, extract=outputs, encoding="onnx").model
+    for function in graph_def.library.function:
+        for call in (node for node in function.node_def if "f" in node.attr):
+            call.attr["f"].func.name = function.signature.name
+    with pytest.raises(InvalidError, match="recursion"):
+        freeze_model(graph_def, extract=outputs, encoding="onnx")
+
+
 def test_a_merge_tells_which_input_was_live():
     def merged(x, n):
         no, yes = raw.Switch(data=x, pred=n > 0)
