@@ -252,7 +252,8 @@ def test_public_models(old, tmp_path):
                 feeds = {tensor: sample(tensor, meta) for tensor in tensors}
                 found.append(session.run({k: i.name for k, i in one.outputs.items()}, feeds))
         if old.name in NOT_FOR_OBJECTS:
-            assert pytest.raises((ValueError, tf.errors.OpError), tf.saved_model.load, str(old))
+            with pytest.raises((ValueError, tf.errors.OpError)):
+                tf.saved_model.load(str(old))
             return found
         loaded = tf.saved_model.load(str(folder), [*tags])
         for function in (loaded.signatures[name] for name in names):
