@@ -15,6 +15,7 @@ import pytest
 import tensorflow as tf
 
 from graphdef_ir import InvalidError, check_document, export_model, freeze_model
+from graphdef_ir.app.service import jobs
 from graphdef_ir.converter.targets.onnx import target, weights
 from tests.support import command
 from tests.support.freezing import run_saved
@@ -180,6 +181,8 @@ def test_weights_past_the_limit_go_into_a_file_beside_the_model(folder, monkeypa
         "model.onnx": len(frozen.model),
         "model.onnx.data": 4 * 3 * 3 * 3 * 16,
     }
+    served = zipfile.ZipFile(io.BytesIO(jobs.freeze(folder, encoding="onnx")[0]))
+    assert {name: served.read(name) for name in served.namelist()} == frozen.files
     assert pickle.loads(pickle.dumps(frozen)) == frozen
     for output in ("net.onnx", "net.onnx", "in/", "all.zip"):
         command.run(f"freeze {folder} --encoding onnx -o {output}")
