@@ -248,20 +248,26 @@ def test_public_models(folder, tmp_path):
     signature = document.signatures.get("serving_default")
     if not signature or document.meta_graph.tags != ["serve"] or "gpu" in folder.name:
         pytest.skip("It has no default signature to serve on a CPU.")
-    feeds = {key: _sample(info) for key, info in signature.inputs.items()}
-    try:
-        expected = by_session(folder, feeds)
-    except tf.errors.InvalidArgumentError:
-        pytest.skip("TensorFlow does not run the original on made-up inputs.")
+    inputs = ir.load(folder).signatures["serving_default"].inputs
+    feeds = {
+        key: _sample(value.shape, signature.inputs[key].dtype) for key, value in inputs.items()
+    }
+    expected = by_session(folder, feeds)
     renames = [f"serving_default/inputs/{key}=in/{key}" for key in feeds]
     renames += [f"serving_default/outputs/{key}=out/{key}" for key in expected]
     first = next(iter(signature.outputs))
     options = {"signature": "serving_default", "kind": "saved_model", "add_output": {"too": first}}
     new = edited(folder, tmp_path / "new", rename=renames, **options)
     outputs = {f"out/{key}": value for key, value in expected.items()} | {"too": expected[first]}
-    assert_both_give(new, {f"in/{key}": value for key, value in feeds.items()}, outputs)
+    feeds = {f"in/{key}": value for key, value in feeds.items()}
+    if folder.name == "serving__saved_model_half_plus_three":
+        with pytest.raises(ValueError, match="rank"):
+            tf.saved_model.load(str(folder))  # Only the session loader takes even the original.
+        np.testing.assert_equal(by_session(new, feeds), outputs)
+    else:
+        assert_both_give(new, feeds, outputs)
 
 
-def _sample(info):
-    shape = [1] if info.shape in (None, "unknown") else np.abs(info.shape).astype(int)
-    return np.full(shape, b"", object) if info.dtype == "string" else np.ones(shape, info.dtype)
+def _sample(shape, dtype):
+    shape = [1] if shape is None else [1 if size is None else abs(size) for size in shape]
+    return np.full(shape, b"", object) if dtype == "string" else np.ones(shape, dtype)
