@@ -101,7 +101,7 @@ def test_a_write_that_loses_data_is_refused(line, said):
     ("line", "said"),
     [
         ("merge m.pb b.meta -o b.meta", "would lose"),
-        ("edit A --signature serving_default --kind saved_model -o A", "Use `freeze`"),
+        ("edit A --signature serving_default --lift --kind saved_model -o A", "Use `freeze`"),
         ("export b.json --weights A -o A", "does not fit the graph"),
     ],
 )
