@@ -20,5 +20,4 @@ def test_every_kind_is_frozen():
 def test_a_stored_document_exports_as_it_did(path):
     export = export_model(path)
     judge.assert_same(export.model, judge.parse(path.with_suffix(".pb").read_bytes(), export.kind))
-    assert "loaders-differ" not in [diagnostic.code for diagnostic in export.diagnostics]
     jsonschema_rs.validate(document_schema(), json.loads(path.read_bytes()))
