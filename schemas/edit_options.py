@@ -60,7 +60,7 @@ class EditOptions(ChangeOptions):
     )
     replace_uses: Annotated[Pairs, _rewiring("Rewire a tensor's consumers.", "FROM=TO")] = ()
     set_value: Annotated[
-        Pairs, About("Give an input or a constant a value, such as false or [1,2].", "NODE=VALUE")
+        Pairs, About("Set an input, a constant or a variable, as to false or [1,2].", "NODE=VALUE")
     ] = ()
     extract: Annotated[Items, About("Keep what this output needs.", "EDGE")] = ()
     inputs: Annotated[Items, About("Cut here, and make an input.", "EDGE", singular="input")] = ()
@@ -76,6 +76,7 @@ class EditOptions(ChangeOptions):
     inline_call: Annotated[Items, _simplifying("Inline this call.", "NODE")] = ()
     inline: Annotated[bool, _simplifying("Inline every call.")] = False
     inline_noinline: Annotated[bool, _simplifying("Inline _noinline calls as well.")] = False
+    inference: Annotated[bool, About("Remove dropout, and use the moving statistics.")] = False
     unfuse: Annotated[bool, _simplifying("Turn fused ops into plain ones.")] = False
     strip_asserts: Annotated[bool, _simplifying("Remove assertions.")] = False
     remove_dead_branches: Annotated[bool, _simplifying("Remove branches that never run.")] = False

@@ -5,7 +5,7 @@ from msgspec import field
 from graphdef_ir.schemas.base import Record
 from graphdef_ir.schemas.changes import Alteration, BaseEdit, Change
 from graphdef_ir.schemas.document import Document
-from graphdef_ir.schemas.freezing import Inline, RemoveDeadBranches, SetValue
+from graphdef_ir.schemas.freezing import Inference, Inline, RemoveDeadBranches, SetValue
 from graphdef_ir.schemas.placement import (
     PlaceConstants,
     PropagateDevices,
@@ -144,6 +144,7 @@ Edit = (
     | StripShapes
     | Inline
     | SetValue
+    | Inference
     | RemoveDeadBranches
     | FoldConstants
     | FoldBatchNorms

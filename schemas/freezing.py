@@ -16,17 +16,21 @@ class Inline(BaseEdit, tag="inline", kw_only=True):
 
 
 class SetValue(Alteration, tag="set_value", kw_only=True):
-    """Gives an input or a constant a value."""
+    """Gives an input, a constant or a variable a value."""
 
     node: str
     """The id of a Placeholder, an arg or a constant, or an input's key in a signature.
 
-    A constant in a function is `id@function`.
+    A constant in a function is `id@function`. A variable goes by its name or its key.
     """
     text: str | None = None
     """The value as one types it: `false`, `0.5`, `[[1, 2]]`, `fill([8, 3], 0)`, or a string."""
     tensor: Tensor | None = None
     """Instead of `text`: the value as a document holds it."""
+
+
+class Inference(Alteration, tag="inference", kw_only=True):
+    """Makes batch norms use their moving statistics, and removes dropout."""
 
 
 class RemoveDeadBranches(BaseEdit, tag="remove_dead_branches", kw_only=True):

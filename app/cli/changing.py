@@ -89,7 +89,8 @@ def freeze(
     """Make one flat graph of a model and its variables, which runs by itself.
 
     It keeps the signature serving_default, or the only one, unless --signature or --extract says
-    otherwise. --set-value and --replace-uses run first, and the other edits on the frozen graph.
+    otherwise. --set-value, --replace-uses and --inference run first, and the other edits on the
+    frozen graph.
     """
     from graphdef_ir.converter.api.editing import edits_of_options
     from graphdef_ir.converter.api.text import dump_json

@@ -8,7 +8,7 @@ from graphdef_ir.converter.api.results import Edited, Frozen, export_options
 from graphdef_ir.converter.api.weights import set_weights
 from graphdef_ir.converter.errors import InvalidError
 from graphdef_ir.converter.model.reading import Source, read
-from graphdef_ir.converter.pipelines.edits import run_edits
+from graphdef_ir.converter.pipelines.edits import run_edits, set_variables_first
 from graphdef_ir.converter.pipelines.freeze.pipeline import freeze
 from graphdef_ir.converter.pipelines.freeze.several import freeze_signatures
 from graphdef_ir.converter.pipelines.requested_edits import (
@@ -64,14 +64,14 @@ def merge_shared(parts: Iterable[Mapping[str, Any]], options: MergeOptions) -> E
 def freeze_model(model: Source, options: FreezeOptions) -> Frozen:
     """Make one flat graph that runs by itself, of a SavedModel or of a graph and its checkpoint.
 
-    `signature` chooses what to keep, or else `extract` and `inputs` do. `set_value` and
-    `replace_uses` run first, and the other edits run on the frozen graph.
+    `signature` chooses what to keep, or else `extract` and `inputs` do. `set_value`,
+    `replace_uses` and `inference` run first, and the other edits run on the frozen graph.
     """
     require_switch(options, "verify", ToleranceOptions)
     ends, edits = edits_of_freeze(options)
     held = {"weights": options.weights, "checkpoint": options.checkpoint}
     found = read(model, options.limits, tags=options.tags, for_serving=True, **held)
-    verifier = None
+    flags, verifier = set_variables_first(found, edits), None
     if options.verify:
         if isinstance(ends, KeepSignatures):
             message = (
@@ -98,7 +98,7 @@ def freeze_model(model: Source, options: FreezeOptions) -> Frozen:
         taken=taken,
         verified=verifier and verifier.verify(written),
         asset_paths=[*found.sources.other_paths],
-        changes=assigned + changes,
+        changes=flags + assigned + changes,
     )
 
 

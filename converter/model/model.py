@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from graphdef_ir.converter.errors import Fault
 from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.model.sources import Sources
 from graphdef_ir.converter.protos.overlay import NewFile
@@ -31,6 +32,8 @@ class Model:
         """The detached tensors, the variables and the assets. Each is read on first use."""
         self.origins = origins or Origins()
         """Where the functions that were regions stood in the document as it was written."""
+        self.warnings: list[Fault] = []
+        """What freezing has found, for export to report."""
 
     @property
     def module(self) -> Module:

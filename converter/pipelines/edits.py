@@ -10,17 +10,21 @@ from graphdef_ir.converter.model.model import Model
 from graphdef_ir.converter.passes.shapes.resizing import resizing_of
 from graphdef_ir.converter.passes.table import PASSES
 from graphdef_ir.converter.pipelines.simplify import simplify
+from graphdef_ir.converter.pipelines.training.inference import inference
 from graphdef_ir.converter.pipelines.training.strip import strip_training
+from graphdef_ir.converter.pipelines.variable_values import set_any_value, set_in_checkpoint
 from graphdef_ir.converter.rewrite.rewriter import Rewriter, refusing_at
 from graphdef_ir.converter.rewrite.runner import run_pass
 from graphdef_ir.converter.serde.containers.loaders import loaders_still_agree
 from graphdef_ir.converter.serde.from_core import top_level
 from graphdef_ir.schemas.changes import BaseEdit, Change
 from graphdef_ir.schemas.edits import Edit, ReplaceUses, SetName, SetShape, StripTraining
-from graphdef_ir.schemas.freezing import SetValue
+from graphdef_ir.schemas.freezing import Inference, SetValue
 from graphdef_ir.schemas.simplifying import Simplify
 
 _PASSES: dict[type[BaseEdit], Callable[[Rewriter, Any], None]] = PASSES | {
+    Inference: inference,
+    SetValue: set_any_value,
     Simplify: simplify,
     StripTraining: strip_training,
 }
@@ -35,6 +39,16 @@ def run_edits(model: Model, edits: Iterable[Edit], verbose: bool = False) -> lis
             for index, edit in run:
                 apply_listed(rewriter, index, edit)
     finish_edits(rewriter)
+    return rewriter.changes
+
+
+def set_variables_first(model: Model, edits: dict[int, Edit]) -> list[Change]:
+    """Apply each `set_value` that changes the checkpoint, and remove it from `edits`."""
+    rewriter = Rewriter(model.module, model=model)
+    for index, edit in list(edits.items()):
+        with refusing_at(Place(f"/edits/{index}")):
+            if isinstance(edit, SetValue) and set_in_checkpoint(rewriter, edit):
+                del edits[index]
     return rewriter.changes
 
 

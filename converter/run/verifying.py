@@ -20,7 +20,7 @@ from graphdef_ir.converter.targets.target import Written
 from graphdef_ir.schemas.diagnostics import Diagnostic
 from graphdef_ir.schemas.edit_options import FreezeOptions
 from graphdef_ir.schemas.edits import Edit, Extract
-from graphdef_ir.schemas.freezing import SetValue
+from graphdef_ir.schemas.freezing import Inference, SetValue
 from graphdef_ir.schemas.running import Comparison
 from graphdef_ir.schemas.signatures import AddOutput, KeepSignatures, RemoveOutput
 from graphdef_ir.schemas.values import Shape
@@ -29,6 +29,7 @@ _NOT_INDEPENDENT = (
     "Without TensorFlow, the source was itself frozen and converted to ONNX. So the edits were "
     "compared, but neither freezing nor that conversion was."
 )
+_AFTER_INFERENCE = "The source was run with `inference` too, so that edit was not compared."
 _BEFORE_ENCODING = (
     "The graph was verified before it was encoded. The written form was not run, and its weights "
     "were not compared."
@@ -50,6 +51,9 @@ class Verifier:
         if outputs := [edit for edit in edits if isinstance(edit, AddOutput | RemoveOutput)]:
             chosen = [KeepSignatures(names=[ends.signature])] if ends.signature else []
             run_edits(self._source, [*chosen, *outputs])
+        self._is_inference = any(isinstance(edit, Inference) for edit in edits)
+        if self._is_inference:
+            run_edits(self._source, [Inference()])
         values = [edit for edit in edits if isinstance(edit, SetValue)]
         self._wanted = Wanted(
             ends.signature, ends.outputs, ends.inputs, values, options.drop_writes
@@ -67,6 +71,7 @@ class Verifier:
             source = GraphSubject(self._source, self._wanted, engines)
             found = compare(source, self._result(written), self._options, in_order=True)
         found.notes += [] if source.is_independent else [_NOT_INDEPENDENT]
+        found.notes += [_AFTER_INFERENCE] if self._is_inference else []
         found.notes += [_BEFORE_ENCODING] if self._graph else []
         if not found.same:
             raise _refusal(found)

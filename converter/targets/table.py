@@ -58,6 +58,8 @@ def _run(job: Job) -> Written:
         if found.code == "not-preserved":
             place = Place(found.pointer or "", found.function, found.node)
             findings.warning(found.code, place, found.message)
+    for fault in job.model.warnings:
+        findings.warning(fault.code, Place(), fault.message)
     with origins.relocating():
         subject = target.legalize(job)
         target.check(job, subject)

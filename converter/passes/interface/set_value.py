@@ -57,11 +57,18 @@ def value_for(node: Node, edit: SetValue) -> Tensor:
     """Return the value that the edit gives to `node`, or refuse one that does not fit."""
     with faults_under("node"):
         dtype = _dtype_of(node)
+    return fitted_value(edit, node.id, dtype, node.output().shape, any_shape=node.traits.constant)
+
+
+def fitted_value(
+    edit: SetValue, name: str, dtype: dtypes.DType, shape: Shape, *, any_shape: bool = False
+) -> Tensor:
+    """Return the edit's value for something of this dtype and shape, or refuse it."""
     if (edit.text is None) == (edit.tensor is None):
         raise Fault("invalid-edit", "Give either `text` or `tensor`.")
     with faults_under("text" if edit.tensor is None else "tensor"):
-        tensor = edit.tensor or parse_value(edit.text or "", dtype, node.output().shape)
-        _require_fit(node, tensor, dtype)
+        tensor = edit.tensor or parse_value(edit.text or "", dtype, shape)
+        _require_fit(name, tensor, dtype, "unknown" if any_shape else shape)
     return tensor
 
 
@@ -75,7 +82,7 @@ def _set(rewriter: Rewriter, node: Node, edit: SetValue) -> None:
         forget_shapes(rewriter, [node] if is_size else _sized_by(node))
     rewriter.note(f"Is now a constant of {dtype.name} {tensor.shape}.", node)
     if not was_constant:
-        _leave_signatures(rewriter, node)
+        leave_signatures(rewriter, node)
     if isinstance(node, Arg):
         rewriter.note("Removed this arg. Those after it move up.", node)
         constant = node.graph.add_constant(tensor, before=node)
@@ -105,6 +112,12 @@ def _sized_by(constant: Node) -> list[Node]:
 
 
 def _dtype_of(node: Node) -> dtypes.DType:
+    if node.traits.variable:
+        raise Fault(
+            "invalid-edit",
+            f"{quote(node.id)} is a variable that takes its value from no checkpoint at hand. "
+            "Give it the value in `freeze`, which makes it a constant.",
+        )
     if not (node.traits.input or node.traits.optional_input or node.traits.constant):
         raise Fault(
             "invalid-edit",
@@ -117,19 +130,19 @@ def _dtype_of(node: Node) -> dtypes.DType:
     return dtype
 
 
-def _require_fit(node: Node, tensor: Tensor, dtype: dtypes.DType) -> None:
+def _require_fit(name: str, tensor: Tensor, dtype: dtypes.DType, shape: Shape) -> None:
     if dtypes.canonical(tensor.dtype) != dtype.name:
-        message = f"{quote(node.id)} is {dtype.name}, and the value is {quote(tensor.dtype)}."
+        message = f"{quote(name)} is {dtype.name}, and the value is {quote(tensor.dtype)}."
         raise Fault("dtype-mismatch", message, "dtype")
     if tensor.detached is None:
         given_elements(tensor, {})
-    shape = node.output().shape
-    if not node.traits.constant and not compatible(shape, tensor.shape):
-        message = f"{quote(node.id)} has the shape {shape}, and the value has {tensor.shape}."
+    if not compatible(shape, tensor.shape):
+        message = f"{quote(name)} has the shape {shape}, and the value has {tensor.shape}."
         raise Fault("shape-mismatch", message)
 
 
-def _leave_signatures(rewriter: Rewriter, node: Node) -> None:
+def leave_signatures(rewriter: Rewriter, node: Node) -> None:
+    """Remove the node from the inputs of each signature."""
     for entry in [user.entry for user in node.consumers if isinstance(user, Anchor)]:
         if entry and entry.side == "inputs":
             if entry.part:

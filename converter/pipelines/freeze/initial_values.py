@@ -8,6 +8,8 @@ from graphdef_ir.converter.findings import quote
 from graphdef_ir.converter.ir.graph import Graph
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.order import reachable
+from graphdef_ir.converter.ir.values import dtypes
+from graphdef_ir.converter.passes.interface.set_value import fitted_value
 from graphdef_ir.converter.pipelines.freeze.checkpoint_values import CheckpointValues, Slice
 from graphdef_ir.converter.pipelines.freeze.handles import (
     Resource,
@@ -30,6 +32,8 @@ from graphdef_ir.converter.pipelines.freeze.load_steps import (
 )
 from graphdef_ir.converter.pipelines.freeze.variables import declared_dtype, declared_shape
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
+from graphdef_ir.schemas.freezing import SetValue
+from graphdef_ir.schemas.values import AttrValue, Tensor
 
 _AVERAGE = "ExponentialMovingAverage"
 
@@ -46,6 +50,15 @@ class InitialValues:
         self._needed_by: dict[Node, frozenset[Resource]] = {}
         self._inserts: dict[Node, list[list[Value]]] = {}
         self._skips_init = False
+        self._given: dict[Resource, Tensor] = {}
+
+    def give(self, handle: Node, edit: SetValue) -> None:
+        """Apply a `set_value` to a variable, in place of what loading would give it."""
+        if (dtype := dtypes.BY_NAME.get(declared_dtype(handle))) is None:
+            raise refusal(handle, f"No constant can have the dtype of {quote(handle.id)}.")
+        tensor = fitted_value(edit, handle.id, dtype, declared_shape(handle))
+        self._given[resource_of(handle)] = tensor
+        self._rewriter.note(f"Is now a constant of {dtype.name} {tensor.shape}.", handle)
 
     def fill_variables(self, handles: list[Node]) -> None:
         """Turn each handle into a constant, or an Identity of what its initialiser computes."""
@@ -61,6 +74,9 @@ class InitialValues:
 
     def _fill_variable(self, handle: Node) -> None:
         resource = resource_of(handle)
+        if given := self._given.get(resource):
+            handle.become("Const", (), {"value": AttrValue(tensor=given)})
+            return
         twin = self._filled.setdefault((handle.graph, resource), handle)
         source = twin.output()
         if twin is handle or twin.is_erased or twin.control_inputs or handle.control_inputs:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from graphdef_ir.converter.analysis.interface import evident_outputs, settings_among
 from graphdef_ir.converter.findings import Place, counted, quote
+from graphdef_ir.converter.ir.graph import Graph
 from graphdef_ir.converter.ir.names import NameMaker
 from graphdef_ir.converter.ir.node import Node
 from graphdef_ir.converter.ir.ops.edges import with_port
@@ -55,6 +56,7 @@ from graphdef_ir.converter.pipelines.freeze.writes import (
     refuse_strangers,
     refuse_writes,
 )
+from graphdef_ir.converter.pipelines.training.inference import TrainingMode
 from graphdef_ir.converter.rewrite.dead_code import erase_unreachable, erase_unused_functions
 from graphdef_ir.converter.rewrite.inliner.inliner import Inliner
 from graphdef_ir.converter.rewrite.inliner.shared_sequences import rejoining_copies
@@ -63,14 +65,14 @@ from graphdef_ir.converter.rewrite.rewriter import Rewriter, refusing_at
 from graphdef_ir.converter.rewrite.runner import run_pass
 from graphdef_ir.schemas.changes import Change
 from graphdef_ir.schemas.edits import Edit, Extract, ReplaceUses, SetName, Sort
-from graphdef_ir.schemas.freezing import RemoveDeadBranches, SetValue
+from graphdef_ir.schemas.freezing import Inference, RemoveDeadBranches, SetValue
 from graphdef_ir.schemas.frozen import Taken
 from graphdef_ir.schemas.options import Kind
 from graphdef_ir.schemas.simplifying import RemoveDeadNodes, Unfuse
 
 _ADVICE = (
-    "If it is for training, give the flag that chooses it a value with `set_value`. "
-    "`drop_writes` drops a write whose result nothing reads."
+    "If it is for training, give the flag that chooses it a value with `set_value`, or else use "
+    "`inference`. `drop_writes` drops a write whose result nothing reads."
 )
 
 
@@ -136,20 +138,27 @@ class _Freezer:
         self._module, self._graph = self._rewriter.module, self._rewriter.graph()
         self._frozen = 0
         self._kept_calls: dict[Node, str] = {}
+        self._training = TrainingMode(self._rewriter)
+        self._is_inference = any(isinstance(edit, Inference) for edit in self._edits.values())
+        self._edits = {i: e for i, e in self._edits.items() if not isinstance(e, Inference)}
         self.passes = [
             self._choose_ends,
             self._leave_meta_graph,
             self._strip_placement,
             self._edit_early,
             self._set_loading_aside,
+            self._find_training_before_cut,
             self._cut,
             self._inline_calls,
+            self._find_training,
             self._cut_inside_calls,
             self._take_defaults,
             self._remove_branches,
             self._freeze_flags,
             self._inline_again,
+            self._find_training,
             self._freeze_state,
+            self._report_training,
             self._refuse_what_is_left,
             self._list_inputs,
             self._edit_late,
@@ -196,6 +205,9 @@ class _Freezer:
                 cuts = [e for e in self._ends.inputs if self._settable(e) is not node]
                 self._ends = replace(self._ends, inputs=cuts)
                 apply_listed(self._rewriter, index, replace(edit, node=with_port(node.id)))
+            elif isinstance(edit, SetValue) and (node := self._variable(edit.node)):
+                with refusing_at(Place(f"/edits/{index}")):
+                    self._initial.give(node, edit)
             elif isinstance(edit, ReplaceUses) and edit.function is None:
                 if not all(map(self._is_at_hand, (edit.from_, edit.to))):
                     continue
@@ -210,6 +222,10 @@ class _Freezer:
         traits = node and node.traits
         is_settable = traits and (traits.input or traits.optional_input or traits.constant)
         return node if is_settable else None
+
+    def _variable(self, name: str) -> Node | None:
+        node = self._find(name)
+        return node if node and node.traits.variable else None
 
     def _is_at_hand(self, edge: str) -> bool:
         """Whether the edge names its tensor already. A key does once its node is renamed."""
@@ -228,6 +244,19 @@ class _Freezer:
             apply_edit(self._rewriter, RemoveDeadBranches())
         self._loading.copy_aside()
         self._host_resources = HostResources(self._graph)
+
+    def _find_training_before_cut(self) -> None:
+        """The outputs seldom need a batch norm's update ops, so the cut erases those."""
+        self._find_training([self._graph])
+
+    def _find_training(self, graphs: list[Graph] | None = None) -> None:
+        look = self._training.turn_off if self._is_inference else self._training.watch
+        look(graphs or self._module.graphs)
+
+    def _report_training(self) -> None:
+        if self._is_inference:
+            self._training.finish()
+        self._model.warnings += filter(None, [self._training.warning()])
 
     def _cut(self) -> None:
         if self.chosen is None:

@@ -49,6 +49,7 @@ def freeze_signatures(
         found, taken = freeze(part, ends, edits, rules, kind="saved_model", leave=left, **how)
         changes += [replace(c, message=f"In {quote(name)}: {c.message}") for c in found]
         takens.append(taken)
+        model.warnings += part.warnings
         late = {index: edit for index, edit in late.items() if index in left}
     model.sources.require_weights_used()
     with refusing_at(Place()):
