@@ -18,6 +18,7 @@ from graphdef_ir.schemas.options import (
     Source,
     ToleranceOptions,
     WriteOptions,
+    running,
     writing,
 )
 
@@ -118,7 +119,7 @@ class FreezeOptions(ToleranceOptions, EditOptions):
         ),
     ] = False
     verify: Annotated[
-        bool, About("Run the source and the result, and write nothing if they differ.")
+        bool, running("Run the source and the result, and write nothing if they differ.")
     ] = False
     checkpoint: Annotated[Source, CHECKPOINT] = None
     drop_writes: Annotated[

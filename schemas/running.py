@@ -71,6 +71,8 @@ class FirstDifference(Record, kw_only=True):
     """Its name in the second model."""
     op: str
     """The op that gives it in the first model."""
+    inputs_agree: bool
+    """False if the second model lacks one of its inputs, so that the cause may lie just before."""
     difference: Difference
     """How far it lies apart."""
 

@@ -70,7 +70,7 @@ def validated(options: Callable[..., Declared], given: Mapping[str, Any]) -> Dec
     return built
 
 
-def require_switch(options: Options, switch: str, *groups: type[Options]) -> None:
+def require_switch(options: Options, switch: str, *groups: Any) -> None:
     """Refuse an option of `groups` that would do nothing, since `switch` is off."""
     always = {option.name for option in declared(SourceOptions)}
     for option in (option for group in groups for option in declared(group)):

@@ -48,7 +48,7 @@ def stays_in_memory(node: Node) -> bool:
         given = node.attrs[name].string if name in node.attrs else None
         return name not in node.attrs or bool(re.fullmatch(harmless, given or "", re.DOTALL))
     if node.op.startswith("Inplace"):  # It could overwrite the path that another op reads.
-        return node.attr("T") != "string"
+        return bool(node.attr("T") != "string")
     return op_stays_in_memory(node.op)
 
 

@@ -1,7 +1,7 @@
 """Finds the first tensor of two models that differs although its inputs agree."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable
 from functools import cache
 
@@ -14,6 +14,8 @@ from graphdef_ir.schemas.running import Difference, FirstDifference
 
 # The numbers of calls change from one export to the next.
 _NOISE = re.compile(r"(^|(?<=/))(Stateful)?PartitionedCall(_\d+)?/|:0$")
+# Keras numbers its layers on from those of the last model that the process built.
+_COUNTER = re.compile(r"_(\d{1,9})(?=/|$)")
 _LINEAR = re.compile(r"Conv|Depthwise|MatMul|Gemm|BiasAdd|Add|Sub|Mul|Identity")
 
 
@@ -40,7 +42,7 @@ def first_difference(
         if same_format:
             return measure(x, y)
         # ONNX keeps the channels of an image first, and may lay other tensors out in its own way.
-        layouts = [y, np.moveaxis(y, 1, -1)] if y.ndim > 2 else [y]
+        layouts = [y, np.moveaxis(y, 1, -1), np.moveaxis(y, -1, 1)] if y.ndim > 2 else [y]
         found = [measure(x, one) for one in layouts if (x.dtype, x.shape) == (one.dtype, one.shape)]
         return min(found, key=lambda one: one.absolute or 0, default=None)
 
@@ -51,9 +53,21 @@ def first_difference(
     on_the_way = reachable(ends, suspects)
     for name in (name for name in a.steps if name in on_the_way):
         if (found := difference(name)) and found.verdict != "same":
-            before, after = (_NOISE.sub("", one) for one in (name, twins[name]))
+            twin = (
+                twins[name]
+                if a.steps[name].op == "Identity"
+                else _behind_identities(b, twins[name])
+            )
+            before, after = (_NOISE.sub("", one) for one in (name, twin))
+            unseen = [
+                one for one in a.steps[name].inputs if one in a.values and not difference(one)
+            ]
             return FirstDifference(
-                before=before, after=after, op=a.steps[name].op, difference=found
+                before=before,
+                after=after,
+                op=a.steps[name].op,
+                inputs_agree=not unseen,
+                difference=found,
             )
     return None
 
@@ -61,7 +75,13 @@ def first_difference(
 def _pair(a: Trace, b: Trace, ends: dict[str, str]) -> dict[str, str]:
     """Pair the inputs of paired tensors that have one op. Where the ops differ, go on by names."""
     ours, theirs, twins = _landmarks(a), _landmarks(b), {**ends}
-    named = {ours[short]: theirs[short] for short in ours if short in theirs}
+    named: dict[str, str] = {}
+    for stem, names in ours.items():
+        if len(names) == len(others := theirs.get(stem, [])):
+            named.update(zip(names, others, strict=True))
+        else:
+            exact = {_NOISE.sub("", other): other for other in others}
+            named |= {n: exact[short] for n in names if (short := _NOISE.sub("", n)) in exact}
     for name in reversed(a.steps):
         if (twin := twins.get(name) or named.get(name)) is None:
             continue
@@ -75,8 +95,8 @@ def _pair(a: Trace, b: Trace, ends: dict[str, str]) -> dict[str, str]:
     return twins
 
 
-def _landmarks(trace: Trace) -> dict[str, str]:
-    """Return the tensors that keep their meaning with their name, by that name without noise.
+def _landmarks(trace: Trace) -> dict[str, list[str]]:
+    """Return the tensors that keep their meaning with their name, by that name without counters.
 
     Weights and linear ops do not, since simplifying folds a batch norm into those before it.
     """
@@ -84,13 +104,18 @@ def _landmarks(trace: Trace) -> dict[str, str]:
     for name, step in trace.steps.items():
         if weights.issuperset(step.inputs) and not step.op.startswith("Placeholder"):
             weights.add(name)
-    shorts = {
-        name: _NOISE.sub("", name)
-        for name, step in trace.steps.items()
-        if name not in weights and not _LINEAR.match(step.op)
-    }
-    counts = Counter(shorts.values())
-    return {short: name for name, short in shorts.items() if counts[short] == 1}
+    groups = defaultdict(list)
+    for name, step in trace.steps.items():
+        if name not in weights and not _LINEAR.match(step.op):
+            groups[_COUNTER.sub("", _NOISE.sub("", name))].append(name)
+    return {stem: sorted(names, key=_counters) for stem, names in groups.items()}
+
+
+def _counters(name: str) -> list[int]:
+    return [
+        int(step[1]) if (step := _COUNTER.search(part)) else 0
+        for part in _NOISE.sub("", name).split("/")
+    ]
 
 
 def _behind_identities(trace: Trace, name: str) -> str:

@@ -38,7 +38,7 @@ def test_the_command_compares_a_source_with_what_was_made_of_it(models, tmp_path
     assert "same" in run(f"diff {models}/base {tmp_path / name} --run --tags serve").output
     printed = run(f"diff {models}/epsilon {tmp_path / name} --run", status=1).output
     assert "TensorFlow" in printed and ("ONNX Runtime" in printed) == name.endswith("onnx")
-    assert printed.partition("inputs agree")[2].split()[0].startswith("norm/")
+    assert printed.partition("First tensor")[2].splitlines()[1].split()[0].startswith("norm/")
     run(f"diff {models}/epsilon {tmp_path / name} --run --rtol 0.5 --atol 1")
 
 
@@ -48,6 +48,26 @@ def test_layers_with_other_names_are_paired_by_their_places():
 
     first = g.diff_models(model("act", 0.1), model("act_7", 0.2), run=True).run.first_difference
     assert (first.before, first.after, first.op) == ("act", "act_7", "LeakyRelu")
+
+
+@pytest.mark.parametrize("encoding", ["binary", "onnx"])
+def test_the_layer_is_found_though_batch_norms_are_folded_and_layers_renumbered(encoding):
+    def model(start, epsilons):
+        def function(x):
+            for number, epsilon in enumerate(epsilons, start):
+                with tf.name_scope(f"block_{number}"):
+                    x = tf.nn.conv2d(x, W[None, None], 1, "SAME")
+                    x = tf.tanh(tf.nn.batch_normalization(x, W[0], W[1] ** 2, W[2], None, epsilon))
+            return x
+
+        return graph_of(function, x=(tf.float32, [1, 4, 5, 3]))
+
+    folded = g.freeze_model(model(0, [0.1, 0.1, 0.1]), simplify=True, encoding=encoding)
+    first = g.diff_models(model(3, [0.1, 0.5, 0.1]), folded, run=True).run.first_difference
+    assert first.before.startswith("block_4/batchnorm") and first.after.startswith("block_1/")
+    assert not first.inputs_agree
+    first = g.diff_models(folded, model(3, [0.1, 0.5, 0.1]), run=True).run.first_difference
+    assert first.before.startswith("block_1/")
 
 
 def test_a_difference_that_heals_is_not_blamed():
