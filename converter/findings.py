@@ -4,8 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Literal, NamedTuple
 
-from rapidfuzz import fuzz, process
-
 from graphdef_ir.converter.errors import Fault, InvalidError, Near
 from graphdef_ir.schemas.diagnostics import Diagnostic
 from graphdef_ir.schemas.graph import Member, Result
@@ -30,6 +28,8 @@ def shorten(text: str) -> str:
 
 def suggest(word: str, known: Iterable[str], limit: int = 1) -> str:
     """A sentence that offers the nearest of `known`, with a space before it, or nothing."""
+    from rapidfuzz import fuzz, process  # Slow to load, and only a mistake needs it.
+
     matches = process.extract(
         word[:_MAX_QUOTED],
         list(known),

@@ -1,5 +1,7 @@
 """The `graphdef-ir` command. Subcommands import what is heavy only when they run."""
 
+import atexit
+import gc
 import os
 from typing import Annotated
 
@@ -76,6 +78,11 @@ def _describe(
     # Users set this for old generated code. Protobuf's Python classes are slow, and change the
     # bits of a NaN. Nothing has imported protobuf yet.
     os.environ.pop("PROTOCOL_BUFFERS_PYTHON_IMPLEMENTATION", None)
+    if context.invoked_subcommand != "serve":
+        # The work makes millions of objects and next to no cycles: collecting would only cost.
+        # At its exit, Python collects all that is not frozen.
+        gc.disable()
+        atexit.register(gc.freeze)
     context.obj = Limits(max_nodes=max_nodes, max_nesting=max_nesting, max_unpacked=max_unpacked)
 
 

@@ -1,23 +1,27 @@
-"""Reads what a subcommand's arguments name, and writes its result to `-o`."""
+"""Reads what a subcommand's arguments name, and writes its result to `-o`.
+
+Writing loads every target, so it is imported only by the methods that need it.
+"""
 
 import contextlib
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from graphdef_ir.app.cli import terminal
 from graphdef_ir.app.cli.terminal import TROUBLE, Trouble, reporting, working
 from graphdef_ir.converter.api import UnreadableError
-from graphdef_ir.converter.api.results import Edited, Export, written_of
-from graphdef_ir.converter.api.running import read_npy
 from graphdef_ir.converter.api.text import decode_text, is_document, parse_json
 from graphdef_ir.converter.model.reading import Source, read
 from graphdef_ir.converter.model.tags import require_serving
-from graphdef_ir.converter.output import losses, saving, suffixes
+from graphdef_ir.converter.output import losses
 from graphdef_ir.converter.output.guard import Guard, Loss
 from graphdef_ir.converter.output.streams import STREAM
 from graphdef_ir.schemas.options import FORM_OPTIONS, Encoding, Limits
+
+if TYPE_CHECKING:
+    from graphdef_ir import Edited, Export
 
 
 class Files:
@@ -99,12 +103,16 @@ class Files:
         key, _, path = entry.partition("=")
         if not path.lower().endswith(".npy"):
             return entry
+        from graphdef_ir.converter.api.running import read_npy
+
         with reporting(source=path):
             self.guard.protect(path)
             return key.strip(), read_npy(Path(path).read_bytes())
 
     def form(self, given: dict[str, Any]) -> dict[str, Any]:
         """Return the kind and the encoding, from the flags or else from the output's suffix."""
+        from graphdef_ir.converter.output import suffixes
+
         output = self.guard.output
         by_suffix = {"kind": suffixes.kind_of(output), "encoding": suffixes.encoding_of(output)}
         return {name: given.get(name, value) for name, value in by_suffix.items()}
@@ -114,6 +122,8 @@ class Files:
         given: dict[str, Any],
     ) -> bool:
         """Whether a changed model is written as a document. Without a suffix, the input decides."""
+        from graphdef_ir.converter.output import suffixes
+
         if given.keys() & FORM_OPTIONS or self.guard.output.endswith("/"):
             return False
         by_suffix = suffixes.encoding_of(self.guard.output)
@@ -121,7 +131,10 @@ class Files:
             return self._encodings[:1] == [None] and "weights" not in given
         return by_suffix == "json"
 
-    def save(self, result: Export | Edited, **form: Any) -> None:
+    def save(self, result: "Export | Edited", **form: Any) -> None:
+        from graphdef_ir.converter.api.results import written_of
+        from graphdef_ir.converter.output import saving
+
         with working("Exporting"):
             written = written_of(result, **form)
         terminal.print_findings(written.findings, written.renames)
@@ -131,5 +144,7 @@ class Files:
         terminal.print_quantized(written.quantized)
 
     def save_bytes(self, data: bytes, what: str) -> None:
+        from graphdef_ir.converter.output import saving
+
         with reporting():
             saving.save_bytes(data, self.guard, what)

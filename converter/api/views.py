@@ -1,7 +1,9 @@
-"""The library's functions that describe a model and change nothing."""
+"""The library's functions that describe a model and change nothing.
+
+Drawing and comparing are slow to load, so they are imported when they are used.
+"""
 
 from graphdef_ir.converter.api.options import require_switch, takes
-from graphdef_ir.converter.api.running import diff_by_running
 from graphdef_ir.converter.api.tensors import with_values
 from graphdef_ir.converter.ir.values.elements import Array
 from graphdef_ir.converter.model.model import Model
@@ -9,9 +11,6 @@ from graphdef_ir.converter.model.reading import Source, read
 from graphdef_ir.converter.pipelines.option_values import pairs, parse_shape
 from graphdef_ir.converter.serde.documents.sharing import unshared
 from graphdef_ir.converter.serde.numpy_files import npy_of, npz_of
-from graphdef_ir.converter.views.diff.documents import diff
-from graphdef_ir.converter.views.diff.state import Side
-from graphdef_ir.converter.views.draw.picture import draw
 from graphdef_ir.converter.views.inspect.summary import inspect
 from graphdef_ir.converter.views.shapes import shapes_of_model
 from graphdef_ir.converter.views.variables import describe_variables, variable_arrays
@@ -56,8 +55,13 @@ def diff_models(before: Source, options: DiffOptions) -> Diff:
     `not_compared` says so if one comes without its files. With `run`, compare their numbers
     instead; either may then be an .onnx file.
     """
+    from graphdef_ir.converter.views.diff.documents import diff
+    from graphdef_ir.converter.views.diff.state import Side
+
     require_switch(options, "run", ToleranceOptions, FeedOptions)
     if options.run:
+        from graphdef_ir.converter.api.running import diff_by_running
+
         return diff_by_running(before, options)
     old, new = (read(one, options.limits, tags=options.tags) for one in (before, options.after))
     return diff(Side.of(old), Side.of(new), verbose=options.verbose)
@@ -69,6 +73,8 @@ diff_documents = diff_models
 @takes(DrawOptions)
 def draw_document(document: Source, options: DrawOptions) -> str:
     """Draw the graph or a function as SVG, however broken it is, with its scopes folded."""
+    from graphdef_ir.converter.views.draw.picture import draw
+
     model = read(document, options.limits, tags=options.tags)
     return draw(model, options.function, [*options.expand])
 

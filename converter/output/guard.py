@@ -13,7 +13,7 @@ from graphdef_ir.converter.output import layout, losses, streams
 from graphdef_ir.converter.output.hiding import hidden_model
 from graphdef_ir.converter.output.streams import STREAM
 from graphdef_ir.converter.protos.sources import OpenModel, open_model
-from graphdef_ir.converter.targets.tensorflow.saved_model import GRAPH_FILES
+from graphdef_ir.converter.targets.tensorflow.contents import GRAPH_FILES
 from graphdef_ir.schemas.options import Limits
 
 Loss = Callable[[bytes, bytes, Limits], str | None]

@@ -9,7 +9,7 @@ from graphdef_ir.converter.errors import GraphDefError
 from graphdef_ir.converter.protos.sources import OpenModel, open_model
 from graphdef_ir.converter.protos.tfjs import read_model_json
 from graphdef_ir.converter.serde.checkpoints.opening import checkpoint_paths
-from graphdef_ir.converter.targets.tensorflow.saved_model import FINGERPRINT, GRAPH_FILES, PARTS
+from graphdef_ir.converter.targets.tensorflow.contents import FINGERPRINT, GRAPH_FILES, PARTS
 from graphdef_ir.schemas.options import Limits
 
 _CHECKPOINT_FILE = re.compile(r"(.*)\.(index|meta|data-\d+-of-\d+)", re.S)

@@ -92,7 +92,7 @@ __all__ = [
     "run_model",
 ]
 
-# Searched on first use, so that `graphdef-ir --help` loads neither numpy nor protobuf.
+# Searched on first use, the lightest first, so that a program loads little that it does not need.
 _MODULES = (
     "schemas.options",
     "schemas.diagnostics",
@@ -104,9 +104,9 @@ _MODULES = (
     "schemas.variables",
     "converter.api",
     "converter.api.text",
+    "converter.api.views",
     "converter.api.results",
     "converter.api.conversions",
-    "converter.api.views",
     "converter.api.editing",
     "converter.api.running",
 )

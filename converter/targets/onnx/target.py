@@ -1,4 +1,4 @@
-"""The target `onnx`. It imports the package `onnx` only when a model is written."""
+"""The target `onnx`. It imports the package `onnx` and the freezer only when it is used."""
 
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 from graphdef_ir.converter.errors import Fault, InvalidError
 from graphdef_ir.converter.findings import Place
 from graphdef_ir.converter.ir.traits import VARIABLE_OPS
-from graphdef_ir.converter.pipelines.freeze.pipeline import freeze
 from graphdef_ir.converter.pipelines.freeze.rules import FreezeRules
 from graphdef_ir.converter.targets.target import Job, Product, Target
 from graphdef_ir.schemas.edits import Extract
@@ -29,6 +28,7 @@ class Onnx(Target["Conversion"]):
     def legalize(self, job: Job) -> "Conversion":
         if find_spec("onnx") is None:
             raise InvalidError.of("missing-extra", _INSTALL)
+        from graphdef_ir.converter.pipelines.freeze.pipeline import freeze
         from graphdef_ir.converter.targets.onnx.conversion import Conversion
 
         if _needs_freezing(job):

@@ -1,13 +1,11 @@
 """The files of a SavedModel's folder, and whether its variables and assets fit its graph."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
 from graphdef_ir.converter.errors import InvalidError, OutputError, UnreadableError
 from graphdef_ir.converter.findings import Place, quote
-from graphdef_ir.converter.ir.traits import VARIABLE_OPS
 from graphdef_ir.converter.model.sources import Sources
 from graphdef_ir.converter.pipelines.freeze.checkpoint_values import CheckpointValues
 from graphdef_ir.converter.pipelines.freeze.handles import mark_handles, resource_of
@@ -29,15 +27,17 @@ from graphdef_ir.converter.serde.checkpoints.writer import (
 from graphdef_ir.converter.serde.containers.assets import declared_assets
 from graphdef_ir.converter.serde.exporting.message import MAX_MESSAGE_BYTES
 from graphdef_ir.converter.serde.importing.document import import_document
-from graphdef_ir.converter.serde.index.symbol_table import bodies
 from graphdef_ir.converter.serde.to_core import to_core
 from graphdef_ir.converter.targets.target import Copied, File, Folder, Streamed, not_empty
+from graphdef_ir.converter.targets.tensorflow.contents import (
+    FINGERPRINT,
+    GRAPH_FILES,
+    PARTS,
+    count_variables,
+)
 from graphdef_ir.schemas.document import Document
 from graphdef_ir.schemas.options import Encoding, Limits
 
-GRAPH_FILES = {"binary": "saved_model.pb", "text": "saved_model.pbtxt"}
-PARTS = ("variables", "assets", "assets.extra", "debug", "keras_metadata.pb", "tfhub_module.pb")
-FINGERPRINT = "fingerprint.pb"
 _DEBUG_INFO = "debug/saved_model_debug_info.pb"
 _VARIABLES = "variables/variables"
 _CHECKPOINT_FILE = re.compile(rf"{_VARIABLES}(\.index|\.data-\d+-of-\d+)")
@@ -164,16 +164,6 @@ class SavedModelFolder:
                 message = "The folder would have no variables/, which the graph restores from."
                 raise InvalidError.of("no-checkpoint", f"{message} {_CURE}")
             _require_restorable(document, checkpoint)
-
-
-def count_variables(document: Document) -> Counter[str]:
-    """Count the variables of each dtype and shape."""
-    return Counter(
-        repr([node.attrs.get(key) for key in ("dtype", "shape")])
-        for body, _ in bodies(document)
-        for node in body.nodes
-        if node.op in VARIABLE_OPS
-    )
 
 
 def _meta_graphs(saved_model: bytes, limits: Limits) -> Iterator[Document]:
