@@ -11,6 +11,7 @@ import typer
 
 import graphdef_ir
 from graphdef_ir.app.cli import summary
+from graphdef_ir.app.cli.progress import showing_progress
 from graphdef_ir.converter.api import printable, printable_json
 from graphdef_ir.converter.output import streams
 
@@ -32,7 +33,7 @@ def working(task: str, *, invalid: int = FOUND, source: str = "") -> Iterator[No
     """As `reporting`, and shows `task` on a terminal meanwhile."""
     # A conversion makes millions of objects and next to no cycles: collecting would only cost.
     gc.disable()
-    with reporting(invalid=invalid, source=source), _spinner(task):
+    with reporting(invalid=invalid, source=source), showing_progress(task):
         yield
 
 
@@ -154,17 +155,3 @@ def print_json_text(data: bytes) -> None:
 
 def where(function: str | None, node: str | None) -> str:
     return " ".join(filter(None, [function and f"{function}()", node]))
-
-
-def _spinner(task: str) -> contextlib.AbstractContextManager[object]:
-    if not streams.is_terminal(sys.stderr):
-        return contextlib.nullcontext()
-    from rich.console import Console
-    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
-
-    columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
-    progress = Progress(
-        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
-    )
-    progress.add_task(printable(task), total=None)
-    return progress

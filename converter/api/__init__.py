@@ -5,6 +5,7 @@ This module is light enough for `graphdef-ir --help`. Those beside it load numpy
 
 from graphdef_ir.converter.errors import GraphDefError, InvalidError, TooLargeError, UnreadableError
 from graphdef_ir.converter.printable import printable, printable_json
+from graphdef_ir.converter.progress import watching_steps
 
 __all__ = [
     "GraphDefError",
@@ -13,4 +14,5 @@ __all__ = [
     "UnreadableError",
     "printable",
     "printable_json",
+    "watching_steps",
 ]
