@@ -1,7 +1,7 @@
 """What `inspect` says of a model."""
 
 from graphdef_ir.schemas.base import Record, always_written
-from graphdef_ir.schemas.containers import Signature
+from graphdef_ir.schemas.containers import Signature, TensorInfo
 from graphdef_ir.schemas.document import Versions
 from graphdef_ir.schemas.options import Encoding, Kind
 from graphdef_ir.schemas.values import DType, Shape
@@ -37,6 +37,19 @@ class LikelyOutput(Record, kw_only=True):
     """False where a signature or a result names the tensor."""
     reason: str
     """Why it is listed."""
+
+
+class TracedFunction(Record, kw_only=True):
+    """One trace of a SavedModel's `tf.function`. `signature` may name it."""
+
+    function: str
+    """The id of the function that holds the trace."""
+    inputs: dict[str, TensorInfo]
+    """The dtype and shape of each input, by key. A part of a sparse or ragged tensor has neither."""
+    outputs: dict[str, TensorInfo]
+    """The same for each output."""
+    arguments: dict[str, str]
+    """The Python values that it was traced for, such as `False` for `training`."""
 
 
 class Totals(Record, kw_only=True):
@@ -93,6 +106,8 @@ class Inspection(Record, kw_only=True):
     """The tags of a meta graph."""
     signatures: dict[str, Signature]
     """The signatures of a meta graph, by key."""
+    traced_functions: dict[str, TracedFunction] = {}
+    """The functions of a SavedModel that has no signature, by their paths of attributes."""
     inputs: list[ModelInput]
     """The inputs of the graph, or of a lone function. Those that loaders feed are left out."""
     likely_outputs: list[LikelyOutput]

@@ -119,11 +119,30 @@ def _print_interface(found: "Inspection") -> None:
             for name, info in infos.items()
         ]
         print_table(rows if not key.startswith("__saved_model_") else [], title=f"Signature {key}")
+    _print_traced_functions(found)
     inputs = ((i.value, i.dtype or "?", i.shape, "optional" * i.optional) for i in found.inputs)
     print_table(inputs, title="Inputs")
     guessed = any(output.guess for output in found.likely_outputs)
     outputs = ((o.value, o.dtype or "?", o.shape, o.op, o.reason) for o in found.likely_outputs)
     print_table(outputs, title="Likely outputs (guesses)" if guessed else "Outputs")
+
+
+def _print_traced_functions(found: "Inspection") -> None:
+    """The model's own come in full, and those of its parts, such as layers, by name."""
+    names = [*found.traced_functions]
+    own = [name for name in names if "." not in name.partition(".trace_")[0]] or names
+    for name in own:
+        traced = found.traced_functions[name]
+        rows = [
+            (side, key, info.dtype or "", "" if info.shape is None else info.shape)
+            for side, infos in (("input", traced.inputs), ("output", traced.outputs))
+            for key, info in infos.items()
+        ]
+        fixed = [(f"traced for {key}={value}",) for key, value in traced.arguments.items()]
+        print_table([*rows, *fixed], title=f"Function {name}")
+    others = sorted({*names} - {*own})
+    more = [(f"… {len(others) - _MAX_OPS} more",)] if len(others) > _MAX_OPS else []
+    print_table([*zip(others[:_MAX_OPS]), *more], title="Other functions")
 
 
 def _print_figures(found: "Inspection") -> None:

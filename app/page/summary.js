@@ -34,6 +34,7 @@ export function showSummary(model, go) {
       element("div.row.fact", label, element("span", value)),
     ),
     listing("Signatures", Object.entries(summary.signatures), signature, 3),
+    listing("Traced functions", Object.entries(summary.traced_functions ?? {}), signature, 3),
     listing("Inputs", summary.inputs, (input) => tensorRow(input, input.optional && "optional"), 5),
     listing(
       isGuessed ? "Likely outputs (guessed)" : "Outputs",

@@ -1,6 +1,7 @@
 """Whether TensorFlow can run a node on a device."""
 
 import json
+import re
 from functools import cache
 from importlib import resources
 
@@ -10,11 +11,19 @@ from graphdef_ir.converter.ir.families import is_channels_first
 from graphdef_ir.converter.ir.graph import Function, Graph
 from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.node import Node
+from graphdef_ir.converter.ir.ops.definitions import bundled_ops
 
 # The dtypes that it allows for each attr.
 _Kernel = dict[str, list[str]]
 # The types of device whose kernels are all known. Any type also has those of `DEFAULT`.
 _KNOWN = ("CPU", "GPU")
+# These run with no kernel in the table. TensorFlow rewrites AccumulateNV2, and chooses oneDNN's
+# kernels by a label. The others are for XLA, a TPU or DTensor.
+_RUN_OTHERWISE = re.compile(
+    "AccumulateNV2|Mkl|Xla|Mlir|Segment.*V2|Conv2DBackprop.*V2|DTensor|CopyToMesh|Relayout"
+    "|TPU|Tpu|Infeed|Outfeed|Prelinearize|DedupData|CooTensor|Minibatch|GlobalCore|GlobalIterId"
+    "|AllToAll|CollectivePermute|CrossReplicaSum|KthOrderStatistic|Unique|WorkerHeartbeat"
+)
 
 
 class Kernels:
@@ -62,6 +71,11 @@ def has_kernel(node: Node, kind: str) -> bool | None:
         return None if kind == "CPU" and is_channels_first(node) else True
     # What has a kernel nowhere is meant for XLA or for another build.
     return False if kind in _KNOWN and fits(*_KNOWN) else None
+
+
+def runs_nowhere(op: str) -> bool:
+    """Whether TensorFlow defines the op, but has no means to run it with any dtype."""
+    return op not in _table() and op in bundled_ops() and not _RUN_OTHERWISE.search(op)
 
 
 def _fits(node: Node, kernel: _Kernel) -> bool:

@@ -56,7 +56,8 @@ def read(
         source.sources = source.sources.copy()
     found = source if isinstance(source, Model) else _open(source, limits)
     if isinstance(found, OpenModel):
-        parsed = read_model(found, kind, encoding, limits)
+        parsed = read_model(found, kind, encoding, limits, tags)
+        tags = None if parsed.is_logged else tags
         has_choice = parsed.kind == "saved_model" and len(parsed.message.meta_graphs) > 1
         if for_serving and has_choice and tags is None:
             tags = serving_tags(parsed.message.meta_graphs)

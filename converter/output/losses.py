@@ -1,6 +1,7 @@
 """The rules for overwriting an input. Each returns why that would lose data, or None."""
 
 from graphdef_ir.converter.findings import counted
+from graphdef_ir.converter.protos.events import is_event_file
 from graphdef_ir.converter.protos.reading import read_model
 from graphdef_ir.converter.serde.documents.detecting import is_document
 from graphdef_ir.converter.serde.documents.loading import load_private
@@ -13,10 +14,13 @@ from graphdef_ir.schemas.options import Kind, Limits
 
 # Each has a slot for all that those before it hold.
 _KINDS: list[Kind] = ["function_def", "function_library", "graph_def", "meta_graph", "saved_model"]
+_OF_LOG = "it is an event file, and the result only a graph"
 
 
 def of_original(old: bytes, new: bytes, limits: Limits) -> str | None:
     """`new` was made of `old`, so a node that it lacks was removed on purpose."""
+    if is_event_file(old):
+        return _OF_LOG
     if is_document(old) and not is_document(new):
         return "a model has no slot for a document's ids and metadata"
     return _of_container(_outline(old, limits), _outline(new, limits))
@@ -24,6 +28,8 @@ def of_original(old: bytes, new: bytes, limits: Limits) -> str | None:
 
 def of_weights(old: bytes, new: bytes, limits: Limits) -> str | None:
     """`old` only supplied tensors and variables, so `new` must show that it took them."""
+    if is_event_file(old):
+        return _OF_LOG
     if is_document(new):
         return "the result is a document"
     before, after = _outline(old, limits), _outline(new, limits)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from google.protobuf import text_format
 
 from graphdef_ir.converter.errors import UnreadableError
+from graphdef_ir.converter.protos.events import holds_graph
 from graphdef_ir.converter.protos.files import Files, Listing
 from graphdef_ir.converter.protos.foreign import as_pointer
 from graphdef_ir.converter.protos.messages import message_class
@@ -19,6 +20,7 @@ STATE = "checkpoint"
 """The file in which a saver notes its latest checkpoint."""
 
 _NO_GRAPHS = ("fingerprint.pb", "keras_metadata.pb", "saved_model_debug_info.pb")
+_LOG = "tfevents"  # TensorBoard knows an event file by this part of its name.
 _MAX_DEPTH = 8
 _MAX_FOLDERS = 2000
 _MAX_STATE = 2**20
@@ -31,11 +33,11 @@ Finder = Callable[[Files, list[str]], list[str]]
 
 
 def find_model(files: Files) -> Found | None:
-    """A SavedModel or a `.meta`, or failing these a TensorFlow.js model, or else a graph."""
+    """A SavedModel or a `.meta`, or failing these a TensorFlow.js model, a graph, or a log."""
     # One that lies right in the folder is the one meant, whatever lies deeper.
     names = files.listing().files
     is_tfjs = not _with_variables(files, names) and _model_jsons(files, names)
-    finders = [_model_jsons] if is_tfjs else [_with_variables, _model_jsons, _graphs]
+    finders = [_model_jsons] if is_tfjs else [_with_variables, _model_jsons, _graphs, _logs]
     return next(filter(None, (find(files, finder, "models") for finder in finders)), None)
 
 
@@ -55,6 +57,11 @@ def find(files: Files, finder: Finder, what: str) -> Found | None:
         if found:
             return found[0]
     return None
+
+
+def has_logs(files: Files) -> bool:
+    """Whether any event file lies in or below the folder, with a graph or without."""
+    return any(_LOG in name for level in _levels(files) for _, held in level for name in held.files)
 
 
 def version_of(folder: Files) -> str | None:
@@ -116,6 +123,10 @@ def _graphs(files: Files, names: list[str]) -> list[str]:
         return []
     binary = [name for name in names if name.endswith(".pb") and name not in _NO_GRAPHS]
     return binary or [name for name in names if name.endswith(".pbtxt")]
+
+
+def _logs(files: Files, names: list[str]) -> list[str]:
+    return [name for name in names if _LOG in name and holds_graph(files.read_graph(name))]
 
 
 def _is_version(place: tuple[str, ...]) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from google.protobuf.message import DecodeError
 
 from graphdef_ir.converter.errors import InvalidError, UnreadableError
-from graphdef_ir.converter.protos import foreign
+from graphdef_ir.converter.protos import events, foreign
 from graphdef_ir.converter.protos.binary import damaged, read_binary, wrong_kind
 from graphdef_ir.converter.protos.counting import cut_past_limit, too_many_nodes
 from graphdef_ir.converter.protos.messages import MESSAGE_NAMES, Proto, message_class, thin_class
@@ -34,6 +34,8 @@ class Parsed(NamedTuple):
     """For the encoding `tfjs` it is a `GraphModel`, of which import makes the message."""
     binary: Callable[[], bytes | None] = lambda: None
     """Gives the caller's binary again, to say where it is damaged."""
+    is_logged: bool = False
+    """Whether it came out of an event file, among whose graphs `tags` has then chosen."""
 
 
 def read_model(
@@ -41,6 +43,7 @@ def read_model(
     kind: Kind | None = None,
     encoding: Encoding | None = None,
     limits: Limits = DEFAULT_LIMITS,
+    tags: str | None = None,
 ) -> Parsed:
     if encoding == "onnx":
         raise InvalidError.of("invalid-option", "ONNX can be written, but not read.")
@@ -48,6 +51,9 @@ def read_model(
     if opened.message is not None:
         return _read_message(opened.message, kind, limits)
     data = opened.read()
+    if encoding in (None, "binary") and events.is_event_file(data):
+        logged = events.logged_graph(data, kind, tags)
+        return _binary(logged.data, kind or logged.kind, limits)._replace(is_logged=True)
     if encoding in (None, "tfjs") and (found := read_model_json(data, opened.files, limits)):
         if kind not in (None, "meta_graph"):
             raise wrong_kind("meta_graph", kind)

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Protocol
 
 from graphdef_ir.converter.errors import UnreadableError
-from graphdef_ir.converter.protos import foreign
+from graphdef_ir.converter.protos import events, foreign
 from graphdef_ir.converter.protos.archives import Archive, open_archive
 from graphdef_ir.converter.protos.arguments import path_of, require_limits
 from graphdef_ir.converter.protos.files import Files
-from graphdef_ir.converter.protos.finding import SAVED_MODELS, find_model, version_of
+from graphdef_ir.converter.protos.finding import SAVED_MODELS, find_model, has_logs, version_of
 from graphdef_ir.schemas.options import DEFAULT_LIMITS, Limits
 
 
@@ -110,6 +110,8 @@ def _read_graph(path: Path) -> bytes:
 
 
 def _without_model(files: Files) -> str:
+    if has_logs(files):
+        return events.WITHOUT_GRAPH
     if not isinstance(files.store, Archive):
         return "a folder without a saved_model.pb, a .meta file or a model.json"
     lacks = "without a saved_model.pb, a .meta file, a model.json or a graph"

@@ -88,9 +88,9 @@ def inline_calls(graph: Graph) -> None:
 
 
 def _keep_one_signature(graph: Graph, wanted: Wanted) -> Signature:
-    signatures = graph.module.signatures
     ends = Extract(signature=wanted.signature, outputs=[*wanted.fetch], inputs=[*wanted.cuts])
-    chosen = choose_signature(graph, ends) or default_among(signatures)
+    chosen = choose_signature(graph, ends) or default_among(graph.module.signatures)
+    signatures = graph.module.signatures
     for other in (one for name, one in signatures.items() if name != chosen):
         _remove(other)
     return Signature.create(graph) if chosen is None else signatures[chosen]

@@ -9,7 +9,7 @@ from graphdef_ir.converter.errors import InvalidError, UnreadableError
 from graphdef_ir.converter.findings import quote
 from graphdef_ir.converter.model.model import Model
 from graphdef_ir.converter.model.reading import Source, read
-from graphdef_ir.converter.protos import foreign
+from graphdef_ir.converter.protos import events, foreign
 from graphdef_ir.converter.protos.files import Files
 from graphdef_ir.converter.protos.sources import ModelSource, OpenModel, open_source
 from graphdef_ir.converter.run.ends import Wanted
@@ -29,18 +29,27 @@ def open_subjects(
     """A frozen model has no tags or signatures to choose among, so those are for the others."""
     opened = [_open(source, options, engines, checkpoint) for source in sources]
     models = [one for one in opened if isinstance(one, Model)]
-    if options.tags is not None and not any(model.shell.meta_graph for model in models):
+    if options.tags is not None and not any(map(_has_tags, models)):
         raise InvalidError.of("unknown-tags", "`tags` is for a SavedModel, and there is none.")
     if options.signature is not None and not models:
         raise InvalidError.of("unknown-signature", "An ONNX model has no `signature` to choose.")
     is_known = any(options.signature in model.shell.signatures for model in models)
+    traced = [m for m in models if (meta := m.shell.meta_graph) and meta.object_graph]
 
     def subject_of(model: Model) -> Subject:
-        has_choice = not is_known or len(model.module.signatures) > 1
+        count = len(model.module.signatures)
+        # A name that no signature has may be that of a traced function.
+        may_have_it = model in traced and not count if is_known else model in (traced or models)
+        has_choice = count > 1 or may_have_it
         wanted = Wanted(options.signature if has_choice else None, [*options.fetch])
         return GraphSubject(model, wanted, engines)
 
     return [subject_of(one) if isinstance(one, Model) else one for one in opened]
+
+
+def _has_tags(model: Model) -> bool:
+    source = model.sources.graph
+    return bool(model.shell.meta_graph or (source and events.is_event_file(source.read())))
 
 
 def _open(

@@ -10,6 +10,7 @@ from graphdef_ir.converter.ir.signatures import DEFAULT_SIGNATURE
 from graphdef_ir.converter.model.model import Model
 from graphdef_ir.converter.model.reading import read
 from graphdef_ir.converter.pipelines.edits import run_edits
+from graphdef_ir.converter.pipelines.loaders.traced import sign_traced_functions
 from graphdef_ir.converter.run.comparing import compare
 from graphdef_ir.converter.run.ends import Wanted
 from graphdef_ir.converter.run.engines import Engines
@@ -46,6 +47,7 @@ class Verifier:
         self._engines.choose()  # A missing engine is reported before the work, and not after it.
         self._source = source.copy()
         self._source.sources = source.sources.copy()
+        sign_traced_functions(self._source, [ends])
         edits = [*edits]
         # The source must give the same outputs, or there would be nothing to compare them with.
         if outputs := [edit for edit in edits if isinstance(edit, AddOutput | RemoveOutput)]:

@@ -9,9 +9,9 @@ import cramjam
 import numpy as np
 import tensorflow as tf
 
+from graphdef_ir.converter.protos.checksums import checksum
 from graphdef_ir.converter.protos.foreign import TABLE_MAGIC
 from graphdef_ir.converter.protos.wire import varint
-from graphdef_ir.converter.serde.checkpoints.table import checksum
 
 v1 = tf.compat.v1
 

@@ -8,6 +8,7 @@ from graphdef_ir.converter.analysis.checks.devices import device_fault, is_coloc
 from graphdef_ir.converter.analysis.checks.edges import EdgeChecker, mismatches
 from graphdef_ir.converter.analysis.checks.nesting import attr_nesting_faults
 from graphdef_ir.converter.analysis.checks.severity import report
+from graphdef_ir.converter.analysis.kernels import runs_nowhere
 from graphdef_ir.converter.errors import Fault
 from graphdef_ir.converter.findings import Findings, counted, quote
 from graphdef_ir.converter.ir.ops.ports import Ports, Span, divided, tensor_count
@@ -83,6 +84,7 @@ class NodeChecker:
             *attrs.faults(ports.definition, node.attrs),
             *content_faults(ports, node.attrs, self._context),
             *call_faults(ports, node.attrs, symbols.ops, in_function=symbols.as_function),
+            *_kernel_faults(symbols, node),
         ]
 
     def _unknown_op(self, symbols: SymbolTable, node: Node) -> list[Fault]:
@@ -99,6 +101,16 @@ class NodeChecker:
             *attr_nesting_faults(node.attrs, self._context.node_depth),
             *(fault.under("attrs", "_class") for fault in faults),
         ]
+
+
+def _kernel_faults(symbols: SymbolTable, node: Node) -> list[Fault]:
+    if node.op in symbols.ops.functions or "_kernel" in node.attrs or not runs_nowhere(node.op):
+        return []
+    message = (
+        f"The bundled TensorFlow defines {quote(node.op)}, but has no CPU or GPU kernel for it. "
+        "To run this node, use a release that has one."
+    )
+    return [Fault("no-kernel", message, "op")]
 
 
 def _input_faults(node: Node, ports: Ports, edges: EdgeChecker) -> list[Fault]:

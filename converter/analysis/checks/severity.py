@@ -6,6 +6,7 @@ from graphdef_ir.converter.errors import Fault
 from graphdef_ir.converter.findings import Findings, Place
 
 _WARNINGS = {
+    "no-kernel",
     "output-shapes-surplus",
     "stale-output-shapes",
     "surplus-outputs",

@@ -16,6 +16,7 @@ from graphdef_ir.converter.passes.interface.endpoints import Endpoint, find_endp
 from graphdef_ir.converter.passes.interface.extract import keep_between, set_entries
 from graphdef_ir.converter.passes.interface.sign import default_among
 from graphdef_ir.converter.passes.interface.unlift import give_name, name_for
+from graphdef_ir.converter.pipelines.loaders.traced import sign_traced_function
 from graphdef_ir.converter.rewrite.lookup import keyed_on_either_side, try_find
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
 from graphdef_ir.schemas.containers import MetaGraph
@@ -26,7 +27,12 @@ _MAX_NAMED = 8
 
 
 def choose_signature(graph: Graph, ends: Extract) -> str | None:
-    """Return the name of the signature to freeze, or None if the listed edges say it all."""
+    """Return the name of the signature to freeze, or None if the listed edges say it all.
+
+    If a traced function is meant, the model gains a signature for it.
+    """
+    if traced := sign_traced_function(graph, ends):
+        return traced
     names = [*graph.module.signatures]
     if ends.signature is not None:
         if ends.signature not in names:

@@ -43,6 +43,10 @@ from graphdef_ir.converter.pipelines.freeze.handles import (
 from graphdef_ir.converter.pipelines.freeze.host_state import HostResources, refuse_python
 from graphdef_ir.converter.pipelines.freeze.initial_values import InitialValues
 from graphdef_ir.converter.pipelines.freeze.load_steps import LoadSteps
+from graphdef_ir.converter.pipelines.freeze.portable import (
+    keep_control_flow_whole,
+    spell_for_opencv,
+)
 from graphdef_ir.converter.pipelines.freeze.rules import FreezeRules
 from graphdef_ir.converter.pipelines.freeze.tables import fill_tables, unpack_buckets
 from graphdef_ir.converter.pipelines.freeze.variables import (
@@ -161,7 +165,9 @@ class _Freezer:
             self._report_training,
             self._refuse_what_is_left,
             self._list_inputs,
+            lambda: spell_for_opencv(self._graph),
             self._edit_late,
+            lambda: keep_control_flow_whole(self._module),
             self._lift,
         ]
 

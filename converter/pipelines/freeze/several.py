@@ -17,6 +17,7 @@ from graphdef_ir.converter.passes.interface.unlift import name_for
 from graphdef_ir.converter.pipelines.edits import apply_edit, apply_listed, finish_edits
 from graphdef_ir.converter.pipelines.freeze.pipeline import freeze
 from graphdef_ir.converter.pipelines.freeze.rules import FreezeRules
+from graphdef_ir.converter.pipelines.loaders.traced import sign_traced_functions
 from graphdef_ir.converter.pipelines.merge.libraries import Library
 from graphdef_ir.converter.pipelines.merge.prefixes import add_prefix
 from graphdef_ir.converter.rewrite.rewriter import Rewriter, refusing_at
@@ -39,6 +40,7 @@ def freeze_signatures(
 
     Each is frozen by itself, since one signature may feed a tensor that another one computes.
     """
+    sign_traced_functions(model, [Extract(signature=name) for name in names])
     with refusing_at(Place()):
         require_signatures([*model.module.signatures], [*names])
     parts, changes, takens, late = list[Model](), list[Change](), list[Taken](), dict(edits)

@@ -16,12 +16,12 @@ from graphdef_ir.converter.ir.values.dtypes import DType
 from graphdef_ir.converter.ir.values.elements import Array
 from graphdef_ir.converter.ir.values.storage import raw_bytes
 from graphdef_ir.converter.ir.values.tensors import MAX_VALUES
+from graphdef_ir.converter.protos.checksums import checksum
 from graphdef_ir.converter.protos.files import Files
 from graphdef_ir.converter.protos.wire import read_varint, varint
 from graphdef_ir.converter.serde.checkpoints import slices
 from graphdef_ir.converter.serde.checkpoints.index import DataFiles, Entry, Piece, read_index
 from graphdef_ir.converter.serde.checkpoints.slices import Box
-from graphdef_ir.converter.serde.checkpoints.table import checksum
 from graphdef_ir.schemas.values import Tensor
 
 OBJECT_GRAPH = "_CHECKPOINTABLE_OBJECT_GRAPH"

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 import cramjam
-import google_crc32c
 
+from graphdef_ir.converter.protos.checksums import checksum
 from graphdef_ir.converter.protos.foreign import TABLE_MAGIC
 from graphdef_ir.converter.protos.wire import read_varint, varint
 
@@ -18,14 +18,6 @@ _BLOCK_BYTES = 4096
 
 class DamagedTable(Exception):
     """Its text ends a sentence that starts with the file's name."""
-
-
-def checksum(*pieces: bytes) -> int:
-    """CRC32C, masked as TensorFlow stores it."""
-    crc: int = 0
-    for piece in pieces:
-        crc = google_crc32c.extend(crc, piece)
-    return ((crc >> 15 | crc << 17) + 0xA282EAD8) % 2**32
 
 
 def read_table(data: bytes) -> dict[bytes, bytes]:

@@ -12,7 +12,7 @@ from graphdef_ir.converter.protos.messages import Proto, merge_stored
 from graphdef_ir.converter.serde.containers.object_graph import MISMATCH
 from graphdef_ir.schemas.values import Shape
 
-_SPARSE_PARTS = ("indices", "values", "dense_shape")
+SPARSE_PARTS = ("indices", "values", "dense_shape")
 
 
 def parameter(key: str) -> str:
@@ -44,7 +44,7 @@ def flat_outputs(signature: Signature) -> list[Value]:
         parts[anchor.entry.key]["/".join(anchor.entry.part)] = anchor.inputs[0]
     for key, info in signature.record.outputs.items():
         if info.sparse:
-            parts[key] = {part: parts[key][f"sparse/{part}"] for part in _SPARSE_PARTS}
+            parts[key] = {part: parts[key][f"sparse/{part}"] for part in SPARSE_PARTS}
         elif not (info.value or (info.composite and info.composite.type_spec)):
             message = "`tf.saved_model.load` needs a `value`, or the `type_spec` of a composite."
             raise Fault(MISMATCH, message, "outputs", key)

@@ -44,7 +44,7 @@ class TfjsFindings(Findings):
     """An op that TensorFlow lacks is no fault here: TensorFlow.js has its own list."""
 
     def warning(self, code: str, place: Place, message: str, near: Near = None) -> None:
-        if code != "unknown-op":
+        if code not in ("unknown-op", "no-kernel"):
             super().warning(code, place, message, near)
 
 

@@ -2,8 +2,11 @@
 
 import msgspec
 
+from graphdef_ir.converter.errors import Fault
 from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.ops.definitions import bundled_ops
+from graphdef_ir.converter.serde.containers.object_graph import ObjectGraph
+from graphdef_ir.converter.serde.containers.traces import function_paths, traces_of
 from graphdef_ir.converter.serde.to_core import to_core
 from graphdef_ir.converter.views.inspect import figures
 from graphdef_ir.converter.views.inspect.inputs import model_inputs
@@ -11,14 +14,16 @@ from graphdef_ir.converter.views.inspect.outputs import likely_outputs
 from graphdef_ir.converter.views.inspect.servers import on_parameter_servers
 from graphdef_ir.schemas.containers import OPERATION_SIGNATURES, MetaGraph, Signature
 from graphdef_ir.schemas.document import Document
-from graphdef_ir.schemas.inspection import Inspection, LikelyOutput, ModelInput
+from graphdef_ir.schemas.inspection import Inspection, LikelyOutput, ModelInput, TracedFunction
 from graphdef_ir.schemas.options import Encoding
 
 
 def inspect(document: Document, encoding: Encoding | None) -> Inspection:
     """Sum up a model: its inputs, outputs, ops and weights. Mutates `document`."""
     module = to_core(document)
-    inputs, outputs = _interface(module)
+    traced = _traced_functions(module)
+    # Beside traced functions, the top-level graph only saves and restores.
+    inputs, outputs = ([], []) if traced else _interface(module)
     nodes = [node for graph in module.graphs for node in graph.nodes]
     members = (member for graph in module.graphs for member in graph.members)
     ops = figures.commonest_first(node.op for node in nodes)
@@ -32,6 +37,7 @@ def inspect(document: Document, encoding: Encoding | None) -> Inspection:
         tensorflow_version=meta.tensorflow_version,
         tags=meta.tags,
         signatures={key: _without_hints(document.signatures[key]) for key in keys},
+        traced_functions=traced,
         inputs=inputs,
         likely_outputs=outputs,
         nodes=len(nodes),
@@ -44,6 +50,18 @@ def inspect(document: Document, encoding: Encoding | None) -> Inspection:
         variables=figures.variable_totals(nodes),
         largest_tensors=largest,
     )
+
+
+def _traced_functions(module: Module) -> dict[str, TracedFunction]:
+    meta = module.shell.meta_graph
+    if module.signatures or not (meta and meta.object_graph):
+        return {}
+    try:
+        objects = ObjectGraph(module)
+        found = [traces_of(objects, *named) for named in function_paths(objects).items()]
+    except Fault:  # `check` reports a damaged object graph.
+        return {}
+    return {trace.name: trace.described for traces in found for trace in traces}
 
 
 def _interface(module: Module) -> tuple[list[ModelInput], list[LikelyOutput]]:

@@ -11,8 +11,9 @@ from tensorflow.core.protobuf.tensor_bundle_pb2 import BundleEntryProto, BundleH
 
 from graphdef_ir import GraphDefError, Limits, list_variables, read_variables
 from graphdef_ir.converter.ir.values import dtypes
+from graphdef_ir.converter.protos.checksums import checksum
 from graphdef_ir.converter.serde.checkpoints.opening import open_checkpoint
-from graphdef_ir.converter.serde.checkpoints.table import checksum, read_table
+from graphdef_ir.converter.serde.checkpoints.table import read_table
 from tests.support import checkpoints
 from tests.support.checkpoints import contents, index_of, save, save_slices, write_table, zipped
 
