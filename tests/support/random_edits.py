@@ -206,6 +206,22 @@ class Editor:
             self._replace(body, row, node(id, "Squeeze", f"{id}/second", attrs=axes, name=id))
             self.apply("channels_last")
 
+    def inference(self):
+        """Sends a row through a dropout that keeps half of it."""
+        if rows := self._rows():
+            row, id, body = self.random.choice(rows), self._new_id(), self.document["graph"]
+            as_float = {"dtype": {"type": "float32"}}
+            body["nodes"] += [
+                constant(f"{id}/keep", 0.5, "float32"),
+                node(f"{id}/shape", "Shape", row),
+                node(f"{id}/noise", "RandomUniform", f"{id}/shape", attrs=as_float),
+                node(f"{id}/sum", "AddV2", f"{id}/keep", f"{id}/noise"),
+                node(f"{id}/mask", "Floor", f"{id}/sum"),
+                node(f"{id}/scaled", "RealDiv", row, f"{id}/keep"),
+            ]
+            self._replace(body, row, node(id, "Mul", f"{id}/scaled", f"{id}/mask", name=id))
+            self.apply("inference")
+
 
 def _plain(edit):
     return lambda editor: editor.apply(edit)
@@ -233,6 +249,7 @@ EDITS = {
     "dedupe_constants": _plain("dedupe_constants"),
     "sort": _plain("sort"),
     "inline": _plain("inline"),
+    "inference": Editor.inference,
     "remove_dead_branches": _plain("remove_dead_branches"),
     "fold_constants": Editor.fold_constants,
     "dedupe_nodes": _plain("dedupe_nodes"),

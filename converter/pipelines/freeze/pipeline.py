@@ -57,6 +57,7 @@ from graphdef_ir.converter.pipelines.freeze.variables import (
 from graphdef_ir.converter.pipelines.freeze.writes import (
     drop_writes,
     find_accesses,
+    only_advances,
     refuse_strangers,
     refuse_writes,
 )
@@ -368,7 +369,7 @@ class _Freezer:
                     self._rewriter, index, edit
                 )  # It refuses: a mistyped flag is the likelier cause.
         if not self._drops_writes:
-            refuse_writes(accesses, _ADVICE)
+            refuse_writes([own for own in accesses if not only_advances(own)], _ADVICE)
         drop_writes(self._rewriter, flows, accesses, self._tidy)
 
     def _freeze_all(self) -> None:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from graphdef_ir.converter.analysis.contexts import Contexts
 from graphdef_ir.converter.analysis.effects import Effect, Effects
+from graphdef_ir.converter.analysis.scalars import data_ancestors
 from graphdef_ir.converter.errors import InvalidError
 from graphdef_ir.converter.findings import MAX_LISTED, quote
 from graphdef_ir.converter.ir.calls import CallGraph
@@ -51,6 +52,18 @@ def find_accesses(rewriter: Rewriter, flows: Flows, handles: list[Node]) -> list
             else:
                 own.strangers.append(node)
     return list(found.values())
+
+
+def only_advances(own: Accesses) -> bool:
+    """Whether the variable is read only to compute its own next value, as an unused seed is."""
+    if own.strangers or {writer.op for writer in own.writers} != {"AssignVariableOp"}:
+        return False
+    written = [value.producer for writer in own.writers for value in writer.inputs[1:]]
+    sources, readers = data_ancestors(written, "ReadVariableOp"), set(own.readers)
+    is_closed = {node for node in sources if not node.traits.pure} <= readers
+    later = reachable(readers, lambda node: node.consumers)
+    is_unseen = later <= sources.union(readers, own.writers)
+    return is_closed and is_unseen and not readers.isdisjoint(sources)
 
 
 def refuse_writes(accesses: list[Accesses], advice: str) -> None:

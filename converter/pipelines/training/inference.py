@@ -33,7 +33,7 @@ from graphdef_ir.schemas.values import AttrValue
 
 _FLAG = "If a flag chooses training, give it a value with `set_value`."
 _SEEDED = ("StatelessRandomUniform", "StatelessRandomNormal", "StatelessTruncatedNormal")
-_Dims = dict[Value, tuple[int | None, ...] | None]
+_Sizes = dict[Value, list[int] | None]
 
 
 def inference(rewriter: Rewriter, _: Inference) -> None:
@@ -64,14 +64,14 @@ class TrainingMode:
         module = self._module
         norms, dropouts = self.watch(graphs), [d for g in graphs for d in find_dropouts(g)]
         unfused = (s.value for n in norms if n.is_updated for s in n.statistics if not s.value.port)
-        dims = {value: module.analysis(Shapes, module).type(value).shape for value in unfused}
-        norms = [norm for norm in norms if _can_rewrite(norm, dims)]
+        sizes = {value: _sizes(value) for value in unfused}
+        norms = [norm for norm in norms if _can_rewrite(norm, sizes)]
         if not (norms or dropouts):
             return
         effects, unread = Effects(module), list[Node]()
         seeds = data_ancestors([d.noise for d in dropouts], "Shape")
         for norm in norms:
-            unread += _use_averages(norm, dims)
+            unread += _use_averages(norm, sizes)
             self._updated.pop(norm.node, None)
         for dropout in dropouts:
             unread += _remove(dropout)
@@ -137,25 +137,27 @@ class TrainingMode:
         erase_unused(before)
 
 
-def _can_rewrite(norm: BatchNorm, dims: _Dims) -> bool:
+def _can_rewrite(norm: BatchNorm, sizes: _Sizes) -> bool:
     if averages_itself(norm.node):
         return True
     return bool(norm.statistics) and all(
-        one.has_one_variable and _is_spellable(dims.get(one.value, ())) for one in norm.statistics
+        one.has_one_variable and sizes.get(one.value, []) is not None for one in norm.statistics
     )
 
 
-def _is_spellable(sizes: tuple[int | None, ...] | None) -> bool:
-    """Whether a Reshape can be given these sizes as a constant."""
-    return sizes is not None and sizes.count(None) < 2
+def _sizes(value: Value) -> list[int] | None:
+    """Return its shape as a Reshape takes it, or None if too little of that is known."""
+    module = value.producer.graph.module
+    shape = module.analysis(Shapes, module).shape(value)
+    return shape if isinstance(shape, list) and shape.count(-1) < 2 else None
 
 
-def _use_averages(norm: BatchNorm, dims: _Dims) -> list[Node]:
+def _use_averages(norm: BatchNorm, sizes: _Sizes) -> list[Node]:
     """Read the moving statistics, and drop their updates. Return the nodes that lost a reader."""
     node, unread = norm.node, norm.node.predecessors
     if norm.statistics[0].value.producer is not node:
         for statistic in norm.statistics:
-            unread += _replace_moment(statistic, dims[statistic.value] or ())
+            unread += _replace_moment(statistic, sizes[statistic.value] or [])
     else:
         if not averages_itself(node):
             b, averages = Builder(node), []
@@ -179,11 +181,11 @@ def _read(b: Builder, statistic: Statistic) -> Value:
     return b.cast(read, statistic.value.dtype)
 
 
-def _replace_moment(statistic: Statistic, dims: tuple[int | None, ...]) -> list[Node]:
+def _replace_moment(statistic: Statistic, sizes: list[int]) -> list[Node]:
     node, path = statistic.value.producer, statistic.averages[0].path
     b, unread = Builder(node, after=v1_guards(node, node.inputs[1:])), [*node.predecessors, node]
     read = _read(b, statistic)
-    b.become("Reshape", read, [-1 if size is None else size for size in dims])
+    b.become("Reshape", read, sizes)
     # After `tf.nn.moments`, a Squeeze would only undo that Reshape.
     reshapes = [value.producer for value in path if value.producer.op in RESHAPES]
     if len(reshapes) == 1 and reshapes[0].inputs[0] is statistic.value:

@@ -198,6 +198,15 @@ def test_keras_layers_in_functions(tmp_path):
     assert_close(loaded.signatures["serving_default"](**inputs), expected | {"fed": X})
 
 
+def test_an_rnn_that_only_advances_its_seed_freezes_unasked(tmp_path):
+    gru, inputs = keras.layers.GRU(2, dropout=0.2), {"x": X[0]}
+    expected = {"y": gru(X[0])}
+    save_function(tmp_path / "m", lambda x: {"y": gru(x)}, inputs, *gru.variables)
+    frozen = freeze_model(tmp_path / "m")
+    assert named(frozen, "Dropped this write")
+    assert_close(run(frozen, inputs), expected)
+
+
 def test_a_seed_that_is_an_output_still_advances(tmp_path):
     step = tf.Variable([1, 2])
 
@@ -207,6 +216,8 @@ def test_a_seed_that_is_an_output_still_advances(tmp_path):
         return {"y": tf.nn.experimental.stateless_dropout(x, 0.5, seed), "seed": seed}
 
     save_function(tmp_path / "m", model, INPUTS, step)
+    with pytest.raises(InvalidError, match="which writes to"):
+        freeze_model(tmp_path / "m", inference=True)
     edit_document(tmp_path / "m", inference=True).save(tmp_path / "edited")
     loaded = tf.saved_model.load(tmp_path / "edited")
     for seed in ([1, 2], [2, 3]):
