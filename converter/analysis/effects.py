@@ -9,6 +9,7 @@ from graphdef_ir.converter.ir.interface import Arg
 from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.node import Node
 from graphdef_ir.converter.ir.order import reachable
+from graphdef_ir.converter.ir.traits import Traits
 
 
 class Effect(enum.IntEnum):
@@ -37,7 +38,7 @@ class Effects:
     def of(self, node: Node) -> Effect:
         """With that of the functions which it calls."""
         if not (node.traits.call or node.attrs.functions):
-            return _own_effect(node)
+            return _effect_of_op(node.traits)
         return max([_own_effect(node), *map(self.of_function, self._calls.callees(node))])
 
     def of_function(self, function: Function) -> Effect:
@@ -45,9 +46,14 @@ class Effects:
 
 
 def _own_effect(node: Node) -> Effect:
-    traits, known = node.traits, node.graph.module.by_id
-    calls_unknown = any(r is Role.CALL and id not in known for r, id in node.attrs.functions)
-    if traits.writes_state or traits.in_place or calls_unknown:
+    for role, id in node.attrs.functions:
+        if role is Role.CALL and id not in node.graph.module.by_id:
+            return Effect.WRITES
+    return _effect_of_op(node.traits)
+
+
+def _effect_of_op(traits: Traits) -> Effect:
+    if traits.writes_state or traits.in_place:
         return Effect.WRITES
     if traits.reports:
         return Effect.REPORTS

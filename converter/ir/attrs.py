@@ -6,10 +6,12 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, NoReturn
 
 from graphdef_ir.converter.errors import Fault
+from graphdef_ir.converter.ir.tensor import LazyTensor
 from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.ir.values.kinds import list_items, only_key
 from graphdef_ir.converter.ir.values.numbers import write_int
-from graphdef_ir.schemas.values import AttrValue, FuncValue
+from graphdef_ir.converter.ir.values.tensors import Weights
+from graphdef_ir.schemas.values import AttrValue, FuncValue, Tensor
 
 COLOCATION_PREFIX = "loc:@"
 # The string lists that name nodes, and what stands before each name.
@@ -43,12 +45,8 @@ class Role(enum.Enum):
 class Attrs(dict[str, AttrValue]):
     """Nodes share these, and their values, so a change makes a new one."""
 
-    __slots__ = "_functions", "names_nodes"
-
-    def __init__(self, *items: Any, **keys: AttrValue) -> None:
-        super().__init__(*items, **keys)
-        self.names_nodes = not NODE_LISTS.keys().isdisjoint(self)
-        self._functions: tuple[tuple[Role, str], ...] | None = None
+    _functions: tuple[tuple[Role, str], ...] | None = None
+    _constant: LazyTensor | None = None
 
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         raise TypeError("Attrs cannot be changed in place. Use `update_attrs` of the node.")
@@ -63,12 +61,23 @@ class Attrs(dict[str, AttrValue]):
         """With these values. None removes one."""
         return Attrs({k: v for k, v in {**self, **changes}.items() if v is not None})
 
+    def constant(self, weights: Weights) -> LazyTensor | None:
+        """The tensor in `value`. It is the same object each time, so it is decoded once."""
+        if self._constant is None or self._constant.weights is not weights:
+            held = python_value(self["value"]) if "value" in self else None
+            self._constant = LazyTensor(held, weights) if isinstance(held, Tensor) else None
+        return self._constant
+
+    @property
+    def names_nodes(self) -> bool:
+        return not NODE_LISTS.keys().isdisjoint(self)
+
     @property
     def functions(self) -> tuple[tuple[Role, str], ...]:
         """The id of each function that is named here."""
         if self._functions is None:
             slots = function_slots(self, ())
-            self._functions = tuple((s.role, getattr(s.holder, s.field)) for s in slots)
+            self._functions = tuple([(s.role, getattr(s.holder, s.field)) for s in slots])
         return self._functions
 
     def with_functions(self, ids: Mapping[str, str]) -> "Attrs":

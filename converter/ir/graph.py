@@ -148,7 +148,7 @@ class Graph:
             node.set_inputs(())
             node.remove_control_inputs(node.control_inputs)
         for node in gone:
-            assert not (node.consumers or node.is_anchored), f"{node} is still in use"
+            assert not (node.is_read or node.is_anchored), f"{node} is still in use"
             for waiting in list(node.control_outputs):
                 waiting.remove_control_inputs([node])
             self._unlist(node)
@@ -237,7 +237,8 @@ class Graph:
                 values.setdefault(value, new.values.get(key) or new.output(value.port))
         for node, new in copies.items():
             new.copy_fields(node)
-            new.attrs, new.implied = node.attrs, node.implied
+            new.set_attrs(node.attrs)
+            new.implied = node.implied
             new.set_inputs(values.get(value, value) for value in node.inputs)
             new.add_control_inputs(here(node.control_inputs))
             new.colocate_with = tuple(here(other.survivor for other in node.colocate_with))

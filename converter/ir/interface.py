@@ -11,7 +11,7 @@ from graphdef_ir.converter.findings import quote
 from graphdef_ir.converter.ir.attrs import NO_ATTRS, Attrs, Path
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.ops.edges import Edge, Selection, select_in_arg
-from graphdef_ir.converter.ir.ops.ports import span_of
+from graphdef_ir.converter.ir.ops.ports import port_dtype, span_of
 from graphdef_ir.schemas import graph as records
 from graphdef_ir.schemas.containers import TensorInfo
 
@@ -40,10 +40,11 @@ class Arg(Node):
 
     @property
     def output_count(self) -> int | None:
-        return span_of(self.spec, {}).size
+        return None if self.spec.number_attr or self.spec.type_list_attr else 1
 
     def output_type(self, port: int) -> str | None:
-        return span_of(self.spec, {}).dtype
+        spec = self.spec
+        return None if spec.type_attr or spec.type_list_attr else port_dtype(spec.type, spec.is_ref)
 
 
 class Result(Node):

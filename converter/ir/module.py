@@ -43,6 +43,7 @@ class Module:
         """Grows with each change to ops, attrs, edges or members."""
         self._analyses: dict[Callable[[Any], Any], tuple[int, dict[Any, Any]]] = {}
         self._defaults: dict[str, Mapping[str, AttrValue]] = {}
+        self._types: dict[str, AttrValue] = {}
         self._names: NameMaker | None = None
 
     @property
@@ -79,8 +80,13 @@ class Module:
             return Attrs(attrs)
         given = dict(attrs)
         types = [Span("", 1, False, value.dtype) for value in inputs]
-        added = determined_attrs(Ports(blank.definition, given), given, types, defaults=True)
-        return Attrs(sorted((given | added).items()))
+        is_blank = given.keys().isdisjoint(blank.read_attrs)
+        ports = blank if is_blank else Ports(blank.definition, given)
+        added = determined_attrs(ports, given, types, defaults=True)
+        for key, value in added.items():
+            # Ports are remembered by the identity of these values.
+            given[key] = self._types.setdefault(value.type, value) if value.type else value
+        return Attrs(sorted(given.items()))
 
     def add_function(
         self, stem: str, spec: records.Function | None = None, attrs: Attrs = NO_ATTRS
@@ -121,7 +127,8 @@ class Module:
         """Gives functions new ids, wherever they are named. The module must have no meta graph."""
         for graph in self.graphs:
             for node in graph.members:
-                node.op, node.attrs = ids.get(node.op, node.op), node.attrs.with_functions(ids)
+                node.op = ids.get(node.op, node.op)
+                node.set_attrs(node.attrs.with_functions(ids))
         for function in self.functions:
             old, function.id = function.id, ids.get(function.id, function.id)
             function.name = function.id if function.name == old else function.name

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
@@ -15,7 +16,7 @@ from graphdef_ir.converter.ir.shapes import OUTPUT_SHAPES, SCALAR_PLACEHOLDERS
 from graphdef_ir.converter.ir.tensor import LazyTensor
 from graphdef_ir.schemas.graph import NodeDebugInfo
 from graphdef_ir.schemas.hints import NodeHints
-from graphdef_ir.schemas.values import AttrValue, FullType, Shape, Tensor
+from graphdef_ir.schemas.values import AttrValue, FullType, Shape
 
 if TYPE_CHECKING:
     from graphdef_ir.converter.ir.graph import Graph
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 NO_PORT = -1
 # A count is only a number in an attr, so a small document can claim billions of outputs.
 _MAX_OUTPUTS = 2**16
+# Every walk over a graph uses these, and `map` with one takes half the time of a comprehension.
+_PORT, _PRODUCER, _USES = attrgetter("port"), attrgetter("producer"), attrgetter("uses")
 
 
 class Value:
@@ -47,7 +50,7 @@ class Value:
 
     @property
     def consumers(self) -> list[Node]:
-        return [*dict.fromkeys(node for node, _ in self.uses)]
+        return [*{node: None for node, _ in self.uses}]
 
     @property
     def dtype(self) -> str | None:
@@ -71,8 +74,8 @@ class Value:
     @property
     def constant(self) -> LazyTensor | None:
         node = self.producer
-        held = node.attr("value") if node.traits.constant and self.port == 0 else None
-        return LazyTensor(held, node.graph.module.weights) if isinstance(held, Tensor) else None
+        is_constant = node.traits.constant and self.port == 0
+        return node.attrs.constant(node.graph.module.weights) if is_constant else None
 
     def replace_all_uses_with(self, other: Value) -> None:
         for node, index in list(self.uses):
@@ -104,7 +107,7 @@ class Node:
         *("attrs", "colocate_with", "control_inputs", "control_outputs", "debug_info", "device"),
         *("full_type", "graph", "hints", "id", "implied", "inputs", "is_erased", "mentions"),
         *("metadata", "name", "op", "rank", "replacement", "spelled"),
-        *("traits", "values"),
+        *("traits", "values", "_ports"),
     )
 
     def __init__(self, graph: Graph, op: str, id: str, attrs: Attrs = NO_ATTRS) -> None:
@@ -114,6 +117,7 @@ class Node:
         self.id = id
         self.name = id
         self.attrs = attrs
+        self._ports: Ports | None = None
         self.inputs: list[Value] = []
         self.values: dict[int | str, Value] = {}
         """The outputs that have been asked for: by port, and the opaque ones by suffix."""
@@ -158,7 +162,13 @@ class Node:
     @property
     def ports(self) -> Ports | None:
         """None for an op that has no definition."""
-        return self.graph.module.ports(self.op, self.attrs)
+        if self._ports is not None:
+            return self._ports
+        module = self.graph.module
+        ports = module.ports(self.op, self.attrs)
+        # The signature of a function may change, and that of an op cannot.
+        self._ports = None if self.op in module.by_id else ports
+        return ports
 
     def attr(self, name: str) -> Any:
         """The attr as a Python value, or else its default. None if there is neither."""
@@ -206,7 +216,7 @@ class Node:
         count = self.output_count
         if count is None or count > _MAX_OUTPUTS:
             return list(self.values.values())
-        return [self.output(port) for port in range(count)]
+        return [*map(self.output, range(count))]
 
     def output_type(self, port: int) -> str | None:
         ports = self.ports
@@ -218,12 +228,12 @@ class Node:
     @property
     def consumers(self) -> list[Node]:
         """The nodes that read any of its outputs."""
-        return [*dict.fromkeys(node for v in self.values.values() for node, _ in v.uses)]
+        return [*{node: None for value in self.values.values() for node, _ in value.uses}]
 
     @property
     def is_read(self) -> bool:
         """Whether it has consumers. This costs less than listing them."""
-        return any(value.uses for value in self.values.values())
+        return any(map(_USES, self.values.values()))
 
     @property
     def list_consumers(self) -> list[Node]:
@@ -233,6 +243,8 @@ class Node:
     @property
     def colocations(self) -> list[Node]:
         """The nodes that must be on its device, whether `colocate_with` or `_class` says so."""
+        if not (self.colocate_with or self.mentions):
+            return []
         named = self.mentions or {}
         listed = self.attr("_class") if named else None
         keys = [str(entry).removeprefix(COLOCATION_PREFIX) for entry in listed or ()]
@@ -242,7 +254,7 @@ class Node:
     @property
     def predecessors(self) -> list[Node]:
         """What it reads or waits for. A node may be listed more than once."""
-        return [*[value.producer for value in self.inputs], *self.control_inputs]
+        return [*map(_PRODUCER, self.inputs), *self.control_inputs]
 
     @property
     def successors(self) -> list[Node]:
@@ -256,8 +268,8 @@ class Node:
     @property
     def has_plain_edges(self) -> bool:
         """Whether each edge into and out of it is one tensor, of a node that is there."""
-        edges = (*self.inputs, *(value for value in self.values.values() if value.uses))
-        return self.id not in self.graph.ambiguous and all(v.port != NO_PORT for v in edges)
+        edges = (*self.inputs, *filter(_USES, self.values.values()))
+        return self.id not in self.graph.ambiguous and NO_PORT not in map(_PORT, edges)
 
     def set_input(self, index: int, value: Value) -> None:
         del self.inputs[index].uses[self, index]
@@ -287,7 +299,7 @@ class Node:
         self.set_attrs(self.attrs.updated(changes))
 
     def set_attrs(self, attrs: Attrs) -> None:
-        self.attrs = attrs
+        self.attrs, self._ports = attrs, None
         self.graph.module.version += 1
 
     def update_hints(self, **changes: Any) -> None:
@@ -309,7 +321,7 @@ class Node:
         module = self.graph.module
         self.set_inputs(inputs)
         self.op, self.traits = op, module.traits[op]
-        self.attrs = module.completed(op, attrs, self.inputs)
+        self.set_attrs(module.completed(op, attrs, self.inputs))
         self.implied, self.full_type, self.hints = NO_ATTRS, None, None
 
     def remove_outputs(self, ports: Iterable[int]) -> None:

@@ -1,8 +1,10 @@
 """Tensors as numpy arrays. Nothing is decoded or read until the array is asked for."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from graphdef_ir.converter.errors import Fault
 from graphdef_ir.converter.ir.values import dtypes
@@ -17,14 +19,14 @@ from graphdef_ir.converter.ir.values.tensors import (
 )
 from graphdef_ir.schemas.values import Tensor
 
-_UNQUANTIZED = [dtype for dtype in dtypes.BY_NAME.values() if not dtype.name.startswith("q")]
 
-
-class LazyTensor(NamedTuple):
+@dataclass(slots=True)
+class LazyTensor:
     """A constant's value. `weights` holds what is detached, and may read it only when asked."""
 
     record: Tensor
     weights: Weights
+    _small: Array | None = field(default=None, init=False, repr=False, compare=False)
 
     @property
     def size(self) -> int:
@@ -35,8 +37,13 @@ class LazyTensor(NamedTuple):
     def is_available(self) -> bool:
         return self.record.detached is None or self.record.detached.lower() in self.weights
 
+    def with_shape(self, shape: list[int]) -> "LazyTensor":
+        return LazyTensor(replace(self.record, shape=shape), self.weights)
+
     def numpy(self) -> Array:
         """A read-only array, of `bytes` for strings. A `Fault` says why there is none."""
+        if self._small is not None:
+            return self._small
         dtype, count, array = given_elements(self.record, self.weights)
         array = expand(array, count)
         if dtype.family == "bool":
@@ -45,6 +52,8 @@ class LazyTensor(NamedTuple):
             array = array << unused >> unused
         array = array.reshape(self.record.shape)
         array.flags.writeable = False
+        # A large array is either a view of bytes, which costs nothing, or too large to keep.
+        self._small = array if count <= MAX_VALUES else None
         return array
 
 
@@ -70,7 +79,6 @@ def tensor_of(given: Any, dtype_name: str | None = None) -> Tensor:
 def _dtype_of(array: Array) -> dtypes.DType:
     if array.dtype.kind in "OSUb":
         return dtypes.BY_NAME["bool" if array.dtype.kind == "b" else "string"]
-    for dtype in _UNQUANTIZED:
-        if dtype.name == array.dtype.name:
-            return dtype
+    if dtype := dtypes.BY_NAME.get(dtypes.numpy_name(array.dtype)):
+        return dtype
     raise Fault("unknown-dtype", f"TensorFlow has no dtype for numpy's {array.dtype}.")

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from graphdef_ir.converter.ir.node import Node
+from graphdef_ir.converter.ir.values.dtypes import numpy_name
 from graphdef_ir.converter.ir.values.elements import Array
 
 WIDE_FLOATS = ("float32", "float64")
@@ -57,7 +58,8 @@ class Call(NamedTuple):
             raise TooLarge
 
     def broadcast(self, *arrays: Array) -> None:
-        shape = np.broadcast_shapes(*(array.shape for array in arrays))
+        shapes = {array.shape for array in arrays}
+        shape = shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
         require(len(shape) <= MAX_RANK)
         self.reserve(shape)
 
@@ -84,12 +86,12 @@ def require(condition: object) -> None:
 
 
 def is_float(array: Array) -> bool:
-    return array.dtype.name in FLOATS
+    return numpy_name(array.dtype) in FLOATS
 
 
 def integers(array: Array, *ranks: int) -> list[int]:
     """Return the elements of an input that holds sizes, axes or indexes."""
-    require(array.dtype.name in INDEXES and array.ndim in ranks)
+    require(numpy_name(array.dtype) in INDEXES and array.ndim in ranks)
     listed: list[int] = array.reshape(-1).tolist()
     return listed
 

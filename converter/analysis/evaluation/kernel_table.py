@@ -15,7 +15,7 @@ from graphdef_ir.converter.analysis.evaluation.kernel import (
     require,
 )
 from graphdef_ir.converter.ir.node import Node
-from graphdef_ir.converter.ir.values.dtypes import float_info
+from graphdef_ir.converter.ir.values.dtypes import float_info, numpy_name
 from graphdef_ir.converter.ir.values.elements import Array
 
 KERNELS = arrays.KERNELS | elementwise.KERNELS | reductions.KERNELS
@@ -28,9 +28,8 @@ def is_well_formed(node: Node) -> bool:
     ports = node.ports
     if ports is None or node.traits.call or not node.has_plain_edges or "_kernel" in node.attrs:
         return False
-    declared = {attr.name for attr in ports.definition.attrs}
-    is_declared = all(key in declared or key.startswith("_") for key in node.attrs)
-    return is_declared and ports.input_types == tuple(value.dtype for value in node.inputs)
+    is_declared = all(key.startswith("_") for key in node.attrs.keys() - ports.attr_names)
+    return is_declared and ports.input_types == tuple([value.dtype for value in node.inputs])
 
 
 def evaluate(node: Node, inputs: Sequence[Array]) -> list[Array]:
@@ -52,7 +51,7 @@ def evaluate(node: Node, inputs: Sequence[Array]) -> list[Array]:
 
 
 def _dtype_name(array: Array) -> str:
-    return "string" if array.dtype == object else array.dtype.name
+    return "string" if array.dtype == object else numpy_name(array.dtype)
 
 
 def _run(kernel: Kernel, call: Call, inputs: Sequence[Array]) -> list[Array]:
@@ -66,10 +65,10 @@ def _run_arithmetic(kernel: Kernel, call: Call, inputs: Sequence[Array]) -> list
     flushed = [*map(_flush, inputs)]
     [result] = _run(kernel, call, flushed)
     # The sign and the payload of a NaN depend on the processor.
-    require(not (is_float(result) and np.isnan(result).any()))
-    if kernel.flushes and result.dtype.name in WIDE_FLOATS:
+    require(not (is_float(result) and np.count_nonzero(np.isnan(result))))
+    if kernel.flushes and numpy_name(result.dtype) in WIDE_FLOATS:
         # Processors differ on a result that only rounding made normal.
-        require(not (np.abs(result) == np.finfo(result.dtype).tiny).any())
+        require(not np.count_nonzero(np.abs(result) == float_info(result.dtype).tiny))
         return [_flush(result)]
     # Any other kernel may or may not pass through an instruction that flushes.
     require(_flush(result) is result)
@@ -85,9 +84,7 @@ def _flush(array: Array) -> Array:
     """
     if not is_float(array) or array.dtype == np.float16:
         return array
-    is_denormal = (np.abs(array) < float_info(array.dtype).tiny) & (array != 0)
-    return (
-        np.where(is_denormal, array * np.zeros((), array.dtype), array)
-        if is_denormal.any()
-        else array
-    )
+    is_tiny = np.abs(array) < float_info(array.dtype).tiny
+    if not np.count_nonzero(array[is_tiny]):
+        return array
+    return np.where(is_tiny, array * np.zeros((), array.dtype), array)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import heapq
+import itertools
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
 # What a rule raises on an attr that is missing or of the wrong kind, which the checks report.
 _MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 _MAX_VISITS = 12
+_UNKNOWNS = itertools.repeat(UNKNOWN)
 
 
 class Call(NamedTuple):
@@ -94,8 +96,7 @@ class Run:
         return _named(value, _at(outputs, value.port)) if value.port != NO_PORT else UNKNOWN
 
     def input_types(self, node: Node) -> list[Type]:
-        types = self._types
-        return [types.get(value, UNKNOWN) for value in node.inputs]
+        return [*map(self._types.get, node.inputs, _UNKNOWNS)]
 
     def _call(self, node: Node) -> Iterator[Run]:
         self.calls.pop(node, None)
@@ -187,7 +188,7 @@ class Run:
         self, node: Node, outputs: Outputs, recorded: list[Type], types: list[Type]
     ) -> Outputs:
         found = [_at(outputs, port) for port in range(len(recorded))]
-        if found == recorded:
+        if all(map(records.adds_nothing, recorded, found)):
             return outputs
         for port, (type, record) in enumerate(zip(found, recorded, strict=True)):
             if not compatible(type.shape, record.shape):

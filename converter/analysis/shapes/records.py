@@ -15,6 +15,20 @@ def declared(node: Node) -> Dims | None:
     return from_recorded(node.output().shape)
 
 
+def adds_nothing(record: Type, found: Type) -> bool:
+    """Whether `found` agrees with all that `record` says, and says as much."""
+    if record.handle and not found.handle:
+        return False
+    if record.shape is None or record.shape == found.shape:
+        return True
+    if found.shape is None or len(record.shape) != len(found.shape):
+        return False
+    for stated, size in zip(record.shape, found.shape, strict=True):
+        if stated is not None and stated != size:
+            return False
+    return True
+
+
 class Records:
     """Nodes share their attrs, so each set is read once. The module must not change meanwhile."""
 

@@ -56,7 +56,8 @@ class Solver:
     ) -> None:
         self.given, self.use_recorded, self.adjust = given, use_recorded, adjust
         self.no_empty_axes = no_empty_axes
-        self.rules = {op: rule for op, rule in all_rules().items() if op not in module.by_id}
+        self.rules = all_rules()
+        """A function may have the name of an op. Its calls never ask for a rule."""
         self.fed: dict[Value, Dims | None] = {
             anchor.inputs[0]: from_recorded(anchor.info.shape)
             for anchor in (module.graph.anchors if module.graph else ())

@@ -78,6 +78,16 @@ class Ports:
         self.first_type = self.first.dtype_at(0) if self.first else None
 
     @functools.cached_property
+    def attr_names(self) -> set[str]:
+        """All the attrs that the op defines."""
+        return {attr.name for attr in self.definition.attrs}
+
+    @functools.cached_property
+    def read_attrs(self) -> list[str]:
+        """The attrs on which these ports depend."""
+        return port_attrs(self.definition.inputs + self.definition.outputs)
+
+    @functools.cached_property
     def input_types(self) -> Types | None:
         return _flat_types(self.inputs)
 
@@ -151,10 +161,10 @@ def span_of(arg: ArgDef | Arg | Result, attrs: Attrs) -> Span:
     if arg.type_attr:
         dtype = attrs[arg.type_attr].type if arg.type_attr in attrs else None
     size = _size(attrs.get(arg.number_attr)) if arg.number_attr else 1
-    return Span(arg.name, size, bool(arg.number_attr), _dtype(dtype, arg.is_ref))
+    return Span(arg.name, size, bool(arg.number_attr), port_dtype(dtype, arg.is_ref))
 
 
-def _dtype(name: str | None, is_ref: bool) -> str | None:
+def port_dtype(name: str | None, is_ref: bool) -> str | None:
     dtype = dtypes.canonical(name)
     return dtypes.as_ref(dtype) if is_ref and dtype else dtype
 
@@ -162,7 +172,7 @@ def _dtype(name: str | None, is_ref: bool) -> str | None:
 def _type_list(value: AttrValue | None, is_ref: bool) -> Types | None:
     if value is None or (value.types is None and list_items(value) != []):
         return None
-    return tuple(_dtype(name, is_ref) for name in value.types or ())
+    return tuple(port_dtype(name, is_ref) for name in value.types or ())
 
 
 def _size(value: AttrValue | None) -> int | None:

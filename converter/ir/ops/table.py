@@ -28,9 +28,9 @@ class OpTable:
         self.functions: dict[str, Function] = {f.id: f for f in reversed(document.functions)}
         self._custom = _custom_definitions(document, findings or Findings())
         self._definitions: dict[str, tuple[OpDef | None, list[str]]] = {}
-        # The first holds each dict, so that no other object can get its id or that of a value.
+        # Each entry holds the objects whose ids are its key, so that no others can get those ids.
         self._by_attrs: dict[tuple[str, int], tuple[Ports | None, Attrs]] = {}
-        self._by_values: dict[tuple[object, ...], Ports] = {}
+        self._by_values: dict[tuple[object, ...], tuple[Ports, object]] = {}
 
     def definition(self, op: str) -> OpDef | None:
         return self._lookup(op)[0]
@@ -52,7 +52,6 @@ class OpTable:
     def forget(self, op: str, attrs: Attrs) -> None:
         """Lets go of these attrs, which may hold a large tensor."""
         self._by_attrs.pop((op, id(attrs)), None)
-        self._by_values.pop(self._key(op, attrs), None)
 
     def forget_functions(self) -> None:
         """Call this after changing a function's signature."""
@@ -62,16 +61,14 @@ class OpTable:
         self._by_values.clear()
 
     def _work_out(self, op: str, attrs: Attrs) -> Ports | None:
-        definition = self._lookup(op)[0]
+        definition, relevant = self._lookup(op)
         if definition is None:
             return None
-        key = self._key(op, attrs)
+        values = [*map(attrs.get, relevant)]
+        key = op, *map(id, values)
         if key not in self._by_values:
-            self._by_values[key] = Ports(definition, attrs)
-        return self._by_values[key]
-
-    def _key(self, op: str, attrs: Attrs) -> tuple[str | int, ...]:
-        return (op, *map(id, map(attrs.get, self._lookup(op)[1])))
+            self._by_values[key] = Ports(definition, attrs), values
+        return self._by_values[key][0]
 
     def _lookup(self, op: str) -> tuple[OpDef | None, list[str]]:
         if op not in self._definitions:

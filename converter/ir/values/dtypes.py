@@ -3,7 +3,7 @@
 import importlib
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from types import ModuleType
 from typing import Any, Literal
 
@@ -46,6 +46,13 @@ def ml_dtypes() -> ModuleType:
     return importlib.import_module("ml_dtypes")
 
 
+@cache
+def numpy_name(array: np.dtype[Any]) -> str:
+    """Return `array.name`, which numpy works out again each time."""
+    return array.name
+
+
+@cache
 def float_info(array: np.dtype[Any]) -> Any:
     """numpy's own knows no bfloat16."""
     is_added = array.isbuiltin == 2

@@ -1,11 +1,12 @@
 """The edits `dedupe_constants` and `dedupe_nodes`: merge nodes that give equal outputs."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable
 
 from graphdef_ir.converter.analysis.effects import Effect, Effects, written_in_place
 from graphdef_ir.converter.findings import quote
 from graphdef_ir.converter.ir.attrs import Attrs
-from graphdef_ir.converter.ir.graph import Function
+from graphdef_ir.converter.ir.graph import Function, Graph
 from graphdef_ir.converter.ir.node import Node
 from graphdef_ir.converter.ir.order import topological_order
 from graphdef_ir.converter.ir.shapes import OUTPUT_SHAPES
@@ -14,9 +15,11 @@ from graphdef_ir.converter.ir.values.canonical import canonical_key
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
 from graphdef_ir.schemas.edits import DedupeConstants
 from graphdef_ir.schemas.simplifying import DedupeNodes
+from graphdef_ir.schemas.values import AttrValue
 
 # A constant's tensor already holds its dtype and shape.
 _DERIVED_ATTRS = ("dtype", OUTPUT_SHAPES)
+_COMPARED_BYTES = 64
 
 
 def dedupe_constants(rewriter: Rewriter, _: DedupeConstants) -> None:
@@ -42,9 +45,12 @@ def _dedupe(rewriter: Rewriter, is_chosen: Callable[[Node], bool]) -> None:
         firsts: dict[Hashable, Node] = {}
         # A node's inputs are merged before it is looked at. Of constants, the first listed stays.
         sources = [node for node in graph.nodes if not (node.inputs or node.control_inputs)]
+        unique = _unique_weights(graph)
         for node in dict.fromkeys([*sources, *topological_order(graph).members]):
+            if type(node) is not Node or node in unique or not is_chosen(node):
+                continue
             # One that must stay may be fed, as a saver's file name is, so it stands for no other.
-            if type(node) is not Node or not is_chosen(node) or node in written or _must_stay(node):
+            if node in written or _must_stay(node):
                 continue
             if (first := firsts.setdefault(keys.of(node), node)) is not node:
                 noun = "constant" if node.traits.constant else "node"
@@ -52,8 +58,20 @@ def _dedupe(rewriter: Rewriter, is_chosen: Callable[[Node], bool]) -> None:
                 _replace(node, first)
 
 
+def _unique_weights(graph: Graph) -> set[Node]:
+    """Return the constants whose first bytes tell them from all others, so they need no hash."""
+    starts: dict[Node, tuple[tuple[int, ...], bytes | None]] = {}
+    for node in graph.nodes:
+        if node.traits.constant and (tensor := node.output().constant):
+            data = tensor.record.data if tensor.record.detached is None else None
+            starts[node] = tuple(tensor.record.shape), data and data[:_COMPARED_BYTES]
+    counts = Counter(starts.values())
+    # A tensor in another form may hold the same elements as any of its shape.
+    return {n for n, key in starts.items() if counts[key] == 1 and (key[0], None) not in counts}
+
+
 def _must_stay(node: Node) -> bool:
-    is_output = not (isinstance(node.graph, Function) or node.consumers)
+    is_output = not (isinstance(node.graph, Function) or node.is_read)
     return is_output or node.is_anchored or node.metadata is not None or not node.has_plain_edges
 
 
@@ -69,6 +87,7 @@ class _Keys:
     def __init__(self) -> None:
         # Each holds the attrs too, so that no other object can get that id.
         self._of_attrs: dict[tuple[str, int], tuple[Attrs, Hashable]] = {}
+        self._of_values: dict[int, Hashable] = {}
 
     def of(self, node: Node) -> Hashable:
         """Return a key that equal nodes share. Control inputs count: they set loop and branch."""
@@ -82,6 +101,11 @@ class _Keys:
         if (key := (node.op, id(node.attrs))) not in self._of_attrs:
             attrs = {**node.graph.module.defaults(node.op), **node.attrs}
             ignored = _DERIVED_ATTRS if node.traits.constant else (OUTPUT_SHAPES,)
-            stated = ((k, canonical_key(attrs[k])) for k in sorted(attrs) if k not in ignored)
+            stated = [(k, self._value(attrs[k])) for k in sorted(attrs) if k not in ignored]
             self._of_attrs[key] = node.attrs, tuple(stated)
         return self._of_attrs[key][1]
+
+    def _value(self, value: AttrValue) -> Hashable:
+        if id(value) not in self._of_values:
+            self._of_values[id(value)] = canonical_key(value)
+        return self._of_values[id(value)]

@@ -1,5 +1,6 @@
 """The edit `fold_batch_norms`: folds scales and shifts into the weights before them."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.order import reachable
 from graphdef_ir.converter.ir.shapes import OUTPUT_SHAPES
 from graphdef_ir.converter.ir.tensor import tensor_of
+from graphdef_ir.converter.ir.values.dtypes import numpy_name
 from graphdef_ir.converter.ir.values.elements import Array
 from graphdef_ir.converter.passes.folding.affine import (
     ADDS,
@@ -127,10 +129,11 @@ class _Folder:
         require([node.op for node, _ in chain if node.op in AFFINE] not in ([], ["BiasAdd"]))
         weights, (rank, axes) = self._operands.array(linear.inputs[1]), _LINEAR[linear.op]
         require(weights.ndim == rank and weights.size)
-        require(weights.dtype.name in FLOATS and weights.dtype.name == linear.output().dtype)
+        dtype = numpy_name(weights.dtype)
+        require(dtype in FLOATS and dtype == linear.output().dtype)
         axes = (0,) if linear.attr("transpose_b") or linear.attr("adj_y") else axes
         spread = [size if axis in axes else 1 for axis, size in enumerate(weights.shape)]
-        steps = _batch_norm(self._steps(chain, self._channels(linear, int(np.prod(spread)))))
+        steps = _batch_norm(self._steps(chain, self._channels(linear, math.prod(spread))))
         scale, shift = steps[-1].affine
         bias = shift.astype(weights.dtype)
         if len(steps) == 1 and steps[0].node.op in ADDS:
@@ -145,7 +148,7 @@ class _Folder:
         scaled = exact.astype(weights.dtype)
         require(np.isfinite(scaled).all())
         # The products would have to cancel a large bias, and would keep few digits or overflow.
-        require((np.abs(shift) <= _MAX_BIAS[weights.dtype.name]).all())
+        require((np.abs(shift) <= _MAX_BIAS[dtype]).all())
         if weights.dtype == np.float16:
             # Only its denormals are large enough to matter, and they have few digits.
             largest = np.abs(exact).max(tuple(axis for axis in range(rank) if axis not in axes))

@@ -37,7 +37,7 @@ class Shards:
             message = f"The weights would take 2 GiB or more with the constant {quote(node.id)}."
             raise TooLargeError.of("result-too-large", message)
         # numpy has no arrays of some shapes that TensorFlow has.
-        flat = constant._replace(record=msgspec.structs.replace(record, shape=[constant.size]))
+        flat = constant.with_shape([constant.size])
         array = _narrowed(flat.numpy(), dtype)
         weight = Weight(node.id, record.shape, dtype, quantization_of(node, dtype, array))
         self._weights.append(weight)

@@ -4,8 +4,6 @@ import codecs
 import re
 from collections.abc import Iterator
 
-from msgspec.structs import replace
-
 from graphdef_ir.converter.findings import quote
 from graphdef_ir.converter.ir.node import Node
 from graphdef_ir.converter.ir.order import reachable
@@ -74,7 +72,7 @@ def undecodable_constants(nodes: list[Node]) -> Iterator[Node]:
         if held is None or not held.is_available:
             continue
         # A `fill` can stand for more strings than memory holds.
-        single = held._replace(record=replace(held.record, shape=[1]))
+        single = held.with_shape([1])
         strings = (held if held.record.fill is None else single).numpy()
         if not all(map(_survives_decoding, strings.flat)):
             yield node
