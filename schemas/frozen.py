@@ -2,7 +2,7 @@
 
 from graphdef_ir.schemas.base import Record
 from graphdef_ir.schemas.changes import Change
-from graphdef_ir.schemas.diagnostics import Quantized
+from graphdef_ir.schemas.diagnostics import Diagnostic, Quantized
 from graphdef_ir.schemas.document import Document
 from graphdef_ir.schemas.running import Comparison
 
@@ -35,6 +35,8 @@ class FreezeReport(Record, kw_only=True):
     """What was chosen and read."""
     changes: list[Change]
     """What was done."""
+    diagnostics: list[Diagnostic] | None = None
+    """The warnings, if there are any."""
     verified: Comparison | None = None
     """With `verify`, how the result agrees with its source."""
     quantized: Quantized | None = None

@@ -122,12 +122,14 @@ class Frozen(Export):
 
     def report(self, document: Document | None = None) -> FreezeReport:
         """Return what `--json` prints and the route answers."""
-        ends = {"inputs": self.inputs, "outputs": self.outputs, "verified": self.verified}
         return FreezeReport(
             document=document,
-            **ends,
+            inputs=self.inputs,
+            outputs=self.outputs,
             taken=self.taken,
             changes=self.changes,
+            diagnostics=self.diagnostics or None,
+            verified=self.verified,
             quantized=self.quantized,
         )
 

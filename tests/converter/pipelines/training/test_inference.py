@@ -125,7 +125,8 @@ DROPOUTS = {
 
 
 def warnings(frozen):
-    return [found.message for found in frozen.diagnostics if found.code == "training-left-on"]
+    reported = frozen.report().diagnostics or []
+    return [found.message for found in reported if found.code == "training-left-on"]
 
 
 def named(result, words):
