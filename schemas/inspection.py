@@ -104,6 +104,10 @@ class Inspection(Record, kw_only=True):
     """The TensorFlow release that wrote a meta graph."""
     tags: list[str]
     """The tags of a meta graph."""
+    tag_sets: list[list[str]] = []
+    """The tags of each meta graph, if there are several. The one for serving comes first."""
+    checkpoints: list[str] = []
+    """The checkpoints beside the graph in a folder or an archive. Freezing takes the first."""
     signatures: dict[str, Signature]
     """The signatures of a meta graph, by key."""
     traced_functions: dict[str, TracedFunction] = {}

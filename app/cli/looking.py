@@ -101,6 +101,9 @@ def _print_interface(found: "Inspection") -> None:
         "producer": found.versions.producer if found.versions else "",
         "TensorFlow": found.tensorflow_version,
         "tags": ",".join(found.tags),
+        "meta graphs": "; ".join(",".join(tags) or "no tags" for tags in found.tag_sets),
+        "checkpoint": "".join(found.checkpoints[:1]),
+        "other checkpoints": ", ".join(found.checkpoints[1:]),
         "nodes": f"{found.nodes:,}",
         "functions": f"{found.functions:,}",
         "constants": totals_in_words(

@@ -34,8 +34,7 @@ __all__ = ["npy_of", "npz_of"]
 @takes(ReadOptions)
 def inspect_model(model: Source, options: ReadOptions) -> Inspection:
     """Find the signatures, inputs, likely outputs and figures of a model or a document."""
-    found = _read(model, options)
-    return unshared(inspect(found.document, found.sources.encoding))
+    return unshared(inspect(_read(model, options)))
 
 
 @takes(ShapeOptions)

@@ -1,5 +1,7 @@
 """Chooses the meta graph for serving, where a SavedModel has several."""
 
+from contextlib import suppress
+
 from graphdef_ir.converter.errors import Fault, InvalidError
 from graphdef_ir.converter.findings import quote
 from graphdef_ir.converter.protos.messages import Proto, message_class, parse_stored
@@ -27,6 +29,17 @@ def require_serving(document: Document) -> None:
             f"This is the first meta graph, {quote(','.join(meta.tags))}, but the one for serving "
             f"is {quote(wanted)}. Choose one with `tags`, here or on import.",
         )
+
+
+def tag_sets(document: Document) -> list[list[str]]:
+    """Return the tags of each of several meta graphs, with the one for serving first."""
+    meta, found = document.meta_graph, list[list[str]]()
+    with suppress(InvalidError):  # One is unreadable, or none is for serving.
+        if meta and meta.others:
+            meta_graphs = _meta_graphs(meta)
+            found = [message.meta_info_def.tags[:] for message in meta_graphs]
+            found.insert(0, found.pop(choose_meta_graph(meta_graphs, serving_tags(meta_graphs))))
+    return found
 
 
 def _meta_graphs(meta: MetaGraph) -> list[Proto]:

@@ -77,6 +77,18 @@ def checkpoint_of(model: OpenModel) -> Checkpoint | None:
     return _inside(model.files) if model.was_found else None
 
 
+def checkpoints_beside(model: OpenModel) -> list[str]:
+    """Return the checkpoints in a graph's folder, starting with the one that freezing takes."""
+    if model.files is None or model.saved_model or not model.was_found:
+        return []
+    with contextlib.suppress(UnreadableError):  # Freezing says what is wrong.
+        if taken := checkpoint_of(model):
+            indexes = (name for name in model.files.listing().files if name.endswith(".index"))
+            held = sorted(model.files.spell(name.removesuffix(".index")) for name in indexes)
+            return [*dict.fromkeys([taken.shown, *(held if taken.shown in held else ())])]
+    return []
+
+
 def checkpoint_paths(path: Path) -> list[Path]:
     """The files of the checkpoint that `path` stands for, whatever state they are in."""
     files, prefix = Files.on_disk(path.parent), _SUFFIX.sub("", path.name)

@@ -5,6 +5,9 @@ import msgspec
 from graphdef_ir.converter.errors import Fault
 from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.ops.definitions import bundled_ops
+from graphdef_ir.converter.model.model import Model
+from graphdef_ir.converter.model.tags import tag_sets
+from graphdef_ir.converter.serde.checkpoints.opening import checkpoints_beside
 from graphdef_ir.converter.serde.containers.object_graph import ObjectGraph
 from graphdef_ir.converter.serde.containers.traces import function_paths, traces_of
 from graphdef_ir.converter.serde.to_core import to_core
@@ -13,13 +16,12 @@ from graphdef_ir.converter.views.inspect.inputs import model_inputs
 from graphdef_ir.converter.views.inspect.outputs import likely_outputs
 from graphdef_ir.converter.views.inspect.servers import on_parameter_servers
 from graphdef_ir.schemas.containers import OPERATION_SIGNATURES, MetaGraph, Signature
-from graphdef_ir.schemas.document import Document
 from graphdef_ir.schemas.inspection import Inspection, LikelyOutput, ModelInput, TracedFunction
-from graphdef_ir.schemas.options import Encoding
 
 
-def inspect(document: Document, encoding: Encoding | None) -> Inspection:
-    """Sum up a model: its inputs, outputs, ops and weights. Mutates `document`."""
+def inspect(model: Model) -> Inspection:
+    """Sum up a model: its inputs, outputs, ops and weights. Uses `model` up."""
+    document, owner = model.document, model.sources.owner
     module = to_core(document)
     traced = _traced_functions(module)
     # Beside traced functions, the top-level graph only saves and restores.
@@ -32,10 +34,12 @@ def inspect(document: Document, encoding: Encoding | None) -> Inspection:
     keys = sorted(document.signatures, key=_prominence)
     return Inspection(
         kind=document.kind,
-        encoding=encoding,
+        encoding=model.sources.encoding,
         versions=document.versions,
         tensorflow_version=meta.tensorflow_version,
         tags=meta.tags,
+        tag_sets=tag_sets(document),
+        checkpoints=checkpoints_beside(owner) if owner else [],
         signatures={key: _without_hints(document.signatures[key]) for key in keys},
         traced_functions=traced,
         inputs=inputs,
