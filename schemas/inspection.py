@@ -45,7 +45,7 @@ class TracedFunction(Record, kw_only=True):
     function: str
     """The id of the function that holds the trace."""
     inputs: dict[str, TensorInfo]
-    """The dtype and shape of each input, by key. A part of a sparse or ragged tensor has neither."""
+    """The dtype and shape of each input, by key. Parts of sparse or ragged ones have neither."""
     outputs: dict[str, TensorInfo]
     """The same for each output."""
     arguments: dict[str, str]

@@ -16,7 +16,7 @@ def spell_for_opencv(graph: Graph) -> None:
 
 
 def keep_control_flow_whole(module: Module) -> None:
-    """Unmark the loops and branches that would be lowered to Switch and Merge, which tf2onnx fails on.
+    """Unmark the loops and branches that tf2onnx would lower to Switch and Merge, and fail on.
 
     The mark stays where it matters: it decides which effects run, which random ops share a
     sequence, and how far a dead tensor of v1 control flow spreads.

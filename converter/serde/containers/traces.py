@@ -14,7 +14,7 @@ from graphdef_ir.schemas.inspection import TracedFunction
 
 TRACE = ".trace_"
 """Stands between the path of a function with several traces and the number of one."""
-_MAX_PATH = 1000
+_MAX_PATH = _MAX_PARTS = 1000
 _PRINTED = ("bool_value", "int64_value", "float64_value", "string_value")
 
 _Leaf = tuple[str, Proto]
@@ -31,7 +31,7 @@ class Trace(NamedTuple):
 
 
 def function_paths(objects: ObjectGraph) -> dict[str, int]:
-    """Return each function that has a trace by its shortest path of attributes, the nearest first."""
+    """Return each traced function by its shortest path of attributes, the nearest first."""
     seen = {ROOT, objects.children(ROOT).get("signatures")}
     found, pending = {}, [("", ROOT)]
     for prefix, parent in pending:
@@ -120,7 +120,7 @@ def _tensors(leaves: list[_Leaf]) -> dict[str, TensorInfo]:
         spec = getattr(value, value.WhichOneof("kind"))
         if value.HasField("type_spec_value"):
             is_sparse = spec.type_spec_class == spec.SPARSE_TENSOR_SPEC
-            parts = SPARSE_PARTS if is_sparse else range(min(spec.num_flat_components, _MAX_PATH))
+            parts = SPARSE_PARTS if is_sparse else range(min(spec.num_flat_components, _MAX_PARTS))
             found |= {keys.fresh(f"{key}/{part}"): TensorInfo() for part in parts}
         else:
             dtype, shape = dtypes.dtype_name(spec.dtype), read_shape(spec.shape)
