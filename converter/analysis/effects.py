@@ -75,13 +75,14 @@ def written_in_place(module: Module) -> set[Node]:
         returned = [result for callee in calls.callees(node) for result in callee.results]
         return [*(value.producer for value in node.inputs), *returned]
 
-    writers = (node for graph in module.graphs for node in graph.nodes if _writes_in_place(node))
+    impure = [node for graph in module.graphs for node in graph.nodes if not node.traits.pure]
+    writers = filter(_writes_in_place, impure)
     return reachable((v.producer for node in writers for v in node.inputs[:1]), sources)
 
 
 def _writes_in_place(node: Node) -> bool:
     """A custom op can only say so by its name or an attr, as it does to Grappler."""
-    if node.traits.pure or node.traits.call:
+    if node.traits.call:
         return False
     says_so = "inplace" in node.op.lower() or node.attr("in_place") or node.attr("inplace")
     return node.traits.in_place or bool(says_so)

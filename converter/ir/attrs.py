@@ -2,10 +2,12 @@
 
 import copy
 import enum
+import functools
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, NoReturn
 
 from graphdef_ir.converter.errors import Fault
+from graphdef_ir.converter.ir.shapes import OUTPUT_SHAPES
 from graphdef_ir.converter.ir.tensor import LazyTensor
 from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.ir.values.kinds import list_items, only_key
@@ -45,7 +47,6 @@ class Role(enum.Enum):
 class Attrs(dict[str, AttrValue]):
     """Nodes share these, and their values, so a change makes a new one."""
 
-    _functions: tuple[tuple[Role, str], ...] | None = None
     _constant: LazyTensor | None = None
 
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
@@ -72,13 +73,15 @@ class Attrs(dict[str, AttrValue]):
     def names_nodes(self) -> bool:
         return not NODE_LISTS.keys().isdisjoint(self)
 
-    @property
+    @functools.cached_property
     def functions(self) -> tuple[tuple[Role, str], ...]:
         """The id of each function that is named here."""
-        if self._functions is None:
-            slots = function_slots(self, ())
-            self._functions = tuple([(s.role, getattr(s.holder, s.field)) for s in slots])
-        return self._functions
+        return tuple([(s.role, getattr(s.holder, s.field)) for s in function_slots(self, ())])
+
+    @functools.cached_property
+    def without_output_shapes(self) -> "Attrs":
+        """One object, so that the nodes which shared these attrs go on sharing."""
+        return self.updated({OUTPUT_SHAPES: None})
 
     def with_functions(self, ids: Mapping[str, str]) -> "Attrs":
         """With each function that is a key of `ids` replaced."""

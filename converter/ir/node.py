@@ -233,7 +233,10 @@ class Node:
     @property
     def is_read(self) -> bool:
         """Whether it has consumers. This costs less than listing them."""
-        return any(map(_USES, self.values.values()))
+        for value in self.values.values():  # noqa: SIM110 (`any` would take twice as long)
+            if value.uses:
+                return True
+        return False
 
     @property
     def list_consumers(self) -> list[Node]:

@@ -1,6 +1,5 @@
 """Tensors as numpy arrays. Nothing is decoded or read until the array is asked for."""
 
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -20,18 +19,16 @@ from graphdef_ir.converter.ir.values.tensors import (
 from graphdef_ir.schemas.values import Tensor
 
 
-@dataclass(slots=True)
 class LazyTensor:
     """A constant's value. `weights` holds what is detached, and may read it only when asked."""
 
-    record: Tensor
-    weights: Weights
-    _small: Array | None = field(default=None, init=False, repr=False, compare=False)
+    __slots__ = "_small", "record", "size", "weights"
 
-    @property
-    def size(self) -> int:
+    def __init__(self, record: Tensor, weights: Weights) -> None:
+        self.record, self.weights = record, weights
+        self.size = element_count(record.shape) or 0
         """The number of elements. A `fill` makes it large at no cost, so look before `numpy`."""
-        return element_count(self.record.shape) or 0
+        self._small: Array | None = None
 
     @property
     def is_available(self) -> bool:

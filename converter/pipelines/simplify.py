@@ -134,7 +134,7 @@ def _erase_new_sinks(module: Module, sinks: set[str]) -> None:
     if (graph := module.graph) is None:
         return
     nodes = graph.nodes
-    if any(is_output(n) and not (n.id in sinks or is_interface(n)) for n in nodes):
+    if any(not (n.id in sinks or is_interface(n)) for n in filter(is_output, nodes)):
         erase_unreachable(graph, [n for n in nodes if n.id in sinks or is_interface(n)])
 
 
@@ -145,8 +145,5 @@ def _count(module: Module) -> int:
 def _state(module: Module) -> list[object]:
     """Return a snapshot to compare. `Module.version` also counts writes that change nothing."""
 
-    def state_of(node: Node) -> object:
-        return node, node.op, node.attrs, *node.inputs, *node.control_inputs
-
-    members = (m for graph in module.graphs for m in (*graph.members, *graph.control_results))
-    return [*module.functions, *map(state_of, members)]
+    nodes = [n for graph in module.graphs for n in (*graph.members, *graph.control_results)]
+    return [module.functions[:], [(n, n.op, n.attrs, *n.inputs, *n.control_inputs) for n in nodes]]

@@ -112,7 +112,7 @@ class Sweeper:
 
     def _visit(self, node: Node) -> list[Node]:
         """Erase or reduce `node` if possible. Return the nodes to look at again."""
-        if node not in self.ordering.significant:
+        if node.control_outputs and node not in self.ordering.significant:
             for waiting in [n for n in node.control_outputs if not self._is_run_target(n, node)]:
                 waiting.remove_control_inputs([node])
         if node.is_read or self.is_root(node):

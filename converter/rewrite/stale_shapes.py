@@ -42,14 +42,15 @@ class Downstream:
         return [*dict.fromkeys(found + _spread(args, self._args, self._inward))]
 
     def _callers(self, node: Node) -> list[Node]:
-        function = node.graph
-        if not (isinstance(node, Result) and isinstance(function, Function)):
+        if not (isinstance(node, Result) and isinstance(function := node.graph, Function)):
             return []
         is_new = function not in self._outward
         self._outward.add(function)
         return self._calls.callers(function) if is_new else []
 
     def _args(self, node: Node) -> list[Node]:
+        if not (node.traits.call or node.attrs.functions):
+            return []
         callees = [callee for callee in self._calls.callees(node) if callee not in self._inward]
         self._inward.update(callees)
         return [arg for callee in callees for arg in callee.args if arg.spec.type != "resource"]
@@ -70,7 +71,9 @@ def _spread(
 def forget(node: Node) -> bool:
     """Drop the shapes that `node` records, and return whether its attrs changed."""
     attrs, graph = node.attrs, node.graph
-    changes: dict[str, AttrValue | None] = {OUTPUT_SHAPES: None} if OUTPUT_SHAPES in attrs else {}
+    changes: dict[str, AttrValue | None] = {}
+    if OUTPUT_SHAPES in attrs:
+        node.set_attrs(attrs.without_output_shapes)
     if isinstance(node, Anchor):
         info = node.info
         if node.is_signature_output and info and info.value and info.shape is not None:
@@ -92,4 +95,4 @@ def forget(node: Node) -> bool:
         changes["output_shapes"] = AttrValue(shapes=["unknown"] * len(node.inputs))
     if changes:
         node.update_attrs(changes)
-    return bool(changes)
+    return node.attrs is not attrs

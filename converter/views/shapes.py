@@ -1,5 +1,6 @@
 """The shape of every tensor."""
 
+import functools
 from collections.abc import Iterator, Mapping
 
 from graphdef_ir.converter.analysis.shape_findings import report_shape_faults
@@ -38,7 +39,7 @@ def shape_report(module: Module, inputs: Mapping[Node, Shape]) -> ShapeReport:
     places |= {f: Place(f"/functions/{index}", f.id) for index, f in enumerate(module.functions)}
     report_shape_faults(shapes, places, findings, as_errors=True)
     return ShapeReport(
-        tensors=[_tensor(shapes, value) for graph in module.graphs for value in _values(graph)],
+        tensors=[*_tensors(module, shapes)],
         ops_without_rule=shapes.ops_without_rule,
         errors=findings.errors,
         warnings=findings.warnings,
@@ -55,20 +56,24 @@ def _values(graph: Graph) -> Iterator[Value]:
     for node in (*graph.args, *graph.nodes):
         count = node.output_count
         if count is not None and count <= _MAX_UNREAD:
-            yield from node.outputs
+            yield from map(node.output, range(count))
         else:
             read = [v for v in node.values.values() if v.uses and v.port not in (0, NO_PORT)]
             yield from (node.output(), *sorted(read, key=lambda value: value.port))
 
 
-def _tensor(shapes: Shapes, value: Value) -> TensorShape:
-    graph, dims = value.producer.graph, shapes.type(value).shape
-    return TensorShape(
-        function=graph.id if isinstance(graph, Function) else None,
-        value=value.edge,
-        dtype=value.dtype,
-        shape="unknown" if dims is None else [*map(_size, dims)],
-    )
+def _tensors(module: Module, shapes: Shapes) -> Iterator[TensorShape]:
+    size = functools.cache(_size)
+    for graph in module.graphs:
+        function = graph.id if isinstance(graph, Function) else None
+        for value in _values(graph):
+            dims = shapes.type(value).shape
+            yield TensorShape(
+                function=function,
+                value=value.edge,
+                dtype=value.dtype,
+                shape="unknown" if dims is None else [*map(size, dims)],
+            )
 
 
 def _size(dim: Dim) -> int | str:

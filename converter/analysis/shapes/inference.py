@@ -63,9 +63,10 @@ class Shapes:
     def type(self, value: Value) -> Type:
         """Each size is an int or a symbol. Symbols can be compared within one graph or function."""
         graph = value.producer.graph
-        types = [run.type(value) for run in self._runs.get(graph, ())]
-        if len(types) <= 1:
-            return types[0] if types else UNKNOWN
+        runs = self._runs.get(graph, ())
+        if len(runs) <= 1:
+            return runs[0].type(value) if runs else UNKNOWN
+        types = [run.type(value) for run in runs]
         joined = functools.reduce(join, types)
         if not joined.shape:
             return joined
@@ -184,3 +185,8 @@ class Shapes:
 
     def _is_enclosed(self, node: Node) -> bool:
         return self._module.analysis(Contexts, node.graph).of_node(node).depth > 0
+
+
+def computed_shapes(module: Module) -> Shapes:
+    """Infer without the records. A stale one must not decide what a graph computes."""
+    return Shapes(module, use_recorded=False)

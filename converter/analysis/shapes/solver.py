@@ -57,7 +57,6 @@ class Solver:
         self.given, self.use_recorded, self.adjust = given, use_recorded, adjust
         self.no_empty_axes = no_empty_axes
         self.rules = all_rules()
-        """A function may have the name of an op. Its calls never ask for a rule."""
         self.fed: dict[Value, Dims | None] = {
             anchor.inputs[0]: from_recorded(anchor.info.shape)
             for anchor in (module.graph.anchors if module.graph else ())
@@ -76,7 +75,7 @@ class Solver:
 
     def order(self, graph: Graph) -> list[Node]:
         if graph not in self._orders:
-            self._orders[graph] = topological_order(graph).members
+            self._orders[graph] = graph.module.analysis(topological_order, graph).members
         return self._orders[graph]
 
     def is_well_formed(self, node: Node) -> bool:

@@ -45,8 +45,8 @@ def _dedupe(rewriter: Rewriter, is_chosen: Callable[[Node], bool]) -> None:
         firsts: dict[Hashable, Node] = {}
         # A node's inputs are merged before it is looked at. Of constants, the first listed stays.
         sources = [node for node in graph.nodes if not (node.inputs or node.control_inputs)]
-        unique = _unique_weights(graph)
-        for node in dict.fromkeys([*sources, *topological_order(graph).members]):
+        order, unique = graph.module.analysis(topological_order, graph), _unique_weights(graph)
+        for node in dict.fromkeys([*sources, *order.members]):
             if type(node) is not Node or node in unique or not is_chosen(node):
                 continue
             # One that must stay may be fed, as a saver's file name is, so it stands for no other.

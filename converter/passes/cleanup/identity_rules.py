@@ -52,6 +52,15 @@ def _same_shape(node: Node, shapes: Callable[[], Shapes]) -> Value | None:
     return node.inputs[0] if _are_alike(node.inputs[0], node.output(), shapes()) else None
 
 
+def _pad(node: Node, shapes: Callable[[], Shapes]) -> Value | None:
+    """Stored paddings show that most Pads add something, with no need to infer shapes."""
+    paddings = node.inputs[1].constant
+    is_padded = paddings is not None and any(
+        isinstance(size, int) and size > 0 for size in paddings.record.values or ()
+    )
+    return None if is_padded else _same_shape(node, shapes)
+
+
 def _reshape(node: Node, shapes: Callable[[], Shapes]) -> Value | None:
     given = node.inputs[0]
     target = node.inputs[-1].producer
@@ -107,7 +116,8 @@ def _integers(value: Value, shapes: Shapes) -> list[int] | None:
 RULES: dict[str, Rule] = {
     **dict.fromkeys(("AddN", "Snapshot"), _single),
     **dict.fromkeys(("Cast", "Bitcast"), _same_type),
-    **dict.fromkeys(("BroadcastTo", "Tile", "Slice", "Pad", "PadV2", "MirrorPad"), _same_shape),
+    **dict.fromkeys(("BroadcastTo", "Tile", "Slice"), _same_shape),
+    **dict.fromkeys(("Pad", "PadV2", "MirrorPad"), _pad),
     **dict.fromkeys(RESHAPES, _reshape),
     **dict.fromkeys(("Split", "SplitV"), _split),
     **dict.fromkeys(("Neg", "LogicalNot", "Invert"), _twice),

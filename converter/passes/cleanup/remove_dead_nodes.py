@@ -23,8 +23,9 @@ def remove_dead_nodes(rewriter: Rewriter, _: RemoveDeadNodes) -> None:
     sweeper = Sweeper(module, implicit_outputs(module))
     for graph in module.graphs:
         erase_unreachable(graph, sweeper.roots(graph))
-        sweeper.sweep(topological_order(graph).members)
-        sweeper.sweep([source for node in graph.nodes for source in remove_implied_edges(node)])
+        sweeper.sweep(module.analysis(topological_order, graph).members)
+        waiting = [node for node in graph.nodes if node.control_inputs]
+        sweeper.sweep([source for node in waiting for source in remove_implied_edges(node)])
     remove_unused_args(rewriter, sweeper)
     for graph, sizes in before.items():
         changes = zip(sizes, _sizes(graph), ("node", "control edge"), strict=True)

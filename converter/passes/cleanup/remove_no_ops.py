@@ -4,7 +4,7 @@ import functools
 
 from graphdef_ir.converter.analysis.effects import written_in_place
 from graphdef_ir.converter.analysis.interface import implicit_outputs, is_output
-from graphdef_ir.converter.analysis.shapes.inference import Shapes
+from graphdef_ir.converter.analysis.shapes.inference import computed_shapes
 from graphdef_ir.converter.findings import quote
 from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.node import Node, Value
@@ -25,7 +25,7 @@ def remove_no_ops(rewriter: Rewriter, _: RemoveNoOps) -> None:
     outputs, gradients = implicit_outputs(module), _custom_gradients(module)
     remover = _Remover(rewriter, Sweeper(module, outputs))
     for graph in module.graphs:
-        order = topological_order(graph)
+        order = module.analysis(topological_order, graph)
         remover.remove([] if order.cyclic else order.members)
     # An entry would keep its function alive.
     gone = gradients - _custom_gradients(module)
@@ -33,8 +33,8 @@ def remove_no_ops(rewriter: Rewriter, _: RemoveNoOps) -> None:
 
 
 def _custom_gradients(module: Module) -> set[str | None]:
-    nodes = (node for graph in module.graphs for node in graph.nodes)
-    return {node.attrs[_GRADIENT].string for node in nodes if _GRADIENT in node.attrs}
+    nodes = [node for graph in module.graphs for node in graph.nodes if _GRADIENT in node.attrs]
+    return {node.attrs[_GRADIENT].string for node in nodes}
 
 
 class _Remover:
@@ -42,7 +42,7 @@ class _Remover:
         module = rewriter.module
         nodes = [node for graph in module.graphs for node in graph.nodes]
         self._rewriter, self._sweeper = rewriter, sweeper
-        self._shapes = functools.cache(lambda: Shapes(module, use_recorded=False))
+        self._shapes = functools.cache(lambda: module.analysis(computed_shapes, module))
         # A copy of a buffer that is overwritten later is no longer equal to it.
         variables = [n for n in nodes if dtypes.is_ref(n.output_type(0) or "")]
         self._mutable = reachable([*variables, *written_in_place(module)], _buffer_sharers)
@@ -94,7 +94,7 @@ class _Remover:
         if not rules.is_well_formed(node) or node.is_anchored or is_output(node):
             return False
         significant, sources = self._sweeper.ordering.significant, node.predecessors
-        if node not in significant and self._mutable.isdisjoint(sources) and node.consumers:
+        if node not in significant and self._mutable.isdisjoint(sources) and node.is_read:
             # It orders nothing, so its readers need take over no control edges.
             for value in list(node.values.values()):
                 if value.port < len(node.inputs):

@@ -59,7 +59,7 @@ class _Folder:
         self.kept: dict[Node, str] = {}
 
     def fold(self, graph: Graph) -> None:
-        order = topological_order(graph)
+        order = graph.module.analysis(topological_order, graph)
         if order.cyclic or (isinstance(graph, Function) and graph.is_generic):
             return
         static = self._find_static(order.members)
@@ -73,12 +73,12 @@ class _Folder:
         static, constants = set[Node](), self._constants
         for node in nodes:
             if node.op in SHAPE_READERS:
-                is_static = constants.is_never_fed_or_overwritten(node) and is_well_formed(node)
-            else:
+                if constants.is_never_fed_or_overwritten(node) and is_well_formed(node):
+                    static.add(node)
+            elif node.op in KERNELS:
                 known = (v.producer in static or constants.tensor(v) for v in node.inputs)
-                is_static = node.op in KERNELS and all(known) and constants.can_compute(node)
-            if is_static:
-                static.add(node)
+                if all(known) and constants.can_compute(node):
+                    static.add(node)
         steps = [node for node in static if _is_discontinuous(node)]
         self._needs_exact = reachable(
             (value.producer for node in steps for value in node.inputs),

@@ -3,7 +3,7 @@
 import functools
 
 from graphdef_ir.converter.analysis.evaluation.kernel import INDEXES
-from graphdef_ir.converter.analysis.shapes.inference import Shapes
+from graphdef_ir.converter.analysis.shapes.inference import Shapes, computed_shapes
 from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.tensor import tensor_of
@@ -24,8 +24,7 @@ class InferredValues:
 
     @functools.cached_property
     def _shapes(self) -> Shapes:
-        # A record may be stale, and would then decide what the graph computes.
-        return Shapes(self._module, use_recorded=False)
+        return self._module.analysis(computed_shapes, self._module)
 
     def shape(self, value: Value) -> Shape:
         return "unknown" if value.producer in self._doubtful else self._shapes.shape(value)
