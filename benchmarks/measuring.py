@@ -4,6 +4,7 @@ import gc
 import http.client
 import re
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 ROUNDS = 7
@@ -19,6 +20,16 @@ def best_times(*jobs, rounds=ROUNDS):
             job()
             taken.append(time.perf_counter() - start)
     return [min(taken) for taken in times]
+
+
+@contextmanager
+def collector_paused():
+    """As in the service and the command. A peer is spared the collector too."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 def post(server, path, body):

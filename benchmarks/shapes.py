@@ -1,11 +1,10 @@
 """Shape inference at ten times the size, and beside TensorFlow's importer, which infers too."""
 
-import gc
 from functools import partial
 
 from benchmarks import models
-from benchmarks.measuring import against, best_times, print_table
-from graphdef_ir import infer_shapes
+from benchmarks.measuring import against, best_times, collector_paused, print_table
+from graphdef_ir import edit_document, infer_shapes
 
 MODELS = {
     "25,000 nodes": (models.layers,),
@@ -15,15 +14,13 @@ MODELS = {
 
 
 def run():
-    # As in the service and the command. The peer is spared the collector too.
-    gc.disable()
-    try:
+    with collector_paused():
         head = "Graph", "Small", "Ten times as large", "Time grows"
         print_table("Shape inference at ten times the size", head, _growth())
         head = "Model", "`tf.import_graph_def`", "`infer_shapes`"
         print_table("Shape inference, from a model's bytes", head, _against_tensorflow())
-    finally:
-        gc.enable()
+        head = "Graph", "`infer_shapes`", "`set_shape`"
+        print_table("Opening the size of an input, from a model's bytes", head, _setting_shapes())
 
 
 def _growth():
@@ -50,6 +47,16 @@ def _against_tensorflow():
         model = models.path_of(*recipe).read_bytes()
         peer, ours = best_times(partial(judge.load, model), partial(infer_shapes, model), rounds=5)
         yield name, f"{peer * 1000:,.0f} ms", against(peer, ours)
+
+
+def _setting_shapes():
+    edits = [{"edit": "set_shape", "node": "x", "shape": [-1]}]
+    for size, rounds in ((25_000, 3), (250_000, 1)):
+        model = models.path_of(models.chain, size).read_bytes()
+        jobs = partial(infer_shapes, model), partial(edit_document, model, edits)
+        inferring, setting = best_times(*jobs, rounds=rounds)
+        longer = f"{setting:.2f} s, {setting / inferring:.1f} times as long"
+        yield f"A chain of {size:,} nodes", f"{inferring:.2f} s", longer
 
 
 def nested_calls(depth):

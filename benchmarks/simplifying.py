@@ -1,11 +1,13 @@
 """`simplify` against Grappler, on Keras models as TensorFlow's own freezer writes them."""
 
+from functools import partial
+
 import tensorflow as tf
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 from tensorflow.python.grappler import tf_optimizer
 
-from benchmarks.measuring import against, best_times, print_table
-from graphdef_ir import edit_document, export_model, import_model
+from benchmarks.measuring import against, best_times, collector_paused, print_table
+from graphdef_ir import edit_document, export_model
 from tests.support import judge, keras_models
 from tests.support.simplifying import all_nodes
 
@@ -29,8 +31,11 @@ def frozen_by_tensorflow(name):
     return frozen.graph.as_graph_def(), *names
 
 
-def by_grappler(model, outputs, *, lower=False):
-    """With `lower`, it turns loops into Switch and Merge, as it does by default."""
+def grappler(model, outputs, *, lower=False):
+    """Return a job that runs Grappler and nothing else.
+
+    With `lower`, it turns loops into Switch and Merge, as it does by default.
+    """
     meta = tf.compat.v1.MetaGraphDef(graph_def=model)
     meta.collection_def["train_op"].node_list.value.extend(outputs)
     for node in () if lower else all_nodes(meta.graph_def):
@@ -38,20 +43,26 @@ def by_grappler(model, outputs, *, lower=False):
     config = tf.compat.v1.ConfigProto()
     config.graph_options.rewrite_options.optimizers.extend(PASSES)
     config.graph_options.rewrite_options.min_graph_nodes = -1
-    return tf_optimizer.OptimizeGraph(config, meta)
+    return partial(tf_optimizer.OptimizeGraph, config, meta)
+
+
+def by_grappler(model, outputs, *, lower=False):
+    return grappler(model, outputs, lower=lower)()
 
 
 def simplified(model):
-    document = import_model(model.SerializeToString())
-    return judge.parse(export_model(edit_document(document, [{"edit": "simplify"}]).document).model)
+    """From bytes to bytes. Grappler too parses and serializes the model in its time."""
+    return export_model(edit_document(model, simplify=True)).model
 
 
 def compared(name):
     """The node counts: frozen, after Grappler and after `simplify`. Then the two times."""
     model, _, outputs = frozen_by_tensorflow(name)
     theirs = min(len(all_nodes(by_grappler(model, outputs, lower=x))) for x in (False, True))
-    times = best_times(lambda: by_grappler(model, outputs), lambda: simplified(model), rounds=3)
-    return [len(all_nodes(model)), theirs, len(all_nodes(simplified(model))), *times]
+    ours = partial(simplified, model.SerializeToString())
+    counts = len(all_nodes(model)), theirs, len(all_nodes(judge.parse(ours())))
+    with collector_paused():
+        return [*counts, *best_times(grappler(model, outputs), ours, rounds=5)]
 
 
 def run():
