@@ -67,7 +67,7 @@ def _trace(name: str, id: str, concrete: Proto, spec: Proto) -> Trace:
     usual = dict(zip(reversed(parameters), (v for _, v in reversed(defaults)), strict=False))
     usual |= keyword_defaults
     given = [_items(part) for _, part in _items(concrete.canonicalized_input_signature)]
-    by_position, by_keyword, *_ = *given, [], []
+    by_position, by_keyword = given if len(given) == 2 else ([], [])
     parameters += [f"args_{index}" for index in range(len(by_position))]
     arguments = [*zip(parameters, (v for _, v in by_position), strict=False), *by_keyword]
     leaves = [leaf for key, value in arguments for leaf in _leaves(key, value)]
@@ -115,7 +115,7 @@ def _is_tensor(value: Proto) -> bool:
 
 def _tensors(leaves: list[_Leaf]) -> dict[str, TensorInfo]:
     """A sparse or ragged tensor gives one entry for each part, whose type only the function has."""
-    keys, found = NameMaker(()), {}
+    keys, found = NameMaker(()), dict[str, TensorInfo]()
     for key, value in (leaf for leaf in leaves if _is_tensor(leaf[1])):
         spec = getattr(value, value.WhichOneof("kind"))
         if value.HasField("type_spec_value"):
