@@ -3,7 +3,7 @@
 import errno
 import os
 import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 import msgspec
@@ -36,7 +36,7 @@ class Answer:
     headers: Mapping[str, str] = field(default_factory=dict)
     bug: str | None = None
     """For the log: where an unexpected exception came from."""
-    pieces: Sequence[bytes] = ()
+    pieces: Iterable[bytes] = ()
     """A job's large body, in place of `body`, where joining it would copy the weights."""
 
 

@@ -35,7 +35,8 @@ def execute(job: Callable[[], Answer], output: Path) -> Answer:
     finally:
         gc.enable()
     with output.open("wb") as file:
-        file.writelines([answer.body, *answer.pieces])
+        file.write(answer.body)
+        file.writelines(answer.pieces)
     return dataclasses.replace(answer, body=b"", pieces=())
 
 

@@ -10,7 +10,7 @@ from graphdef_ir.converter.errors import Fault
 from graphdef_ir.converter.ir.values.dtypes import dtype_name, dtype_number
 from graphdef_ir.converter.ir.values.elements import each
 from graphdef_ir.converter.ir.values.kinds import only_key
-from graphdef_ir.converter.ir.values.layouts import Layout, layout_of
+from graphdef_ir.converter.ir.values.layouts import Layout, layout_of, layout_of_entry
 from graphdef_ir.converter.ir.values.numbers import (
     FLOAT32,
     NoReadableForm,
@@ -63,7 +63,11 @@ class AttrReader:
     def entries(self, serialized: Iterable[bytes]) -> Attrs:
         """The attrs of a thin `NodeDef`, sorted by name. Its tensors are whole after `finish`."""
         known = self._entries
-        pairs = [known.get(entry) or self._entry(entry) for entry in serialized]
+        # The size goes first, since looking up an entry would hash all its weights.
+        pairs = [
+            (len(entry) <= MAX_REMEMBERED and known.get(entry)) or self._entry(entry)
+            for entry in serialized
+        ]
         # The sort is stable, so the last of a repeated key counts.
         pairs.sort(key=_KEY)
         return dict(pairs)
@@ -94,17 +98,17 @@ class AttrReader:
         return self._detach(read_tensor(message))
 
     def _entry(self, serialized: bytes) -> tuple[str, AttrValue]:
-        entry = self._like_an_earlier(serialized)
+        entry = self._in_known_layout(serialized)
         if entry is None:
             message = _AttrEntry.FromString(serialized)
-            entry = message.key, self.value(message.value)
-            if entry[1].tensor and (layout := layout_of(entry[0], entry[1].tensor)):
+            if layout := layout_of_entry(message):
                 self._layouts[layout.size] = layout
+            entry = self._in_known_layout(serialized) or (message.key, self.value(message.value))
         if len(serialized) <= MAX_REMEMBERED:
             self._entries[serialized] = entry
         return entry
 
-    def _like_an_earlier(self, serialized: bytes) -> tuple[str, AttrValue] | None:
+    def _in_known_layout(self, serialized: bytes) -> tuple[str, AttrValue] | None:
         layout = self._layouts.get(len(serialized))
         if layout is None or not serialized.startswith(layout.head):
             return None

@@ -1,7 +1,7 @@
 """Attr entries that are a head and then a tensor's raw elements, as most constants are.
 
-Constants rarely repeat, but their heads do. Once one has gone the whole way through the codecs,
-the next with that head needs only its elements converted.
+Constants rarely repeat, but their heads do. An entry that starts with the head for its dtype and
+shape needs only its elements converted.
 """
 
 from typing import NamedTuple
@@ -11,9 +11,11 @@ import numpy as np
 from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.ir.values.dtypes import DType
 from graphdef_ir.converter.ir.values.elements import read_elements, write_elements
+from graphdef_ir.converter.ir.values.shapes import read_shape
 from graphdef_ir.converter.ir.values.storage import raw_head, usual_storage
 from graphdef_ir.converter.ir.values.tensors import MAX_VALUES, element_count
 from graphdef_ir.converter.protos import wire
+from graphdef_ir.converter.protos.messages import Proto
 from graphdef_ir.schemas.values import Element, Tensor
 
 _KEY, _VALUE, _TENSOR = 1, 2, 8
@@ -42,6 +44,16 @@ class Layout(NamedTuple):
 
     def write(self, values: list[Element]) -> bytes:
         return self.head + write_elements(self.dtype, values).tobytes()
+
+
+def layout_of_entry(entry: Proto) -> Layout | None:
+    """The layout that a parsed attr entry has, if it is stored in the usual way."""
+    if not entry.value.HasField("tensor"):
+        return None
+    dtype, shape = entry.value.tensor.dtype, read_shape(entry.value.tensor.tensor_shape)
+    if shape == "unknown":
+        return None
+    return layout_of(entry.key, Tensor(dtype=dtypes.dtype_name(dtype), shape=shape))
 
 
 def layout_of(key: str, tensor: Tensor) -> Layout | None:

@@ -12,6 +12,7 @@ import msgspec
 import orjson
 
 from graphdef_ir.converter.serde.documents.sharing import SharedValues
+from graphdef_ir.converter.serde.documents.weights import decode_with_weights
 from graphdef_ir.schemas.base import always_written
 from graphdef_ir.schemas.document import Document
 from graphdef_ir.schemas.graph import Arg, Function, Graph, Node
@@ -25,7 +26,7 @@ _UNSOUND = (msgspec.MsgspecError, ValueError, orjson.JSONEncodeError)
 _NO_ATTRS = msgspec.Raw()
 # Weights rarely repeat, and a key would be a copy of them.
 _MAX_KEYED = 4096
-_json_attrs = msgspec.json.Decoder(Attrs).decode
+_small_attrs = msgspec.json.Decoder(Attrs).decode
 _packed_attrs = msgspec.msgpack.Decoder(Attrs).decode
 _encode = msgspec.json.Encoder().encode
 
@@ -83,6 +84,10 @@ def unpack_document(packed: bytes) -> Document | None:
     except _UNSOUND:
         return None
     return document
+
+
+def _json_attrs(text: msgspec.Raw) -> Attrs:
+    return _small_attrs(text) if len(text) <= _MAX_KEYED else decode_with_weights(text)
 
 
 def _finish(

@@ -1,5 +1,7 @@
 """Writes a document as JSON, one node to a line, so that `grep` and `git diff` show whole nodes."""
 
+import io
+from collections.abc import Iterator
 from itertools import repeat
 from typing import Any
 
@@ -8,6 +10,7 @@ import msgspec
 from graphdef_ir.converter.errors import InvalidError
 from graphdef_ir.converter.findings import Place
 from graphdef_ir.converter.serde.documents.python_values import as_builtin, plain_values
+from graphdef_ir.converter.serde.documents.weights import WeightWriter
 from graphdef_ir.schemas.containers import MetaGraph, Signature
 from graphdef_ir.schemas.document import Document
 from graphdef_ir.schemas.edits import Diff, Edited
@@ -21,69 +24,75 @@ _SHORT = ("tags", "metadata")
 
 
 def dump_json(record: Document | Edited | FreezeReport | Diff) -> bytes:
-    return b"".join(json_pieces(record))
+    text = io.BytesIO()  # Joining would hold every piece beside the whole.
+    text.writelines(json_pieces(record))
+    return text.getvalue()
 
 
-def json_pieces(record: Document | Edited | FreezeReport | Diff) -> list[bytes]:
-    """For writing to a file, where joining them would copy the weights once more."""
-    pieces: list[bytes] = []
+def json_pieces(record: Document | Edited | FreezeReport | Diff) -> Iterator[bytes]:
+    """For writing to a file, with only one tensor's base64 in memory at a time."""
     if not isinstance(record, msgspec.Struct):
         cause = (
             f"Expected a typed document, not a {type(record).__name__}; `load_document` gives one."
         )
         raise InvalidError.of("invalid-value", cause)
+    writer = _Writer()
     try:
-        _write_record(record, b"\n", pieces)
+        writer.record(record, b"\n")
     except (TypeError, ValueError):
         # A caller has put something in that JSON cannot hold, and this says where.
         plain_values(record, Place())
         raise
-    pieces.append(b"\n")
-    return pieces
+    writer.pieces.append(b"\n")
+    return writer.weights.put_back(b"".join(writer.pieces))
 
 
-def _write_record(record: msgspec.Struct, indent: bytes, pieces: list[bytes]) -> None:
-    inner, separator = indent + b"  ", b"{"
-    for key, value in _written_fields(record):
-        pieces += separator, inner, _encode(key), b": "
-        if isinstance(value, list | dict) and value and key not in _SHORT:
-            _write_items(value, inner, pieces)
+class _Writer:
+    def __init__(self) -> None:
+        self.pieces: list[bytes] = []
+        self.weights = WeightWriter()
+
+    def record(self, record: msgspec.Struct, indent: bytes) -> None:
+        inner, separator = indent + b"  ", b"{"
+        for key, value in _written_fields(record):
+            self.pieces += separator, inner, _encode(key), b": "
+            if isinstance(value, list | dict) and value and key not in _SHORT:
+                if key == "nodes" and isinstance(value, list):
+                    value = self.weights.set_aside(value)
+                self._items(value, inner)
+            else:
+                self._value(value, inner)
+            separator = b","
+        self.pieces += (b"{}",) if separator == b"{" else (indent, b"}")
+
+    def _items(self, items: list[Any] | dict[str, Any], indent: bytes) -> None:
+        pieces, inner = self.pieces, indent + b"  "
+        separator = b"," + inner
+        pieces.append((b"{" if isinstance(items, dict) else b"[") + inner)
+        if isinstance(items, dict):
+            for key, value in items.items():
+                pieces += _encode(key), b": "
+                self._value(value, inner)
+                pieces.append(separator)
+        elif isinstance(items[0], _SPREAD) or (type(items[0]) is Node and _has_regions(items)):
+            for item in items:
+                self._value(item, inner)
+                pieces.append(separator)
         else:
-            _write_value(value, inner, pieces)
-        separator = b","
-    pieces += (b"{}",) if separator == b"{" else (indent, b"}")
+            pieces += separator.join(map(_encode, items)), separator
+        pieces[-1] = indent + (b"}" if isinstance(items, dict) else b"]")
 
-
-def _write_items(items: list[Any] | dict[str, Any], indent: bytes, pieces: list[bytes]) -> None:
-    inner = indent + b"  "
-    separator = b"," + inner
-    pieces.append((b"{" if isinstance(items, dict) else b"[") + inner)
-    if isinstance(items, dict):
-        for key, value in items.items():
-            pieces += _encode(key), b": "
-            _write_value(value, inner, pieces)
-            pieces.append(separator)
-    elif isinstance(items[0], _SPREAD) or (type(items[0]) is Node and _has_regions(items)):
-        for item in items:
-            _write_value(item, inner, pieces)
-            pieces.append(separator)
-    else:
-        lines = [separator] * (2 * len(items))
-        lines[::2] = map(_encode, items)
-        pieces += lines
-    pieces[-1] = indent + (b"}" if isinstance(items, dict) else b"]")
-
-
-def _write_value(value: Any, indent: bytes, pieces: list[bytes]) -> None:
-    if isinstance(value, _SPREAD):
-        _write_record(value, indent, pieces)
-    elif isinstance(value, Node) and value.regions is not None:
-        # The node keeps its line, and each node of its regions gets one below.
-        pieces += _encode(msgspec.structs.replace(value, regions=None))[:-1], b',"regions":'
-        _write_value(value.regions, indent, pieces)
-        pieces.append(b"}")
-    else:
-        pieces.append(_encode(value))
+    def _value(self, value: Any, indent: bytes) -> None:
+        if isinstance(value, _SPREAD):
+            self.record(value, indent)
+        elif isinstance(value, Node) and value.regions is not None:
+            # The node keeps its line, and each node of its regions gets one below.
+            line = _encode(msgspec.structs.replace(value, regions=None))
+            self.pieces += line[:-1], b',"regions":'
+            self._value(value.regions, indent)
+            self.pieces.append(b"}")
+        else:
+            self.pieces.append(_encode(value))
 
 
 def _has_regions(nodes: list[Any]) -> bool:

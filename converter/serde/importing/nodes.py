@@ -48,7 +48,9 @@ class NodeReader:
         for message in messages:
             name, op, inputs = message.name, message.op, message.input[:]
             key = (op, *message.attr[:])
-            attrs, colocated = known.get(key) or self._read_attrs(key, place, name)
+            # Looking up a constant would hash all its weights.
+            found = None if op == "Const" and _is_large(key) else known.get(key)
+            attrs, colocated = found or self._read_attrs(key, place, name)
             node = Node(
                 id=name,
                 name=name,
@@ -83,7 +85,7 @@ class NodeReader:
         if classes and all(entry.startswith(COLOCATION_PREFIX) for entry in classes):
             colocated = [entry.removeprefix(COLOCATION_PREFIX) for entry in classes]
             del attrs["_class"]
-        if sum(map(len, entries)) <= MAX_REMEMBERED:
+        if not _is_large(key):
             self._known[key] = attrs, colocated
         return attrs, colocated
 
@@ -108,6 +110,10 @@ class NodeReader:
                 "A control input stands before a data input, which TensorFlow refuses. "
                 "Export puts control inputs last.",
             )
+
+
+def _is_large(key: tuple[Proto, ...]) -> bool:
+    return sum(map(len, key)) > MAX_REMEMBERED
 
 
 def _read_rest(node: Node, rest: Proto) -> None:
