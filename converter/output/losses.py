@@ -7,7 +7,7 @@ from graphdef_ir.converter.serde.documents.detecting import is_document
 from graphdef_ir.converter.serde.documents.loading import load_private
 from graphdef_ir.converter.serde.importing.document import import_document
 from graphdef_ir.converter.serde.index.symbol_table import bodies
-from graphdef_ir.converter.targets.tensorflow.saved_model import count_variables
+from graphdef_ir.converter.targets.tensorflow.contents import count_variables
 from graphdef_ir.schemas.document import Document
 from graphdef_ir.schemas.graph import Node
 from graphdef_ir.schemas.options import Kind, Limits
