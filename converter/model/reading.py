@@ -9,6 +9,7 @@ from graphdef_ir.converter.errors import InvalidError
 from graphdef_ir.converter.model.model import Model
 from graphdef_ir.converter.model.sources import Sources
 from graphdef_ir.converter.model.tags import serving_tags, with_tags
+from graphdef_ir.converter.progress import step
 from graphdef_ir.converter.protos.reading import read_model
 from graphdef_ir.converter.protos.sources import ModelSource, OpenModel, open_model
 from graphdef_ir.converter.serde.documents.detecting import is_document
@@ -32,6 +33,7 @@ class HoldsModel(Protocol):
 Source = ModelSource | Document | dict[str, Any] | Model | HoldsModel
 
 
+@step("reading")
 def read(
     source: Source,
     limits: Limits,

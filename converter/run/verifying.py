@@ -11,6 +11,7 @@ from graphdef_ir.converter.model.model import Model
 from graphdef_ir.converter.model.reading import read
 from graphdef_ir.converter.pipelines.edits import run_edits
 from graphdef_ir.converter.pipelines.loaders.traced import sign_traced_functions
+from graphdef_ir.converter.progress import step
 from graphdef_ir.converter.run.comparing import compare
 from graphdef_ir.converter.run.ends import Wanted
 from graphdef_ir.converter.run.engines import Engines
@@ -67,6 +68,7 @@ class Verifier:
         if self._options.encoding == "tfjs" or self._options.kind.startswith("function"):
             self._graph = frozen.copy()
 
+    @step("verifying")
     def verify(self, written: Written) -> Comparison:
         """Return how the result agrees with the source, or refuse."""
         with self._engines as engines:

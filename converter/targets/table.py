@@ -5,6 +5,7 @@ from typing import Any
 from graphdef_ir.converter.errors import InvalidError
 from graphdef_ir.converter.findings import Findings, Place
 from graphdef_ir.converter.model.model import Model
+from graphdef_ir.converter.progress import step
 from graphdef_ir.converter.targets.onnx.target import Onnx
 from graphdef_ir.converter.targets.target import Job, Target, Written
 from graphdef_ir.converter.targets.tensorflow.messages import TensorFlow
@@ -61,9 +62,12 @@ def _run(job: Job) -> Written:
     for fault in job.model.warnings:
         findings.warning(fault.code, Place(), fault.message)
     with origins.relocating():
-        subject = target.legalize(job)
-        target.check(job, subject)
-        product = target.write(job, subject)
+        with step(f"preparing {options.encoding}"):
+            subject = target.legalize(job)
+        with step("checking"):
+            target.check(job, subject)
+        with step(f"encoding {options.encoding}"):
+            product = target.write(job, subject)
         job.stop_on_errors()
         if options.fail_on_warnings and findings.warnings:
             raise findings.refusal()

@@ -62,6 +62,7 @@ from graphdef_ir.converter.pipelines.freeze.writes import (
     refuse_writes,
 )
 from graphdef_ir.converter.pipelines.training.inference import TrainingMode
+from graphdef_ir.converter.progress import step
 from graphdef_ir.converter.rewrite.dead_code import erase_unreachable, erase_unused_functions
 from graphdef_ir.converter.rewrite.inliner.inliner import Inliner
 from graphdef_ir.converter.rewrite.inliner.shared_sequences import rejoining_copies
@@ -106,8 +107,8 @@ def freeze(
         if rules.unfuses:
             apply_edit(rewriter, Unfuse())
         freezer = _Freezer(model, rewriter, values, rules, ends, dict(edits), drop_writes, leave)
-        for step in freezer.passes:
-            run_pass(model.module, step)
+        for one in freezer.passes:
+            run_pass(model.module, one)
     if not (rules.keeps_meta_graph or kind in ("meta_graph", "saved_model")):
         leave_container(Rewriter(model.module), keeps_signatures=True)
         [signature] = model.module.signatures.values()
@@ -298,6 +299,7 @@ class _Freezer:
             if node.traits.optional_input and node.inputs:
                 self._take_default(node)
 
+    @step("inlining calls")
     def _inline(self) -> None:
         inliner = Inliner(self._module, noinline=True, is_careful=not self._rules.inlines_compiled)
         inliner.run(self._graph)
