@@ -14,6 +14,7 @@ import tensorflow as tf
 
 v1 = tf.compat.v1
 _INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op")
+_STACK = re.compile(r"\s*$|  |Graph execution error|Detected at node")
 
 
 class Sessions:
@@ -29,10 +30,8 @@ class Sessions:
             text = getattr(error, "message", None) or f"{type(error).__name__}: {error}"
             # TensorFlow adds the stack of this very script, before and after the cause.
             text = text.partition("Original stack trace")[0]
-            lines = [x for x in text.splitlines() if not re.match(r"\s*$|  |Graph execution", x)]
-            return None, " ".join(map(str.strip, lines)).replace(
-                " defined at (most recent call last):", ":"
-            )
+            lines = [line.strip() for line in text.splitlines() if not _STACK.match(line)]
+            return None, " ".join(lines)
 
     def load(self, folder: str, by_name: list[str], initializers: list[str], **parts: Any) -> str:
         """Have TensorFlow's own loader restore the variables and run the init op."""
