@@ -10,6 +10,7 @@ from tests.support.verifier import verify_after_pass
 # On some processors TensorFlow swaps in oneDNN's kernels by default. They fuse ops, which changes
 # last digits, and some abort on bad input. The judge must be the same on every machine.
 os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
 def pytest_configure():

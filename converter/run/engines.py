@@ -29,6 +29,8 @@ class Engines(ExitStack):
 
     def __init__(self, options: EngineOptions, *, force: bool) -> None:
         super().__init__()
+        # From its import on, ONNX Runtime would send usage data, and leave a file for that.
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         self.force, self._asked = force, options.engine
         self._usable: list[Engine] = ["tensorflow", "onnxruntime"]
         if not options.limits.run_tensorflow:

@@ -12,7 +12,7 @@ from tests.support import trained_models
 from tests.support.checkpoints import contents, zipped
 from tests.support.command import run
 from tests.support.running import W, graph_of, layers, scores, v1
-from tests.support.service import refusal
+from tests.support.service import refusal, wait_until_clean
 
 pytestmark = pytest.mark.slow
 ENGINES = pytest.mark.parametrize("engine", ["tensorflow", "onnxruntime"])
@@ -212,3 +212,4 @@ def test_the_service_runs_only_onnx_runtime_and_only_on_the_upload(server, saved
     assert server.post("/diff?run=true", files=both).json()["run"]["same"]
     report = server.post("/freeze?verify=true&answer=report", files=parts).json()
     assert "neither freezing nor" in report["verified"]["notes"][0]
+    wait_until_clean(server)
