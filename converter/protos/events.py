@@ -1,13 +1,17 @@
 """Finds the graphs in a TensorBoard event file: `Event` messages in checksummed records."""
 
 import struct
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
+
+from google.protobuf.message import DecodeError
 
 from graphdef_ir.converter.errors import InvalidError, UnreadableError
 from graphdef_ir.converter.findings import quote_some
 from graphdef_ir.converter.protos import wire
 from graphdef_ir.converter.protos.checksums import checksum
+from graphdef_ir.converter.protos.messages import MESSAGE_NAMES, message_class, serialize
 from graphdef_ir.schemas.options import Kind
 
 WITHOUT_GRAPH = (
@@ -58,10 +62,12 @@ def logged_graph(data: bytes, kind: Kind | None, tag: str | None) -> LoggedGraph
     if not found:
         raise UnreadableError.of("not-a-model", f"This is {WITHOUT_GRAPH}.")
     found = [graph for graph in found if graph.kind == (kind or "graph_def")] or found
-    tags = [graph.tag for graph in found]
+    if len(found) > 1:
+        found = [*{_canonical(graph): graph for graph in found}.values()]
+    tags = Counter(graph.tag for graph in found)
     numbered = {str(number): graph for number, graph in enumerate(found, 1)}
     named = {
-        graph.tag if graph.tag and len({*tags}) == len(tags) else number: graph
+        graph.tag if graph.tag and tags[graph.tag] == 1 else number: graph
         for number, graph in numbered.items()
     }
     listed = quote_some([*named], _MAX_NAMED)
@@ -71,6 +77,15 @@ def logged_graph(data: bytes, kind: Kind | None, tag: str | None) -> LoggedGraph
     if (chosen := found[0] if tag is None else (numbered | named).get(tag)) is None:
         raise InvalidError.of("unknown-tags", f"The event file has only the graphs {listed}.")
     return chosen
+
+
+def _canonical(graph: LoggedGraph) -> LoggedGraph:
+    """A run that is started again logs the same graph with its attrs in another order."""
+    try:
+        message = message_class(MESSAGE_NAMES[graph.kind]).FromString(graph.data)
+    except DecodeError:
+        return graph
+    return graph._replace(data=serialize(message))
 
 
 def _records(data: bytes) -> Iterator[bytes]:

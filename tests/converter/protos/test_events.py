@@ -1,5 +1,7 @@
 """TensorBoard's event files, as TensorFlow writes them."""
 
+import gc
+
 import pytest
 import tensorflow as tf
 
@@ -62,6 +64,7 @@ def test_tags_choose_among_several_graphs(tmp_path):
 
 
 def test_tensorflow_2_logs_graphs_and_traces(tmp_path):
+    gc.collect()  # Freeing another test's table runs a function, which the trace would hold too.
     with tf.summary.create_file_writer(str(tmp_path)).as_default():
         tf.summary.graph(times(2.0))
         inner = tf.function(lambda x: x * 7, autograph=False)
