@@ -16,9 +16,20 @@ _MAX_DEPTH = 16
 
 def conditional_nodes(graph: Graph) -> set[Node]:
     """Those that may be dead, or have a dead output, or run in a loop's frame."""
+    branches, _ = _branches(graph)
+    return {node for node, branch in branches.items() if branch != () or node.traits.switch}
+
+
+def cond_merges(graph: Graph) -> dict[Node, tuple[Value, int]]:
+    """Map each Merge that ends a cond to its predicate, and the port that leads to input 0."""
+    return _branches(graph)[1]
+
+
+def _branches(graph: Graph) -> tuple[dict[Node, _Branch], dict[Node, tuple[Value, int]]]:
     if not any(node.traits.v1_control_flow for node in graph.nodes):
-        return set()
+        return {}, {}
     branches: dict[Node, _Branch] = {}
+    merges: dict[Node, tuple[Value, int]] = {}
     originals: dict[Value, Value] = {}
 
     def of_value(value: Value) -> _Branch:
@@ -36,11 +47,13 @@ def conditional_nodes(graph: Graph) -> set[Node]:
             originals[node.output()] = originals.get(node.inputs[0], node.inputs[0])
         if traits.merge:
             branches[node] = _innermost([_joined(read), *awaited])
+            if read and read[0] and _joined(read) is not None:
+                merges[node] = read[0][-1]
         elif traits.v1_control_flow and not traits.switch:
             branches[node] = None
         else:
             branches[node] = _innermost([*read, *awaited])
-    return {node for node, branch in branches.items() if branch != () or node.traits.switch}
+    return branches, merges
 
 
 def _innermost(branches: Iterable[_Branch]) -> _Branch:

@@ -7,8 +7,10 @@ from graphdef_ir.converter.errors import faults_under
 from graphdef_ir.converter.findings import counted, quote
 from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.node import Node
+from graphdef_ir.converter.passes.control_flow.remove_dead_branches import remove_dead_branches
 from graphdef_ir.converter.passes.folding.fold_constants import KEPT_SLOW
 from graphdef_ir.converter.passes.table import PASSES
+from graphdef_ir.converter.progress import step
 from graphdef_ir.converter.rewrite.dead_code import erase_unreachable
 from graphdef_ir.converter.rewrite.inliner.inliner import is_call
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
@@ -34,10 +36,11 @@ _KEPT_CALL = (
     "Kept: the call is marked to stay, or cannot be inlined. Name it in `inline` to insist."
 )
 _MAX_REASONS = 4
-# Real models take a handful. Each of a chain of conds may need one of its own.
+# Real models take a handful.
 _MAX_ROUNDS = 100
 
 
+@step("simplifying")
 def simplify(rewriter: Rewriter, edit: Simplify) -> None:
     module, kept = rewriter.module, list[Node]()
     for index, edge in enumerate(edit.keep):
@@ -98,7 +101,13 @@ class _Driver:
 
     def run(self, edit: Edit) -> list[Change]:
         inner = Rewriter(self._rewriter.module)
-        run_pass(inner.module, PASSES[type(edit)], inner, edit)
+        with step(str(edit.__struct_config__.tag)):
+            if isinstance(edit, RemoveDeadBranches):
+                # Or else a chain of conds would take a round of folding for each of them.
+                folds = "fold_constants" in self._passes
+                run_pass(inner.module, remove_dead_branches, inner, edit, computes_floats=folds)
+            else:
+                run_pass(inner.module, PASSES[type(edit)], inner, edit)
         return inner.changes
 
     def run_until_stable(self) -> None:

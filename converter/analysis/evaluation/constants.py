@@ -63,7 +63,7 @@ class Constants:
 
     def _find_passed(self, function: Function, depth: int) -> None:
         self._passed |= dict.fromkeys(function.args)  # For a function that calls itself.
-        sites = self._sites_of(function)
+        sites = self.sites_of(function)
         operands = [site.operands for site in sites]
         loop_bodies = [site.callees[1] for site in sites if site.kind == "while"]
         for index, arg in enumerate(function.args if sites else ()):
@@ -72,7 +72,7 @@ class Constants:
             if is_same and all(is_loop_invariant(body, index) for body in loop_bodies):
                 self._passed[arg] = first
 
-    def _sites_of(self, function: Function) -> list[CallSite]:
+    def sites_of(self, function: Function) -> list[CallSite]:
         """Return all calls of `function`, or none if it may have callers that cannot be seen."""
         if function not in self._sites:
             callers = self._calls.callers(function) if self._module.graph else []

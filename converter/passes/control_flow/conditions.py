@@ -1,12 +1,17 @@
 """Computes the conditions of branches that are the same on every run."""
 
+from functools import cache, partial
 from typing import NamedTuple
 
+from graphdef_ir.converter.analysis.deadness import cond_merges
 from graphdef_ir.converter.analysis.evaluation.constants import Constants, Evaluator
 from graphdef_ir.converter.analysis.evaluation.kernel import Unsure, require
-from graphdef_ir.converter.ir.interface import Anchor
+from graphdef_ir.converter.ir.calls import call_site
+from graphdef_ir.converter.ir.graph import Function, Graph
+from graphdef_ir.converter.ir.interface import Anchor, Arg
 from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.node import Node, Value
+from graphdef_ir.converter.ir.traits import CALL_KINDS
 from graphdef_ir.converter.ir.values.elements import Array
 
 CONTEXT_COLLECTIONS = ("cond_context", "while_context")
@@ -21,11 +26,18 @@ class Known(NamedTuple):
 
 
 class Conditions(Evaluator):
-    """Computes only small, exact values, and also looks through v1 branches and loops."""
+    """Computes only small values. It looks through v1 loops, and into the branches that are taken.
 
-    def __init__(self, module: Module) -> None:
+    So one look decides a chain of conds, of which each gives the next its condition.
+    """
+
+    def __init__(self, module: Module, *, computes_floats: bool = False) -> None:
+        """The last digit of a computed float may differ from TensorFlow's."""
         super().__init__(module, Constants(module, never_feeds=describes_context))
+        self._computes_floats = computes_floats
         self._waiting: set[Value] = set()
+        self._site, self._merges = cache(call_site), cache(cond_merges)
+        self._passed = cache(partial(_passed_to_branch, constants=self.constants))
 
     def of(self, condition: Value) -> Known | None:
         try:
@@ -34,22 +46,70 @@ class Conditions(Evaluator):
             return None
 
     def _operands(self, value: Value) -> list[Value]:
-        if _passes_input_on(node := value.producer):
-            return node.inputs[:1] if self.constants.is_never_fed_or_overwritten(node) else []
-        return super()._operands(value)
+        return self._sources(value) or super()._operands(value)
+
+    def _sources(self, value: Value) -> list[Value]:
+        """Return what a copy comes from: the condition if it has one, and last the original.
+
+        Until that condition is computed, the originals of all branches are listed.
+        """
+        node = value.producer
+        if not self.constants.is_never_fed_or_overwritten(node):
+            return []
+        if _passes_input_on(node):
+            return node.inputs[:1]
+        if isinstance(node, Arg) and not self.constants.tensor(value):
+            return self._passed(node.graph).get(node, [])
+        if node.op == "Merge" and value.port == 0 and node in self._merges(node.graph):
+            condition, port = self._merges(node.graph)[node]
+            choices = node.inputs if port else node.inputs[::-1]
+            return self._chosen(condition, choices, "if")
+        if is_cond(node) and (site := self._site(node)):
+            choices = [branch.results[value.port].inputs[0] for branch in site.callees]
+            return self._chosen(node.inputs[0], choices, site.kind)
+        return []
+
+    def _chosen(self, condition: Value, choices: list[Value], kind: str) -> list[Value]:
+        known = self._arrays.get(condition)
+        if known is None or isinstance(known, Unsure):
+            return [condition, *choices]
+        index = branch_taken(kind, len(choices), known)
+        return [] if index is None else [condition, choices[index]]
 
     def _compute(self, value: Value, operands: list[Array]) -> Array:
         node, tensor = value.producer, self.constants.tensor(value)
-        waits = node.control_inputs or node.traits.v1_control_flow
+        waits = node.control_inputs or node.traits.v1_control_flow or node.traits.call
         if waits or not self._waiting.isdisjoint(self._operands(value)):
             self._waiting.add(value)
-        if operands and _passes_input_on(node):
-            return operands[0]
-        # The last digit of a computed float may differ from TensorFlow's.
-        require(tensor.size <= _MAX_ELEMENTS if tensor else "float" not in (value.dtype or ""))
+        if self._sources(value):
+            return operands[-1]
+        is_exact = self._computes_floats or "float" not in (value.dtype or "")
+        require(tensor.size <= _MAX_ELEMENTS if tensor else is_exact)
         array = super()._compute(value, operands)
         require(array.size <= _MAX_ELEMENTS)
         return array
+
+
+def is_cond(node: Node) -> bool:
+    return CALL_KINDS.get(node.op) in ("if", "case")
+
+
+def branch_taken(kind: str, count: int, condition: Array) -> int | None:
+    """Return which of its `count` branches an `if` or a `case` takes."""
+    if kind == "if":
+        # A scalar is true unless it is 0 or "". Any other tensor is true unless it is empty.
+        return 0 if (condition.size if condition.ndim else condition.item()) else 1
+    if condition.ndim or condition.dtype.kind != "i":
+        return None
+    return int(condition) if 0 <= condition < count else count - 1
+
+
+def _passed_to_branch(graph: Graph, constants: Constants) -> dict[Node, list[Value]]:
+    """Map each arg to its operand, if `graph` is the branch of one cond and has no other use."""
+    sites = constants.sites_of(graph) if isinstance(graph, Function) else []
+    if len(sites) != 1 or not is_cond(sites[0].node):
+        return {}
+    return {arg: [value] for arg, value in zip(graph.args, sites[0].operands, strict=True)}
 
 
 def describes_context(anchor: Anchor) -> bool:

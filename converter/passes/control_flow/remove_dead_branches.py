@@ -4,9 +4,12 @@ from graphdef_ir.converter.analysis.effects import Effects
 from graphdef_ir.converter.ir.calls import CALL_LOWERED, LOWERED, CallSite, call_site
 from graphdef_ir.converter.ir.graph import Function, Graph
 from graphdef_ir.converter.ir.node import Node, Value
-from graphdef_ir.converter.ir.traits import CALL_KINDS
-from graphdef_ir.converter.ir.values.elements import Array
-from graphdef_ir.converter.passes.control_flow.conditions import Conditions, Known
+from graphdef_ir.converter.passes.control_flow.conditions import (
+    Conditions,
+    Known,
+    branch_taken,
+    is_cond,
+)
 from graphdef_ir.converter.passes.control_flow.dead_switches import remove_switches
 from graphdef_ir.converter.rewrite.control_edges import pivot
 from graphdef_ir.converter.rewrite.dead_code import erase_unused, removing_orphans
@@ -16,13 +19,16 @@ from graphdef_ir.schemas.freezing import RemoveDeadBranches
 from graphdef_ir.schemas.values import AttrValue, FuncValue
 
 
-def remove_dead_branches(rewriter: Rewriter, _: RemoveDeadBranches) -> None:
+def remove_dead_branches(
+    rewriter: Rewriter, _: RemoveDeadBranches, *, computes_floats: bool = False
+) -> None:
+    """`computes_floats` is for a caller that would fold them anyway."""
     module, first_version = rewriter.module, rewriter.module.version
     version, kept = None, dict[Node, str]()
     # A branch that takes its cond's place may bring conds along, or decide those after it.
     while version != module.version:
         version = module.version
-        if decided := _decided(rewriter):
+        if decided := _decided(rewriter, computes_floats):
             with removing_orphans(rewriter):
                 kept = _remove(rewriter, decided)
     # A run that changes nothing is silent, so that `simplify` can repeat it.
@@ -30,18 +36,18 @@ def remove_dead_branches(rewriter: Rewriter, _: RemoveDeadBranches) -> None:
         rewriter.note(f"Kept: {reason}.", node)
 
 
-def _decided(rewriter: Rewriter) -> dict[Graph, dict[Node, Known]]:
+def _decided(rewriter: Rewriter, computes_floats: bool) -> dict[Graph, dict[Node, Known]]:
     """Return each If, Case and Switch whose condition is known."""
     module, decided = rewriter.module, dict[Graph, dict[Node, Known]]()
     choices = [
         node
         for graph in module.graphs
         for node in graph.nodes
-        if node.traits.switch or CALL_KINDS.get(node.op) in ("if", "case")
+        if node.traits.switch or is_cond(node)
         if node.inputs and node.has_plain_edges and node.id not in graph.ambiguous
     ]
     if choices:
-        conditions = Conditions(module)
+        conditions = Conditions(module, computes_floats=computes_floats)
         for node in choices:
             if known := conditions.of(node.inputs[-1 if node.traits.switch else 0]):
                 decided.setdefault(node.graph, {})[node] = known
@@ -67,7 +73,7 @@ def _remove(rewriter: Rewriter, decided: dict[Graph, dict[Node, Known]]) -> dict
 
 def _call_branch(rewriter: Rewriter, site: CallSite, known: Known, effects: Effects) -> bool:
     """Turn an If or a Case into a call of the branch that it takes."""
-    node, index = site.node, _branch_taken(site, known.array)
+    node, index = site.node, branch_taken(site.kind, len(site.callees), known.array)
     if index is None:
         return False
     condition, branch = node.inputs[0], site.callees[index]
@@ -92,12 +98,3 @@ def _become_call(node: Node, branch: Function, operands: list[Value]) -> None:
     }
     op = "PartitionedCall" if node.op.startswith("Stateless") else "StatefulPartitionedCall"
     node.become(op, operands, {key: value for key, value in attrs.items() if value})
-
-
-def _branch_taken(site: CallSite, condition: Array) -> int | None:
-    if site.kind == "if":
-        # A scalar is true unless it is 0 or "". Any other tensor is true unless it is empty.
-        return 0 if (condition.size if condition.ndim else condition.item()) else 1
-    if condition.ndim or condition.dtype.kind != "i":
-        return None
-    return int(condition) if 0 <= condition < len(site.callees) else len(site.callees) - 1

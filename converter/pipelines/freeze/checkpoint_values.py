@@ -4,7 +4,7 @@ import heapq
 import math
 import re
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -16,6 +16,8 @@ from graphdef_ir.converter.ir.shapes import compatible
 from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.pipelines.freeze.handles import refusal, resource_of
 from graphdef_ir.converter.pipelines.freeze.load_steps import is_restore
+from graphdef_ir.converter.progress import step
+from graphdef_ir.converter.serde.checkpoints.index import Entry
 from graphdef_ir.converter.serde.checkpoints.names import variable_names
 from graphdef_ir.converter.serde.checkpoints.reader import Checkpoint
 from graphdef_ir.converter.serde.containers.assets import Files
@@ -37,6 +39,8 @@ class CheckpointValues:
         self._open, self._max_bytes = open_checkpoint, max_bytes
         self._wanted: dict[Node, Slice] = {}
         self._names: dict[Node, list[bytes]] = {}
+        self._parts: dict[str, dict[int, Slice]] = {}
+        self._entry_bytes = cache(lambda key: self.checkpoint.entry(key).size)
         self.size = 0
         """The bytes that have been read."""
         self.assets: list[str] = []
@@ -80,14 +84,9 @@ class CheckpointValues:
             return Slice(keys[0])
         if not (part := _PART.fullmatch(name)) or part[1] not in entries:
             return None
-        entry = entries[part[1]]
-        boxes = sorted((p.box for p in entry.pieces), key=lambda box: [r.start for r in box])
-        # With other partitions in the checkpoint, nothing tells where a part begins.
-        declared = [shapes.get(f"{entry.key}/part_{index}") for index in range(len(boxes))]
-        if declared != [[*map(len, box)] for box in boxes] or int(part[2]) >= len(boxes):
-            return None
-        extents = ":".join(f"{span.start},{len(span)}" for span in boxes[int(part[2])])
-        return Slice(entry.key, f"{' '.join(map(str, entry.shape))} {extents}")
+        if part[1] not in self._parts:
+            self._parts[part[1]] = _parts_of(entries[part[1]], shapes)
+        return self._parts[part[1]].get(int(part[2]))
 
     def request(self, node: Node, held: Slice, dtype: str, shape: Shape = "unknown") -> None:
         """Turn `node` into a constant, to which `read` will give its value."""
@@ -111,6 +110,7 @@ class CheckpointValues:
             self.asset_paths += [files.path / name] if files.path else []
         return files.read(name)
 
+    @step("reading the variables")
     def read(self) -> None:
         sizes = [(self._size(held), held.key) for held in self._wanted.values()]
         self.size += sum(size for size, _ in sizes)
@@ -146,8 +146,19 @@ class CheckpointValues:
         entry = self.checkpoint.entry(held.key)
         share = math.prod(self.checkpoint.shape(*held))
         if entry.dtype == "string" or entry.dtype not in dtypes.BY_NAME:
-            return entry.size * share // max(math.prod(entry.shape), 1)
+            return self._entry_bytes(held.key) * share // max(math.prod(entry.shape), 1)
         return share * dtypes.BY_NAME[entry.dtype].array.itemsize
 
     def _place(self, held: Slice) -> list[tuple[int, int]]:
         return [(piece.shard, piece.offset) for piece in self.checkpoint.entry(held.key).pieces[:1]]
+
+
+def _parts_of(entry: Entry, shapes: dict[str, Shape]) -> dict[int, Slice]:
+    """Return the slice of each `part_N`, or nothing if the graph has other partitions."""
+    boxes = sorted((p.box for p in entry.pieces), key=lambda box: [r.start for r in box])
+    declared = [shapes.get(f"{entry.key}/part_{index}") for index in range(len(boxes))]
+    if declared != [[*map(len, box)] for box in boxes]:
+        return {}
+    whole = " ".join(map(str, entry.shape))
+    extents = (":".join(f"{span.start},{len(span)}" for span in box) for box in boxes)
+    return {index: Slice(entry.key, f"{whole} {text}") for index, text in enumerate(extents)}

@@ -95,6 +95,7 @@ class Flows:
     """
 
     def __init__(self, module: Module, graph: Graph) -> None:
+        self.graph = graph
         self.sites: dict[Node, CallSite] = {}
         self.site_of: dict[Graph, CallSite] = {}
         self.handles: list[Node] = []

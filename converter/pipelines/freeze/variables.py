@@ -66,16 +66,20 @@ class Retyping:
 
     def apply(self) -> None:
         sites = self._flows.sites
+        # A loop may carry thousands of variables, so each node is changed once for all its ports.
+        by_node: dict[Node, dict[int, _Type]] = {}
         for value, held in self._types.items():
-            if isinstance(value.producer, Arg):
-                _retype_member(value.producer, held)
-            elif value.producer in sites:
-                _retype_output(sites[value.producer], value.port, held)
+            by_node.setdefault(value.producer, {})[value.port] = held
+        for node, ports in by_node.items():
+            if isinstance(node, Arg):
+                _retype_member(node, ports[0])
+            elif node in sites:
+                _retype_outputs(sites[node], ports)
             else:
-                _retype_node(value.producer, value.port, held)
+                _retype_node(node, ports)
         for site in sites.values():
             _update_site(site)
-        for node in (*sites, *(value.producer for value in self._types)):
+        for node in sites | by_node:
             is_mixed = (
                 node.traits.merge and len({dtypes.base(v.dtype or "") for v in node.inputs}) > 1
             )
@@ -105,12 +109,13 @@ def _retype_member(member: Arg | Result, held: _Type) -> None:
     function.attrs = function.attrs.updated({INPUT_SHAPES: None})
 
 
-def _retype_output(site: CallSite, port: int, held: _Type) -> None:
+def _retype_outputs(site: CallSite, ports: dict[int, _Type]) -> None:
     for callee in site.returning:
-        _retype_member(callee.results[port], held)
+        for port, held in ports.items():
+            _retype_member(callee.results[port], held)
     for key in ("output_shapes", OUTPUT_SHAPES):
-        if port < len(shapes := list(site.node.attr(key) or ())):
-            shapes[port] = held.shape
+        if old := site.node.attr(key):
+            shapes = [ports[i].shape if i in ports else shape for i, shape in enumerate(old)]
             site.node.update_attrs({key: AttrValue(shapes=shapes)})
 
 
@@ -119,11 +124,11 @@ def _update_site(site: CallSite) -> None:
     site.node.update_attrs({"_read_only_resource_inputs": None})
 
 
-def _retype_node(node: Node, port: int, held: _Type) -> None:
-    types = AttrValue(type=held.dtype)
+def _retype_node(node: Node, ports: dict[int, _Type]) -> None:
+    types = AttrValue(type=next(iter(ports.values())).dtype)
     if node.op == "IdentityN":
         types = AttrValue(
-            types=[held.dtype if i == port else t for i, t in enumerate(node.attr("T"))]
+            types=[ports[i].dtype if i in ports else t for i, t in enumerate(node.attr("T"))]
         )
     node.become(
         node.op.removeprefix("Ref"), node.inputs, node.attrs.updated({**_HANDLE_ATTRS, "T": types})

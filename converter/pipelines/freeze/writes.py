@@ -1,5 +1,6 @@
 """Finds the writes to variables and tables that the outputs wait for, and refuses or drops them."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from graphdef_ir.converter.errors import InvalidError
 from graphdef_ir.converter.findings import MAX_LISTED, quote
 from graphdef_ir.converter.ir.calls import CallGraph
 from graphdef_ir.converter.ir.node import Node
-from graphdef_ir.converter.ir.order import reachable
+from graphdef_ir.converter.ir.order import reachable, topological_order
 from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.pipelines.freeze.handles import Flows, Resource, refusal, resource_of
 from graphdef_ir.converter.pipelines.freeze.tables import is_fill
@@ -88,11 +89,9 @@ def drop_writes(
     """Drop the writes. Refuse if a reader sees one, once `tidy` has removed what they needed."""
     witnesses: list[tuple[Node, str, InvalidError]] = []
     writers = {writer: own.handle for own in accesses for writer in own.writers}
-    for own in (own for own in accesses if own.writers):
-        later = _nodes_after(own.writers, flows)
-        for reader in sorted(later.keys() & own.readers, key=lambda node: node.id):
-            remark = f"It cannot be dropped, since {quote(reader.label)} reads what it wrote."
-            witnesses.append((reader, reader.op, _needed(later[reader], own.handle, remark)))
+    for handle, writer, reader in _reads_after_writes(accesses, flows):
+        remark = f"It cannot be dropped, since {quote(reader.label)} reads what it wrote."
+        witnesses.append((reader, reader.op, _needed(writer, handle, remark)))
     enclosed = {n for graph in {w.graph for w in writers} for n in Contexts(graph).enclosed}
     for writer, handle in writers.items():
         rewriter.note(f"Dropped this write to {quote(handle.id)}.", writer)
@@ -121,28 +120,45 @@ def _sharing_its_buffer(node: Node) -> list[Node]:
     return node.consumers if node.traits.pass_through or node.traits.v1_control_flow else []
 
 
-def _nodes_after(writers: list[Node], flows: Flows) -> dict[Node, Node]:
-    """Map each node that may run after one of `writers` to that writer."""
-    found: dict[Node, Node] = {}
+def _reads_after_writes(
+    accesses: list[Accesses], flows: Flows
+) -> Iterator[tuple[Node, Node, Node]]:
+    """Yield each reader that may run after a write to its resource: handle, writer and reader."""
+    watched = [own for own in accesses if own.writers and own.readers]
+    before = _writers_before([writer for own in watched for writer in own.writers], flows)
+    first = 0
+    for own in watched:
+        for reader in sorted(set(own.readers), key=lambda node: node.id):
+            if bits := (before.get(reader, 0) >> first) % (1 << len(own.writers)):
+                yield own.handle, own.writers[(bits & -bits).bit_length() - 1], reader
+        first += len(own.writers)
 
-    def inside(node: Node) -> list[Node]:
-        site = flows.sites.get(node)
-        return [member for callee in site.callees for member in callee.nodes] if site else []
 
-    def first_after(node: Node) -> Iterator[Node]:
-        yield from node.successors
+def _writers_before(writers: list[Node], flows: Flows) -> dict[Node, int]:
+    """Map each node to a bit set of the `writers` that may run before it. One walk serves all."""
+    own: dict[Node, int] = defaultdict(int)
+    for index, writer in enumerate(writers):
+        own[writer] |= 1 << index
+        node = writer
         while site := flows.site_of.get(node.graph):
             node = site.node
-            yield from node.successors
-            yield from inside(node) if site.kind == "while" else ()
-
-    def next_after(node: Node) -> list[Node]:
-        return [] if node in found else [*node.successors, *inside(node)]
-
-    for writer in writers:
-        later = reachable(first_after(writer), next_after)
-        found.update(dict.fromkeys(later.difference(found), writer))
-    return found
+            own[node] |= 1 << index
+    # `site_of` lists each function after its caller.
+    graphs = dict.fromkeys([flows.graph, *flows.site_of]) if writers else {}
+    order = [node for graph in graphs for node in topological_order(graph).members]
+    before: dict[Node, int] = defaultdict(int)
+    is_settled = False
+    while not is_settled:  # A v1 loop takes a further round.
+        is_settled = True
+        for node in order:
+            bits = before[node]
+            for other in node.predecessors:
+                bits |= before[other] | own.get(other, 0)
+            if site := flows.site_of.get(node.graph):
+                bits |= before[site.node] | (own.get(site.node, 0) if site.kind == "while" else 0)
+            is_settled &= bits == before[node]
+            before[node] = bits
+    return before
 
 
 def _needed(writer: Node, handle: Node, remark: str) -> InvalidError:

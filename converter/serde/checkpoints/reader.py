@@ -12,7 +12,6 @@ from graphdef_ir.converter.errors import InvalidError
 from graphdef_ir.converter.findings import quote, suggest
 from graphdef_ir.converter.ir.tensor import LazyTensor, tensor_of
 from graphdef_ir.converter.ir.values import dtypes
-from graphdef_ir.converter.ir.values.dtypes import DType
 from graphdef_ir.converter.ir.values.elements import Array
 from graphdef_ir.converter.ir.values.storage import raw_bytes
 from graphdef_ir.converter.ir.values.tensors import MAX_VALUES
@@ -41,6 +40,7 @@ class Checkpoint:
         self.files = files
         self.prefix = prefix
         self.entries = read_index(files, prefix) if entries is None else entries
+        self._boxes: dict[str, slices.BoxIndex] = {}
 
     def with_entries(self, entries: Iterable[Entry]) -> "Checkpoint":
         """Return a checkpoint of `entries`, which may be any checkpoint's. No tensor is read.
@@ -90,9 +90,10 @@ class Checkpoint:
             what = f"of dtype {entry.dtype} and shape {quote(entry.shape)}"
             message = f"{quote(key)} is {what}, which only TensorFlow can read."
             raise InvalidError.of("unreadable-variable", message)
-        if piece := next((piece for piece in entry.pieces if piece.box == box), None):
+        pieces = self._pieces_near(entry, box)
+        if piece := next((piece for piece in pieces if piece.box == box), None):
             return self.read_piece(entry, piece)
-        return self._assemble(entry, dtypes.BY_NAME[entry.dtype], box)
+        return self._assemble(entry, pieces, box)
 
     def stored(self, piece: Piece) -> bytes:
         """The bytes as they lie in the file, unverified. A variant has no other form."""
@@ -117,8 +118,16 @@ class Checkpoint:
             )
         return box
 
-    def _assemble(self, entry: Entry, dtype: DType, box: Box) -> Array:
-        overlaps = [(piece, slices.overlap(piece.box, box)) for piece in entry.pieces]
+    def _pieces_near(self, entry: Entry, box: Box) -> list[Piece]:
+        if len(entry.pieces) < 2:
+            return entry.pieces
+        if entry.key not in self._boxes:
+            self._boxes[entry.key] = slices.BoxIndex([piece.box for piece in entry.pieces])
+        return [entry.pieces[index] for index in self._boxes[entry.key].near(box)]
+
+    def _assemble(self, entry: Entry, pieces: list[Piece], box: Box) -> Array:
+        dtype = dtypes.BY_NAME[entry.dtype]
+        overlaps = [(piece, slices.overlap(piece.box, box)) for piece in pieces]
         overlaps = [(piece, shared) for piece, shared in overlaps if _count(shared)]
         for piece, _ in overlaps:  # Before memory is taken on the index's word.
             _require_bytes(piece)

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+import numpy as np
+
 from graphdef_ir.converter.protos.messages import Proto
 
 Box = tuple[range, ...]
@@ -10,6 +12,20 @@ Box = tuple[range, ...]
 
 _WHOLE = -1
 _SPEC = re.compile(r"((?:\d{1,19} +)+)((?:-|\d{1,19},\d{1,19})(?::(?:-|\d{1,19},\d{1,19}))*)")
+
+
+class BoxIndex:
+    """Finds boxes by their place, since a variable may have thousands of slices."""
+
+    def __init__(self, boxes: Sequence[Box]) -> None:
+        self._starts = np.array([[span.start for span in box] for box in boxes], np.int64)
+        self._stops = np.array([[span.stop for span in box] for box in boxes], np.int64)
+
+    def near(self, box: Box) -> list[int]:
+        """Return the positions of the boxes that overlap `box` or touch it."""
+        starts, stops = [span.start for span in box], [span.stop for span in box]
+        is_near = (self._starts <= stops) & (self._stops >= starts)
+        return [*map(int, np.flatnonzero(is_near.all(axis=1)))]
 
 
 def whole(shape: Sequence[int]) -> Box:
