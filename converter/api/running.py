@@ -8,7 +8,7 @@ from graphdef_ir.converter.run.comparing import compare
 from graphdef_ir.converter.run.engines import Engines
 from graphdef_ir.converter.run.feeds import make_feeds
 from graphdef_ir.converter.run.measures import summarize
-from graphdef_ir.converter.run.opening import open_subject
+from graphdef_ir.converter.run.opening import open_subjects
 from graphdef_ir.converter.serde.numpy_files import read_npy
 from graphdef_ir.converter.targets.table import TARGETS
 from graphdef_ir.schemas.edits import Diff
@@ -40,7 +40,7 @@ def run_model(model: Source, options: RunOptions) -> Outputs:
     `feed` gives inputs, such as `{"x": array}`. The others are made up from `seed`.
     """
     with Engines(options, force=options.force) as engines:
-        subject = open_subject(_runnable(model), options, engines, options.checkpoint)
+        [subject] = open_subjects([_runnable(model)], options, engines, options.checkpoint)
         keys = {key: key for key in subject.inputs}
         feeds = make_feeds([(subject, keys)], options)
         outputs = Outputs(feeds.run(subject, keys))
@@ -50,7 +50,7 @@ def run_model(model: Source, options: RunOptions) -> Outputs:
 
 def diff_by_running(before: Source, options: DiffOptions) -> Diff:
     with Engines(options, force=options.force) as engines:
-        a, b = (open_subject(_runnable(one), options, engines) for one in (before, options.after))
+        a, b = open_subjects([_runnable(before), _runnable(options.after)], options, engines)
         found = compare(a, b, options)
     return Diff(same=found.same, changes=[], run=found)
 
