@@ -78,7 +78,7 @@ def test_a_fault_in_text_has_its_line(server):
     [
         ("encodng=text", "unknown-parameter", "Did you mean 'encoding'? This route takes tags, "),
         ("zzz=", "unknown-parameter", "This route takes tags, kind, encoding, weights, "),
-        ("encoding=pbtxt", "bad-parameter", "'text', 'json' or 'tfjs'"),
+        ("encoding=pbtxt", "bad-parameter", "'text', 'json', 'tfjs' or 'onnx'"),
         ("encoding=binary&encoding=text", "bad-parameter", "given twice"),
     ],
 )
