@@ -1,7 +1,6 @@
 """What the command prints, and how it ends."""
 
 import contextlib
-import gc
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -31,8 +30,6 @@ class Trouble(Exception):
 @contextlib.contextmanager
 def working(task: str, *, invalid: int = FOUND, source: str = "") -> Iterator[None]:
     """As `reporting`, and shows `task` on a terminal meanwhile."""
-    # A conversion makes millions of objects and next to no cycles: collecting would only cost.
-    gc.disable()
     with reporting(invalid=invalid, source=source), showing_progress(task):
         yield
 

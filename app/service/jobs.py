@@ -3,6 +3,7 @@
 A job takes each part as a path, each query parameter that was given, and `limits`, all by keyword.
 """
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +11,15 @@ import graphdef_ir
 from graphdef_ir.app.service.answers import Answer, Refusal, json_line
 from graphdef_ir.app.service.parts import REPEATED
 from graphdef_ir.converter.api import requests
-from graphdef_ir.converter.api.conversions import import_shared
+from graphdef_ir.converter.api.conversions import export_written, import_shared
 from graphdef_ir.converter.api.editing import merge_shared
 from graphdef_ir.converter.api.options import validated
-from graphdef_ir.converter.api.results import Edited, Export, file_name, sources_of, written_of
+from graphdef_ir.converter.api.results import Edited, file_name, sources_of, written_of
 from graphdef_ir.converter.api.text import json_pieces, parse_json, prefix_of
 from graphdef_ir.converter.api.views import npz_of
+from graphdef_ir.converter.targets.target import Written
 from graphdef_ir.schemas.edit_options import EditOptions, MergeOptions
-from graphdef_ir.schemas.options import FORM_OPTIONS, ImportOptions
+from graphdef_ir.schemas.options import FORM_OPTIONS, ExportOptions, ImportOptions
 from graphdef_ir.schemas.variables import Variables
 
 SVG, TEXT, NPZ, ZIP = "image/svg+xml", "text/plain", "application/octet-stream", "application/zip"
@@ -37,7 +39,7 @@ def export(document: Path, answer: str = "model", **options: Any) -> Answer:
 
     Checks the graph, makes its names legal and unique, and writes it.
     """
-    return _download(graphdef_ir.export_model(document, **options), answer)
+    return _download(export_written(document, validated(ExportOptions, options)), answer)
 
 
 def check(document: Path, **options: Any) -> Answer:
@@ -123,7 +125,7 @@ def edit_and_export(answer: str = "model", **given: Any) -> Answer:
 
     Takes what `/edit` takes, and answers as `/export` does.
     """
-    return _download(_edited(**given), answer)
+    return _download(written_of(_edited(**given)), answer)
 
 
 def merge(**given: Any) -> Answer:
@@ -139,7 +141,7 @@ def merge_and_export(answer: str = "model", **given: Any) -> Answer:
 
     Takes what `/merge` takes, and answers as `/export` does.
     """
-    return _download(_merged(**given), answer)
+    return _download(written_of(_merged(**given)), answer)
 
 
 def freeze(file: Path, answer: str = "model", tensors: str = "inline", **options: Any) -> Answer:
@@ -149,14 +151,16 @@ def freeze(file: Path, answer: str = "model", tensors: str = "inline", **options
     """
     options["edits"] = _edits(options.get("edits"))
     if answer in ("model", "zip"):
-        return _download(graphdef_ir.freeze_model(file, **options), answer)
+        return _download(written_of(graphdef_ir.freeze_model(file, **options)), answer)
     if answer == "document":
         options = {k: v for k, v in options.items() if k in _IN_DOCUMENT or k not in FORM_OPTIONS}
     frozen = graphdef_ir.freeze_model(file, **options)
     document = (
         frozen.as_model(detach=tensors == "detach").document if answer == "document" else None
     )
-    return Answer(b"", headers=_counts(frozen), pieces=json_pieces(frozen.report(document)))
+    return Answer(
+        b"", headers=_counts(written_of(frozen)), pieces=json_pieces(frozen.report(document))
+    )
 
 
 def warm_up() -> None:
@@ -191,27 +195,26 @@ def _json(record: Any) -> Answer:
     return Answer(b"", pieces=json_pieces(record))
 
 
-def _download(result: Export | Edited, answer: str) -> Answer:
+def _download(written: Written, answer: str) -> Answer:
     """The file's name is for Swagger UI and `curl -OJ`. Text can still be shown in a browser."""
-    written = written_of(result)
+    pieces: Iterable[bytes]
     if answer == "zip" or written.product.named:
         if written.product.folder is None:
             raise Refusal(
                 422, "bad-parameter", f"A {written.kind} is one file, and no folder to zip."
             )
-        body, media_type, name = written.zip(), ZIP, "model.zip"
+        pieces, media_type, name = [written.zip()], ZIP, "model.zip"
     else:
-        body, media_type, name = written.model, written.target.media_type, file_name(written)
+        pieces, media_type, name = written.chunks(), written.target.media_type, file_name(written)
     written.sources.require_weights_used()
     disposition = "attachment" if answer == "zip" or written.target.is_binary else "inline"
-    headers = _counts(Export.of(written)) | {
-        "Content-Disposition": f'{disposition}; filename="{name}"'
-    }
-    return Answer(body, media_type, headers=headers)
+    headers = _counts(written) | {"Content-Disposition": f'{disposition}; filename="{name}"'}
+    return Answer(b"", media_type, headers=headers, pieces=pieces)
 
 
-def _counts(export: Export) -> dict[str, str]:
-    counts: dict[str, float] = {"Renames": len(export.renames), "Warnings": export.warnings}
-    if done := export.quantized:
+def _counts(written: Written) -> dict[str, str]:
+    warnings = written.findings.warnings
+    counts: dict[str, float] = {"Renames": len(written.renames), "Warnings": warnings}
+    if done := written.quantized:
         counts |= {"Weight-Bytes": done.bytes_after, "Weight-Error": done.largest_error}
     return {f"Graphdef-{name}": str(count) for name, count in counts.items()}

@@ -134,9 +134,6 @@ class _Worker:
 
 
 def _new_pool() -> ProcessPoolExecutor:
-    # Touching new memory takes longer than converting the weights that fill it. This asks glibc
-    # for huge pages, and is read only when a process starts. Other systems ignore it.
-    os.environ.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
     # Not forked: a fork would hold on to the server's sockets and to its threads' locks.
     context = multiprocessing.get_context("spawn")
     return ProcessPoolExecutor(1, context, initializer=worker_process.prepare)

@@ -12,6 +12,7 @@ from graphdef_ir.converter.serde.documents.loading import DocumentSource, load_a
 from graphdef_ir.converter.serde.documents.sharing import unshared
 from graphdef_ir.converter.serde.regions.raising import raise_regions
 from graphdef_ir.converter.targets.table import dry_run, export
+from graphdef_ir.converter.targets.target import Written
 from graphdef_ir.schemas.diagnostics import Report
 from graphdef_ir.schemas.document import Document
 from graphdef_ir.schemas.ops import OpDef
@@ -55,8 +56,13 @@ def import_shared(source: Source, options: ImportOptions) -> Document:
 @takes(ExportOptions)
 def export_model(document: Source, options: ExportOptions) -> Export:
     """Check a document or a model, and write it. Raises `InvalidError` with every error found."""
-    model = read(document, options.limits, tags=options.tags, weights=options.weights)
-    return Export.of(export(model, options))
+    return Export.of(export_written(document, options))
+
+
+def export_written(source: Source, options: ExportOptions) -> Written:
+    """Return the model before its pieces are joined, for callers that only send it on."""
+    model = read(source, options.limits, tags=options.tags, weights=options.weights)
+    return export(model, options)
 
 
 def _refused(error: InvalidError) -> Report:

@@ -1,4 +1,4 @@
-"""Turns a serialized model into the encoding that was asked for."""
+"""Turns a serialized model into protobuf's text format or its JSON."""
 
 import sys
 
@@ -15,8 +15,6 @@ _ANY_SIZE = Limits(max_nodes=sys.maxsize)
 
 
 def encode_model(serialized: bytes, kind: Kind, encoding: Encoding, findings: Findings) -> bytes:
-    if encoding == "binary":
-        return serialized
     cls = message_class(MESSAGE_NAMES[kind])
     try:
         message = cls.FromString(serialized)

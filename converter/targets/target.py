@@ -23,6 +23,8 @@ S = TypeVar("S")
 STAGING_PREFIX = ".graphdef-ir-"
 """Starts the name of the hidden folder in which files are made before they are put in place."""
 _CHUNK = 2**24
+# Most pieces are a few bytes, and writing each by itself would be slow.
+_JOINED_PIECES = 64
 
 
 @dataclass
@@ -103,8 +105,8 @@ class Product(NamedTuple):
     """What a target's `write` returns. It has a `message`, a `folder`, or both."""
 
     kind: Kind
-    message: bytes | None = None
-    """The model as one file."""
+    message: bytes | list[bytes] | None = None
+    """The model as one file, or pieces that have yet to be joined."""
     folder: Callable[[Path | None], Folder] | None = None
     """Lists the files. Given a folder that is not empty, it says what to change there instead."""
     entries: tuple[str, ...] = ()
@@ -163,7 +165,18 @@ class Written:
     @cached_property
     def model(self) -> bytes:
         """The model in one piece: its message, or else a zip of its files."""
-        return self.zip() if self.product.message is None else self.product.message
+        message = self.product.message
+        if isinstance(message, list):
+            message[:] = [b"".join(message)]  # This lets the weights go.
+            return message[0]
+        return self.zip() if message is None else message
+
+    def chunks(self) -> Iterator[bytes]:
+        """Return `model` a part at a time, without holding a second copy of the weights."""
+        message = self.product.message
+        pieces = message if isinstance(message, list) else [self.model]
+        starts = range(0, len(pieces), _JOINED_PIECES)
+        return (b"".join(pieces[start : start + _JOINED_PIECES]) for start in starts)
 
     def zip(self) -> bytes:
         """Return a zip of the model's folder. Only a product with a `folder` has one."""

@@ -1,5 +1,6 @@
 """Shapes."""
 
+import copy
 import functools
 
 from graphdef_ir.converter.ir.values.numbers import MAX_SAFE_INTEGER, NoReadableForm
@@ -7,7 +8,7 @@ from graphdef_ir.converter.protos.messages import Proto, message_class, serializ
 from graphdef_ir.schemas.values import Shape
 
 _TensorShapeProto = message_class("TensorShapeProto")
-_MAX_CACHED_RANK = 16
+_MAX_CACHED_RANK, _MAX_CACHED_BYTES = 16, 128
 
 
 def read_shape(message: Proto) -> Shape:
@@ -19,8 +20,15 @@ def read_shape(message: Proto) -> Shape:
 
 
 def read_exact_shape(message: Proto) -> Shape:
-    shape = read_shape(message)
-    if write_shape(shape) != message.SerializeToString():
+    source = message.SerializeToString()
+    read = _read_exactly if len(source) <= _MAX_CACHED_BYTES else _read_exactly.__wrapped__
+    return copy.copy(read(source))  # The cache keeps its own list.
+
+
+@functools.lru_cache(maxsize=4096)
+def _read_exactly(source: bytes) -> Shape:
+    shape = read_shape(_TensorShapeProto.FromString(source))
+    if write_shape(shape) != source:
         raise NoReadableForm
     return shape
 

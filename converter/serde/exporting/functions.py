@@ -4,7 +4,7 @@ import operator
 
 import msgspec
 
-from graphdef_ir.converter.errors import Fault, faults_under
+from graphdef_ir.converter.errors import Fault
 from graphdef_ir.converter.findings import Findings, Place
 from graphdef_ir.converter.ir.ops.signatures import ARG_FIELDS, HEAD, INPUT_ARG, NAMED_FIELDS
 from graphdef_ir.converter.ir.values.attrs import AttrWriter
@@ -139,8 +139,10 @@ class FunctionWriter:
         key = id(arg.attrs), repr(arg.index_path)
         if key not in self._known_attrs:
             attrs = lower_attrs(arg)
-            with faults_under("attrs"):
+            try:
                 self._known_attrs[key] = b"".join(self._attrs.map(1, attrs))
+            except Fault as fault:
+                raise fault.under("attrs") from None
         return self._known_attrs[key]
 
 

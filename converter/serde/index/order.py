@@ -6,7 +6,7 @@ from typing import NamedTuple
 from graphdef_ir.converter.ir.ops.edges import producer
 from graphdef_ir.converter.ir.traits import MERGE_OPS, NEXT_ITERATION_OPS
 from graphdef_ir.converter.serde.index.symbol_table import SymbolTable, members_of
-from graphdef_ir.schemas.graph import Member, Node, Result
+from graphdef_ir.schemas.graph import Arg, Member, Node, Result
 
 _MAX_SHOWN = 8
 
@@ -66,8 +66,7 @@ def topological_order(symbols: SymbolTable) -> Order:
         if member.id in done and symbols.members.get(member.id) is member:
             continue
         if (
-            type(member) is Node
-            and done.issuperset(member.inputs)
+            (done.issuperset(member.inputs) if type(member) is Node else type(member) is Arg)
             and done.issuperset(member.control_inputs)
             and member.id not in symbols.ambiguous
         ):

@@ -66,14 +66,16 @@ class TensorFlow(Target[Selection]):
         pieces = write_message(document, selection, sources.detached, findings)
         enforce_size(pieces, selection, sources.detached)
         job.stop_on_errors()
-        message = encode_model(b"".join(pieces), document.kind, self.encoding, findings)
-        product = Product(document.kind, message, signature=written_signature(document))
+        if not self.is_binary:
+            pieces = [encode_model(b"".join(pieces), document.kind, self.encoding, findings)]
+        product = Product(document.kind, pieces, signature=written_signature(document))
         if document.kind != "saved_model":
             sources.require_unchanged_state(f"A {document.kind}")
             return product
-        if sources.has_changed_state:
-            product = product._replace(message=None)  # The graph alone would lack them.
-        folder = SavedModelFolder(document, message, self.encoding, sources)
+        graph = b"".join(pieces)
+        # The graph alone would lack the changed variables and assets.
+        product = product._replace(message=None if sources.has_changed_state else graph)
+        folder = SavedModelFolder(document, graph, self.encoding, sources)
         return product._replace(folder=folder.contents, entries=SAVED_MODELS[:2])
 
 
