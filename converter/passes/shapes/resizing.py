@@ -5,7 +5,7 @@ changed size (`stale_*`) is refused, with the value that it probably needs (`sug
 """
 
 import functools
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
@@ -13,14 +13,16 @@ from graphdef_ir.converter.analysis.shapes.faults import ShapeFault
 from graphdef_ir.converter.analysis.shapes.inference import Shapes
 from graphdef_ir.converter.analysis.shapes.solver import Adjust
 from graphdef_ir.converter.errors import Fault
-from graphdef_ir.converter.findings import Place, counted
+from graphdef_ir.converter.findings import Place, counted, quote
 from graphdef_ir.converter.ir.attrs import Attrs
 from graphdef_ir.converter.ir.calls import CallGraph
 from graphdef_ir.converter.ir.graph import Function
 from graphdef_ir.converter.ir.interface import Anchor
 from graphdef_ir.converter.ir.node import Node
-from graphdef_ir.converter.ir.shapes import INPUT_SHAPES, OUTPUT_SHAPES
+from graphdef_ir.converter.ir.shapes import INPUT_SHAPES, OUTPUT_SHAPES, is_supertype_of
+from graphdef_ir.converter.ir.traits import ARG_OPS
 from graphdef_ir.converter.passes.shapes.batch import BatchPlan, free_additions, free_recurrences
+from graphdef_ir.converter.passes.shapes.shared_batch import sharing_batch
 from graphdef_ir.converter.passes.shapes.size_changes import SizeChanges
 from graphdef_ir.converter.passes.shapes.stale_loops import constant_bounds
 from graphdef_ir.converter.passes.shapes.stale_operands import (
@@ -40,7 +42,7 @@ from graphdef_ir.converter.passes.shapes.suggestions import (
 from graphdef_ir.converter.rewrite.recorded_shapes import record_input_shapes, record_shapes
 from graphdef_ir.converter.rewrite.rewriter import Rewriter, refusing_at
 from graphdef_ir.converter.rewrite.shape_fit import require_fit
-from graphdef_ir.converter.rewrite.stale_shapes import Downstream
+from graphdef_ir.converter.rewrite.stale_shapes import Downstream, forget
 from graphdef_ir.schemas.values import AttrValue, Shape
 
 _MAX_ROUNDS = 8
@@ -59,12 +61,13 @@ class Resizing:
         """The constants that `set_value` has changed, with the attrs that they had."""
         self._traced: dict[Node, Shape] = {}
         """The shape that each input had before the first `set_shape`."""
+        self._named: set[Node] = set()
         self._old: Shapes | None = None
         self._recording: dict[Node | Function, None] = {}
         self._place, self._is_forced = Place(), False
 
-    def add(self, inputs: list[Node], downstream: list[Node], *, is_forced: bool) -> None:
-        """Call this before `inputs` get a new shape, and their records are dropped."""
+    def add(self, inputs: list[Node], shape: Shape, *, is_forced: bool) -> None:
+        """Give `inputs` a new shape."""
         rewriter = self._rewriter
         with self._with_attrs(self.mended):
             if self._old is None:
@@ -77,23 +80,57 @@ class Resizing:
         for node in inputs:
             self._traced.setdefault(node, node.output().shape)
         self._is_forced |= is_forced
+        self._named.update(inputs)
+        self._assign(inputs, shape)
+
+    def _assign(self, inputs: list[Node], shape: Shape) -> None:
+        """Declare the shape, and drop the records that it makes untrue."""
+        downstream = Downstream(self._module).more(inputs)
         for node in downstream:
             if OUTPUT_SHAPES in node.attrs or isinstance(node, Anchor):
                 self._recording[node] = None
             if isinstance(node.graph, Function) and INPUT_SHAPES in node.graph.attrs:
                 self._recording[node.graph] = None
+        noted = [before for node in inputs for before in node.attr(OUTPUT_SHAPES) or ()]
+        if not all(is_supertype_of(before, shape) for before in [inputs[0].output().shape, *noted]):
+            for stale in downstream:
+                forget(stale)
+        for node in inputs:
+            _declare(node, shape)
 
     def __call__(self) -> None:
         old, self._old = self._old, None
         if old is None:
             return
         self._traced = {node: shape for node, shape in self._traced.items() if not node.is_erased}
+        self._share_batches(old)
         new = {node: node.output().shape for node in self._traced}
         if any(_lost_axes(shape, new[node]) for node, shape in self._traced.items()):
             with refusing_at(self._place):
                 self._resize(old, new)
         self._record()
-        self._recording, self._is_forced = {}, False
+        self._recording, self._named, self._is_forced = {}, set(), False
+
+    def _share_batches(self, old: Shapes) -> None:
+        """Give a new batch size to the other inputs that must have it too."""
+        by_batch: dict[int, dict[Node, list[int]]] = defaultdict(dict)
+        for node, was in self._traced.items():
+            now = node.output().shape
+            if was != "unknown" and now != "unknown" and len(was) == len(now) > 0 and was[0] > 0:
+                by_batch[was[0]][node] = now
+        for batch, shapes in by_batch.items():
+            changed = [node for node, shape in shapes.items() if shape[0] != batch]
+            if len({shapes[node][0] for node in changed}) != 1:
+                continue
+            others = [node for node in shapes if node not in self._named]
+            with self._with_attrs(self.mended):
+                sharing = sharing_batch(changed, others, self._traced, old, self._infer)
+            for node in sharing:
+                shape = [shapes[changed[0]][0], *shapes[node][1:]]
+                reason = f"it shares its batch with {quote(changed[0].label)}"
+                message = f"Changed the shape from {shapes[node]} to {shape}: {reason}."
+                self._rewriter.note(message, node)
+                self._assign([node], shape)
 
     def _resize(self, old: Shapes, new: dict[Node, Shape]) -> None:
         traced, rewriter = self._traced, self._rewriter
@@ -231,6 +268,22 @@ class Resizing:
         finally:
             for node, attrs in present.items():
                 node.set_attrs(attrs)
+
+
+def _declare(node: Node, shape: Shape) -> None:
+    if node.op not in ARG_OPS:
+        node.update_attrs({"shape": AttrValue(shape=shape)})
+    if node.op in ARG_OPS or OUTPUT_SHAPES in node.attrs:
+        node.update_attrs({OUTPUT_SHAPES: AttrValue(shapes=[shape])})
+    if node.has_legacy_shape:
+        version = node.graph.module.producer
+        message = (
+            f"In a graph of producer {version}, [] means any shape. Raise `versions.producer`."
+        )
+        raise Fault("invalid-edit", message, "shape")
+    for user in node.consumers:
+        if isinstance(user, Anchor) and user.info and user.info.value:
+            user.info.shape = shape
 
 
 def _lost_axes(old: Shape, new: Shape) -> set[int]:

@@ -170,7 +170,8 @@ def test_two_inputs_get_a_new_batch_size_one_after_the_other():
     for size in (5, -1):
         result = edit_document(source, [set_shape("a", size, 4), set_shape("b", size, 2)])
         assert judge.run(export_model(result.document).model, "y:0", feeds).shape == (5, 2, 3)
-    assert refused(edit_document, source, [set_shape("a", 5, 4)]).code == "shape-mismatch"
+    clashing = [set_shape("a", 5, 4), set_shape("b", 6, 2)]
+    assert refused(edit_document, source, clashing).code == "shape-mismatch"
 
 
 def test_a_keras_saved_model_gets_a_free_batch_by_its_inputs_key(tmp_path):

@@ -215,3 +215,25 @@ def test_a_float_that_decides_a_size_leaves_no_stale_shapes(make):
     )
     scaled = after(model, {"edit": "set_value", "node": "scale", "text": "[4]"})
     assert "_output_shapes" in scaled.node[-1].attr
+
+
+@pytest.mark.parametrize("batch", [8, 1, -1])
+def test_inputs_that_share_a_batch_get_the_new_one_and_a_matrix_does_not(batch):
+    def compute(x, matrix, y, z):
+        return tf.reshape(x @ matrix, [4, 2, 2]) + (y + z)
+
+    model = built(compute, (4, 4), (4, 4), (4, 2, 2), (4, 2, 2))
+    edited = edit_document(model, [set_shape([batch, 4])])
+    assert [one.node for one in edited.changes if "shares its batch" in one.message] == ["x2", "x3"]
+    rows = 3 if batch == -1 else batch
+    x, matrix, y = (RANDOM.normal(size=s).astype("f4") for s in ((rows, 4), (4, 4), (rows, 2, 2)))
+    feeds = {"x0:0": x, "x1:0": matrix, "x2:0": y, "x3:0": y}
+    [[got]] = generated.run_steps(export_model(edited).model, ["y:0"], [feeds])
+    np.testing.assert_allclose(got, (x @ matrix).reshape(y.shape) + 2 * y, atol=1e-5)
+
+
+def test_an_input_keeps_a_batch_that_is_broadcast_or_that_the_request_gives_it():
+    edited = edit_document(built(tf.add, (1, 4), (1, 4)), [set_shape([8, 4])])
+    assert "x1" not in [change.node for change in edited.changes]
+    with pytest.raises(InvalidError):
+        edit_document(built(tf.add, (2, 4), (2, 4)), [set_shape([8, 4]), set_shape([2, 4], "x1")])
