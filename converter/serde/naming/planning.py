@@ -113,7 +113,11 @@ class _Planner:
         outside = self._outside[id(body)]
         used = {reference.id for reference in [*body_references(body, symbols.place), *outside]}
         signed = {reference.id for reference in outside if reference.use is Role.SIGNATURE}
-        members.sort(key=lambda member: _rank(member, preferred, signed))
+        outputs = signed
+        if not (signed or body.results or isinstance(body, Function)):
+            outputs = {node.id for node in body.nodes} - used
+        yielding = _giving_way(body.nodes, preferred, outputs)
+        members.sort(key=lambda one: (id(one) in yielding, _rank(one, preferred, signed)))
         # An id that something has is replaced by its name, so only the others are in the way.
         self._note(symbols, _grant(members, legal_name, reserved, used - symbols.members.keys()))
 
@@ -157,6 +161,24 @@ def _rank(member: Member, preferred: Set[str], signed: Set[str]) -> int:
     if member.id in signed:
         return 3
     return 4 if member.name != member.id else 5
+
+
+def _giving_way(nodes: list[Node], preferred: Set[str], outputs: Set[str]) -> set[int]:
+    """Return the identities of the renamed nodes that ask for the name of an untouched one.
+
+    Only an input or an output may take such a name, and only from a node that is neither.
+    """
+
+    def is_interface(node: Node) -> bool:
+        return node.op in PLACEHOLDER_OPS or node.id in outputs
+
+    untouched = {node.name: node for node in reversed(nodes) if node.name == node.id}
+    return {
+        id(node)
+        for node in nodes
+        if node.name != node.id and node.id not in preferred and node.name in untouched
+        if is_interface(untouched[node.name]) or not is_interface(node)
+    }
 
 
 def _grant(

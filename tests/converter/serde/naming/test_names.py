@@ -99,12 +99,12 @@ def test_who_gets_a_name_that_all_wish_for():
     )
     document |= {"kind": "meta_graph", "signatures": {"s": {"outputs": {"o": {"value": "signed"}}}}}
     given = {rename.id: rename.to for rename in exported(document).renames}
-    assert given == {"arg": "w_1", "fed": "w_2", "signed": "w_3", "renamed": "w_4", "w": "w_5"}
+    assert given == {"arg": "w_1", "fed": "w_2", "signed": "w_3", "w": "w_4", "renamed": "w_5"}
 
 
 def test_a_suffix_never_captures_a_dangling_reference():
     document = graph(node("a", "NoOp"), node("b", "NoOp", name="a", control_inputs=["a_1"]))
-    assert names(document, force=True) == ["a_2", "a"]
+    assert names(document, force=True) == ["a", "a_2"]
 
 
 def test_two_nodes_can_swap_names():
@@ -154,3 +154,21 @@ def test_two_variables_that_wish_for_one_name_stay_two():
 def test_many_nodes_can_wish_for_one_name():
     written = names(graph(*(node(f"n{i}", "NoOp", name="a") for i in range(20_000))))
     assert written == ["a", *(f"a_{i}" for i in range(1, 20_000))]
+
+
+@pytest.mark.parametrize(
+    ("id", "name", "written"),
+    [
+        ("hidden", "out", ["x", "inner", "out_1", "out"]),
+        ("hidden", "inner", ["x", "inner", "inner_1", "out"]),
+        ("x", "out", ["out_1", "inner", "hidden", "out"]),
+        ("out", "x", ["x", "inner", "hidden", "x_1"]),
+        ("out", "inner", ["x", "inner_1", "hidden", "inner"]),
+        ("x", "inner", ["inner", "inner_1", "hidden", "out"]),
+    ],
+)
+def test_a_renamed_node_gives_way_unless_callers_need_only_it(id, name, written):
+    nodes = [placeholder("x"), node("inner", "Neg", "x"), node("hidden", "Neg", "inner")]
+    nodes.append(node("out", "Neg", "hidden"))
+    renamed = [one | {"name": name} if one["id"] == id else one for one in nodes]
+    assert names(graph(*renamed)) == written
