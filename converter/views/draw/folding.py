@@ -4,11 +4,12 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from operator import attrgetter
 from typing import Literal
 
 from graphdef_ir.converter.ir.interface import Arg, Result
-from graphdef_ir.converter.views.draw.leaves import Leaf
+from graphdef_ir.converter.views.draw.leaves import Leaf, Wire
 from graphdef_ir.converter.views.draw.lettering import shortened
 
 ROOT_KEY = "/"
@@ -43,13 +44,13 @@ Item = Leaf | Group
 class Tree:
     """Name scopes; groups of args and of results; and runs, which split what is still too wide."""
 
-    def __init__(self, leaves: list[Leaf]) -> None:
+    def __init__(self, leaves: list[Leaf], wires: list[Wire]) -> None:
         self.groups: dict[str, Group] = {}
         self.parents: dict[Item, Group] = {}
         self.labels: dict[Item, str] = {}
         """The part of a name that the scopes around it do not give."""
         interface: dict[tuple[GroupKind, str], list[Item]] = defaultdict(list)
-        paths: list[_Path] = []
+        parts: dict[Leaf, list[str]] = {}
         for leaf in leaves:
             self.labels[leaf] = leaf.name
             if isinstance(leaf.member, Arg):
@@ -58,7 +59,9 @@ class Tree:
             elif isinstance(leaf.member, Result):
                 interface["result", "results"].append(leaf)
             else:
-                paths.append(([part for part in leaf.name.split("/", _MAX_DEPTH) if part], leaf))
+                parts[leaf] = [part for part in leaf.name.split("/", _MAX_DEPTH) if part]
+        _move_weights(parts, wires)
+        paths = [(path, leaf) for leaf, path in parts.items()]
         children = self._narrowed("", self._scopes(paths, 0))
         for (kind, label), items in interface.items():
             if len(items) > _MAX_UNGROUPED:
@@ -132,3 +135,22 @@ class Tree:
         """Short, printable and without a comma, so that it survives XML and a query string."""
         key = shortened(name, _MAX_KEY).replace(",", r"\x2c")
         return f"{key}#{len(self.groups)}" if key in self.groups else key
+
+
+def _move_weights(parts: dict[Leaf, list[str]], wires: list[Wire]) -> None:
+    """Put each constant, and each Identity of one, in the scope that holds all its readers.
+
+    Freezing names a weight after its variable, far from its layer. `wires` are in topological order.
+    """
+    weights = {leaf for leaf in parts if leaf.member and leaf.member.traits.constant}
+    readers: dict[Leaf, list[Leaf]] = defaultdict(list)
+    for source, target, output, _ in wires:
+        if output is not None and source in weights:
+            readers[source].append(target)
+            if target.member and target.member.op == "Identity":
+                weights.add(target)
+    for weight, reading in reversed(readers.items()):
+        scopes = zip(*(parts.get(reader, [])[:-1] for reader in reading), strict=False)
+        shared = [level[0] for level in takewhile(lambda level: len(set(level)) == 1, scopes)]
+        if parts[weight][: len(shared)] != shared:
+            parts[weight] = [*shared, weight.name]

@@ -2,6 +2,7 @@
 
 import itertools
 from collections import Counter, defaultdict
+from collections.abc import Container
 from dataclasses import dataclass, field
 
 from graphdef_ir.converter.ir.node import Node
@@ -13,6 +14,8 @@ MAX_LINKS = 1000
 _MAX_ROWS_PASSED = 4000
 _UNCROWDED = 40
 _HUB_DEGREE = 8
+# These lines may pass every row, so they too need a bound.
+_MAX_RESTORED = 50
 
 
 @dataclass(eq=False, slots=True)
@@ -37,8 +40,13 @@ def join_wires(wires: list[Wire], boxes: list[Item]) -> list[Link]:
     return list(links.values())
 
 
-def thin_out(links: list[Link], upkeep: Upkeep) -> tuple[list[Link], Counter[Item]]:
-    """The links to draw, and how many edges of each box are left out. The model's own go last."""
+def thin_out(
+    links: list[Link], upkeep: Upkeep, selected: Container[Item]
+) -> tuple[list[Link], Counter[Item]]:
+    """Return the links to draw, and how many edges of each box are left out.
+
+    The model's own links go last, and those of the `selected` boxes come back.
+    """
     not_model = upkeep.saving | upkeep.training
     spare = {link for link in links if all(_touches(wire, not_model) for wire in link.wires)}
     dropped: dict[Link, Item] = {}
@@ -52,10 +60,17 @@ def thin_out(links: list[Link], upkeep: Upkeep) -> tuple[list[Link], Counter[Ite
     if len(left()) > _UNCROWDED:
         dropped |= _hub_links(left(), set(links))
     dropped |= _past_the_budget(left(), spare)
+    wanted = [link for link in dropped if link.source in selected or link.target in selected]
+    for link in sorted(wanted, key=_importance)[:_MAX_RESTORED]:
+        del dropped[link]
     undrawn: Counter[Item] = Counter()
     for link, box in dropped.items():
         undrawn[box] += len(link.wires)
     return left(), undrawn
+
+
+def _importance(link: Link) -> tuple[bool, int]:
+    return link.is_control, abs(link.source.position - link.target.position)
 
 
 def _touches(wire: Wire, nodes: set[Node]) -> bool:

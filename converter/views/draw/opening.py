@@ -18,11 +18,14 @@ class Opening(NamedTuple):
     groups: set[Group]
     left_folded: int
     """How many entries of `expand` found no room."""
+    wished: list[Item]
+    """What the entries of `expand` name."""
 
 
 def choose_open(tree: Tree, leaves: list[Leaf], expand: Sequence[str]) -> Opening:
     """Later entries come first, and the last is always met: its cost is bounded by the tree."""
-    requests = [[item, *tree.around(item)] for item in reversed(_named(tree, leaves, expand))]
+    wished = _named(tree, leaves, expand)
+    requests = [[item, *tree.around(item)] for item in reversed(wished)]
     opened, left_folded = {tree.root}, 0
     for index, request in enumerate(requests):
         wider = opened.union(item for item in request if isinstance(item, Group))
@@ -32,7 +35,7 @@ def choose_open(tree: Tree, leaves: list[Leaf], expand: Sequence[str]) -> Openin
             left_folded += 1
     if ROOT_KEY not in expand and _boxes(wider := opened | _overview(tree)) <= MAX_BOXES:
         opened = wider
-    return Opening(opened, left_folded)
+    return Opening(opened, left_folded, wished)
 
 
 def shown_items(group: Group, opened: set[Group]) -> list[Item]:

@@ -88,6 +88,8 @@ def _add_contents(
             _set(box, data_scope=child.key, font_weight="bold", **_held(child))
         elif child.pointer:
             _set(box, data_pointer=child.pointer)
+        if child in scene.incomplete:
+            _set(box, data_incomplete="")
         _add(box, "title", caption.hover)
         x, y = place.x + place.width / 2, place.y + 15.5
         _add(box, "text", caption.name, x=x, y=y)

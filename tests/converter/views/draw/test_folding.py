@@ -129,3 +129,23 @@ def test_a_folded_scope_says_which_members_it_holds():
     names = ["a/0", "a/1", "a/2", "b/0", "a/3", "b/1"]
     picture = drawn(graph_of(chain_of(names)), expand=["/"])
     assert [box.get("data-nodes") for box in picture.boxes] == ["0-2 4", "3 5"]
+
+
+def test_weights_lie_in_the_scope_that_reads_them():
+    nodes = [node("x"), node("shared", op="Const")]
+    for i in range(30):
+        before = f"net/layer{i - 1}/y" if i else "x"
+        nodes += [node(f"w{i}", op="Const"), node(f"reads/{i}", f"w{i}", op="Identity")]
+        nodes.append(node(f"net/layer{i}/y", before, f"reads/{i}", *["shared"] * (i < 2)))
+    picture = drawn(graph_of(nodes), expand=["net/layer3"])
+    assert picture.open == ["net", "net/layer3"]
+    assert picture.folded == [f"net/layer{i}" for i in range(30) if i != 3]
+    assert {("w3", "reads/3", "data"), ("shared", "+ layer1", "data")} < picture.edges
+
+
+def test_a_node_that_is_asked_for_has_its_edges_drawn():
+    save = node("save", *(f"layer{i}/op0" for i in range(30)))
+    document = graph_of([*layers(30), save])
+    assert ("op0", "save", "data") not in drawn(document, expand=["layer7"]).edges
+    assert ("op0", "save", "data") in drawn(document, expand=["layer7/op0"]).edges
+    assert drawn(document, expand=["save"]).captions["save"] == ["Neg"]
