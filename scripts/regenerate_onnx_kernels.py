@@ -1,4 +1,4 @@
-"""Regenerates the dtypes of ONNX Runtime's CPU kernels. Run it with the oldest supported release."""
+"""Regenerates the dtypes of ONNX Runtime's CPU kernels. Use 1.20, so that files load there too."""
 
 import json
 from collections import defaultdict
