@@ -1,5 +1,7 @@
-"""Import and export beside protobuf's and TensorFlow's own converters."""
+"""Import and export beside protobuf's and TensorFlow's own converters, and small jobs."""
 
+import os
+import resource
 import statistics
 import subprocess
 import sys
@@ -11,9 +13,10 @@ from pathlib import Path
 from google.protobuf import json_format, text_format
 
 from benchmarks import models
-from benchmarks.measuring import against, best_times, post, print_table
-from graphdef_ir import export_model, import_json
+from benchmarks.measuring import against, best_times, collector_paused, post, print_table
+from graphdef_ir import edit_document, export_model, import_json
 from tests.support.server import running_server
+from tests.support.tools import ROOT
 
 MODELS = {
     "25,000 nodes": models.layers,
@@ -29,6 +32,8 @@ def run():
         head = "Model", "Peer", "Its time", "Import over HTTP"
         print_table("Against other importers", head, _other_importers(server))
         print_table("Small jobs", ("Job", "Time"), _small_jobs(server))
+    print_table("Small commands", ("Command", "CPU time"), _small_commands())
+    print_table("Many edits", ("`replace_uses` on 25,000 nodes", "Time"), _many_edits())
 
 
 def _graph_def():
@@ -37,8 +42,8 @@ def _graph_def():
     return GraphDef()
 
 
-def _to_json(model, **options):
-    return json_format.MessageToJson(_graph_def().FromString(model), **options)
+def _to_json(model):
+    return json_format.MessageToJson(_graph_def().FromString(model), indent=None)
 
 
 def _from_json(text):
@@ -54,16 +59,11 @@ def _json_format(server):
         ) == _graph_def().FromString(model)
         for way, peer, ours, body in (
             ("import", partial(_to_json, model), import_json, model),
-            (
-                "import, peer with `indent=None`",
-                partial(_to_json, model, indent=None),
-                import_json,
-                model,
-            ),
             ("export", partial(_from_json, theirs), export_model, document),
         ):
-            jobs = peer, partial(post, server, f"/{way[:6]}", body), partial(ours, body)
-            base, *times = best_times(*jobs)
+            jobs = peer, partial(post, server, f"/{way}", body), partial(ours, body)
+            with collector_paused():
+                base, *times = best_times(*jobs)
             yield name, way, f"{base * 1000:,.0f} ms", *(against(base, ours) for ours in times)
 
 
@@ -94,27 +94,44 @@ def _parse(text):
 
 
 def _small_jobs(server):
-    document = (Path(__file__).parents[1] / "examples" / "name_collisions.json").read_bytes()
-    command = [Path(sys.executable).with_name("graphdef-ir"), "--help"]
-    for name, job, count in (
-        (
-            "`/import` of 5 nodes",
-            partial(post, server, "/import", export_model(document).model),
-            50,
-        ),
-        ("`/export` of 5 nodes", partial(post, server, "/export", document), 50),
-        (
-            "`graphdef-ir --help`",
-            partial(subprocess.run, command, capture_output=True, check=True),
-            9,
-        ),
-    ):
-        median = statistics.median(best_times(job, rounds=1)[0] for _ in range(count))
-        yield name, f"{median * 1000:.1f} ms"
+    document = (ROOT / "examples" / "name_collisions.json").read_bytes()
+    for path, body in (("/import", export_model(document).model), ("/export", document)):
+        job = partial(post, server, path, body)
+        median = statistics.median(best_times(job, rounds=1)[0] for _ in range(50))
+        yield f"`{path}` of 5 nodes", f"{median * 1000:.1f} ms"
     yield (
         "`/healthz` under full load, the slowest answer",
         f"{_slowest_health(server) * 1000:.1f} ms",
     )
+
+
+def _small_commands():
+    for line in ("--help", "inspect examples/dense.pbtxt", "check examples/dense.pbtxt"):
+        command = [Path(sys.executable).with_name("graphdef-ir"), *line.split()]
+        median = statistics.median(_cpu_seconds(command) for _ in range(9))
+        yield f"`graphdef-ir {line}`", f"{median * 1000:.0f} ms"
+
+
+def _cpu_seconds(command):
+    """With bytecode cached, as it is in an installed package."""
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, check=True)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def _many_edits():
+    document = models.document_of(models.path_of(models.chain, 25_000))
+    edits = [
+        {"edit": "replace_uses", "from": f"n{index}", "to": f"n{index - 1}"}
+        for index in range(5, 25_000, 25)
+    ]
+    jobs = (partial(edit_document, document, some) for some in (edits[:1], edits))
+    with collector_paused():
+        one, many = best_times(*jobs)
+    yield "One", f"{one * 1000:,.0f} ms"
+    yield f"{len(edits):,}", f"{many * 1000:,.0f} ms, {many / one:.1f} times as long"
 
 
 def _slowest_health(server):
