@@ -78,6 +78,9 @@ def _describe(
     # Users set this for old generated code. Protobuf's Python classes are slow, and change the
     # bits of a NaN. Nothing has imported protobuf yet.
     os.environ.pop("PROTOCOL_BUFFERS_PYTHON_IMPLEMENTATION", None)
+    # As numpy loads, OpenBLAS starts a thread for each core. This has each spin for 2^16 cycles
+    # before it sleeps, where it would spin for longer than a small command works.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     if context.invoked_subcommand != "serve":
         # The work makes millions of objects and next to no cycles: collecting would only cost.
         # At its exit, Python collects all that is not frozen.
