@@ -5,7 +5,7 @@ import platform
 import subprocess
 import sys
 
-PARTS = "freezing", "simplifying", "shapes", "speed", "memory", "growth"
+PARTS = "freezing", "simplifying", "shapes", "speed", "memory", "growth", "large"
 
 if __name__ == "__main__":
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")

@@ -1,6 +1,5 @@
-"""Freezing beside TensorFlow's own freezer, each as a whole process."""
+"""Freezing beside TensorFlow's own freezer and tf2onnx, each as a whole process."""
 
-import multiprocessing
 import os
 import subprocess
 import sys
@@ -9,10 +8,20 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.measuring import print_table
-from benchmarks.models import FOLDER
+import numpy as np
+
+from benchmarks import saved_models
+from benchmarks.measuring import best_times, print_table
+from benchmarks.saved_models import apart, folder_of
 
 ROUNDS = 3
+COMMAND = Path(sys.executable).with_name("graphdef-ir")
+MODELS = {
+    "MobileNetV2": "mobilenet_v2",
+    "EfficientNetB0": "efficientnet_b0",
+    "U-Net": "unet",
+    "GRU": "gru",
+}
 _TENSORFLOW = """
 import sys
 import tensorflow as tf
@@ -30,37 +39,58 @@ class Cost(NamedTuple):
     cpu_seconds: float
     megabytes: float
 
+    def cells(self):
+        return f"{self.seconds:.2f} s", f"{self.cpu_seconds:.2f} s", f"{self.megabytes:,.0f} MB"
+
 
 def run():
     head = "ResNet-50", "Time", "CPU time", "Peak memory"
-    print_table("Freezing, as whole processes", head, _rows())
+    rows = _rows("TensorFlow's freezer", _tensorflow, ".pb", _require_same_graphs)
+    print_table("Freezing, as whole processes", head, rows)
+    rows = _rows("tf2onnx", _tf2onnx, ".onnx", _require_same_onnx)
+    print_table("Freezing to ONNX, as whole processes", head, rows)
+    head = "Model", "From tf2onnx", "From `graphdef-ir freeze`", "Ratio"
+    print_table("One input in ONNX Runtime, on one thread", head, _runtime_rows())
 
 
-def _rows():
-    saved = FOLDER / "resnet_saved_model"
-    if not saved.exists():
-        _apart(_save_resnet, saved)
+def freeze_command(saved, output):
+    return [COMMAND, "freeze", saved, "-o", output]
+
+
+def _tensorflow(saved, output):
+    return [sys.executable, "-c", _TENSORFLOW, saved, output]
+
+
+def _tf2onnx(saved, output):
+    return [sys.executable, "-m", "tf2onnx.convert", "--saved-model", saved, "--output", output]
+
+
+def _rows(peer_name, peer_command, suffix, require_same_numbers):
+    saved = folder_of(saved_models.resnet)
     with tempfile.TemporaryDirectory() as folder:
-        theirs, ours = Path(folder, "theirs.pb"), Path(folder, "ours.pb")
-        commands = (
-            [sys.executable, "-c", _TENSORFLOW, saved, theirs],
-            [Path(sys.executable).with_name("graphdef-ir"), "freeze", saved, "-o", ours],
-        )
+        theirs, ours = Path(folder, f"theirs{suffix}"), Path(folder, f"ours{suffix}")
+        commands = peer_command(saved, theirs), freeze_command(saved, ours)
         # They take turns, so that a slow spell hits both alike.
-        rounds = [[*map(_cost, commands)] for _ in range(ROUNDS)]
-        _apart(_require_same_numbers, theirs, ours)
+        rounds = [[*map(cost_of, commands)] for _ in range(ROUNDS)]
+        apart(require_same_numbers, theirs, ours)
     peer, own = (Cost(*map(min, zip(*costs, strict=True))) for costs in zip(*rounds, strict=True))
-    for name, cost in (("TensorFlow's freezer", peer), ("`graphdef-ir freeze`", own)):
-        yield (
-            name,
-            f"{cost.seconds:.2f} s",
-            f"{cost.cpu_seconds:.2f} s",
-            f"{cost.megabytes:,.0f} MB",
-        )
+    yield peer_name, *peer.cells()
+    yield "`graphdef-ir freeze`", *own.cells()
     yield "Ratio", *(f"{one / other:.1f}x" for one, other in zip(peer, own, strict=True))
 
 
-def _cost(command):
+def _runtime_rows():
+    for title, name in MODELS.items():
+        saved = folder_of(saved_models.keras_model, name)
+        with tempfile.TemporaryDirectory() as folder:
+            theirs, ours = Path(folder, "theirs.onnx"), Path(folder, "ours.onnx")
+            cost_of(_tf2onnx(saved, theirs))
+            cost_of(freeze_command(saved, ours))
+            peer, own = apart(_runtime_times, theirs, ours)
+        yield title, f"{peer * 1000:.2f} ms", f"{own * 1000:.2f} ms", f"{peer / own:.2f}x"
+
+
+def cost_of(command):
     """The command ends in its output, which each run makes anew. Linux counts in kilobytes."""
     command[-1].unlink(missing_ok=True)
     start = time.perf_counter()
@@ -72,27 +102,35 @@ def _cost(command):
     )
 
 
-def _apart(job, *args):
-    """A child's peak starts at its parent's size, so this process must not load TensorFlow."""
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        pool.apply(job, args)
+def onnx_job(path):
+    """Return a job that runs the file on one fixed input, and returns its one output."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(path, options)
+    [given] = session.get_inputs()
+    x = np.random.default_rng(0).random((1, *given.shape[1:]), np.float32)
+    return lambda: session.run(None, {given.name: x})[0]
 
 
-def _save_resnet(folder):
-    import keras
-
-    x = keras.Input((224, 224, 3), name="x")
-    model = keras.applications.ResNet50(weights=None, input_tensor=x, classifier_activation=None)
-    model.export(unfinished := folder.with_suffix(".unfinished"), verbose=False)
-    unfinished.rename(folder)
+def require_close(found, expected):
+    np.testing.assert_allclose(found, expected, atol=1e-4 * np.abs(expected).max())
 
 
-def _require_same_numbers(theirs, ours):
-    import numpy as np
+def _runtime_times(theirs, ours):
+    peer, own = onnx_job(theirs), onnx_job(ours)
+    require_close(own(), peer())
+    return best_times(peer, own, rounds=100)
 
+
+def _require_same_onnx(theirs, ours):
+    require_close(onnx_job(ours)(), onnx_job(theirs)())
+
+
+def _require_same_graphs(theirs, ours):
     from tests.support import judge
 
     feeds = {"x:0": np.random.default_rng(0).random((1, 224, 224, 3), np.float32)}
     expected = judge.run(theirs.read_bytes(), "Identity:0", feeds)
-    found = judge.run(ours.read_bytes(), "output_0:0", feeds)
-    np.testing.assert_allclose(found, expected, atol=1e-4 * np.abs(expected).max())
+    require_close(judge.run(ours.read_bytes(), "output_0:0", feeds), expected)

@@ -1,15 +1,20 @@
 """Time and memory at ten times the size, and memory for large weights."""
 
 import gc
-import multiprocessing
-import statistics
+import importlib
+import pkgutil
+import time
+from functools import partial
 
 import graphdef_ir
-from benchmarks import models, release
-from benchmarks.measuring import best_times, peak_bytes, post, print_table
+from benchmarks import models
+from benchmarks.measuring import peak_bytes, post, print_table
+from benchmarks.saved_jobs import CASES
+from benchmarks.saved_models import apart, folder_of
+from graphdef_ir import converter
 from tests.support.server import running_server
 
-SIZES = 25_000, 250_000
+SIZES = 5_000, 50_000
 EDITS = [
     {"edit": "extract", "outputs": ["y"], "inputs": ["n100"], "lift": True},
     {"edit": "replace_uses", "from": "n101", "to": "x"},
@@ -18,14 +23,21 @@ EDITS = [
     {"edit": "rename", "from": "y", "to": "z"},
     *({"edit": name} for name in ("strip_devices", "strip_default_attrs", "add_default_attrs")),
     *({"edit": name} for name in ("strip_debug_info", "remove_unused_functions")),
-    *({"edit": name} for name in ("dedupe_constants", "sort")),
+    *({"edit": name} for name in ("dedupe_constants", "sort", "simplify")),
 ]
-JOBS = {
-    **release.JOBS,
+ON_DOCUMENTS = {
+    "import": lambda path: graphdef_ir.import_json(path.with_suffix(".pb")),
+    "export": graphdef_ir.export_model,
+    "export as ONNX": partial(graphdef_ir.export_model, encoding="onnx"),
+    "merge": lambda path: graphdef_ir.merge_documents(
+        [{"prefix": prefix, "document": path} for prefix in "ab"], [{"from": "a/y", "to": "b/x"}]
+    ),
     "inspect": graphdef_ir.inspect_model,
     "diff": lambda path: graphdef_ir.diff_documents(path, path),
-    **{e["edit"]: lambda path, e=e: graphdef_ir.edit_document(path, [e]) for e in EDITS},
+    **{e["edit"]: partial(graphdef_ir.edit_document, edits=[e]) for e in EDITS},
 }
+JOBS = ON_DOCUMENTS | {name: case.job for name, case in CASES.items()}
+_GROWTH = "Time grows", "Memory grows"
 
 
 def run():
@@ -33,15 +45,19 @@ def run():
     print_table("Peak memory for ResNet-50, as a multiple of its size", head, _weights())
     detached = graphdef_ir.import_json(models.path_of(models.resnet), weights="detach")
     print(f"\nWith `weights=detach`, its document has {len(detached) / 1e6:.2f} MB.")
-    head = "Job", *(f"{size:,} nodes" for size in SIZES), "Time grows", "Memory grows"
-    print_table("At ten times the size", head, _growth())
+    documents = [models.document_of(models.path_of(models.chain, size)) for size in SIZES]
+    head = "Job", *(f"{size:,} nodes" for size in SIZES), *_GROWTH
+    rows = ((name, *_growth(name, *documents)) for name in ON_DOCUMENTS)
+    print_table("A graph at ten times the size, in CPU time", head, rows)
+    head = "Job", "Count", "Time", "At ten times the count", *_GROWTH
+    print_table("A model with variables at ten times the size, in CPU time", head, _saved_rows())
 
 
 def _weights():
     model = models.path_of(models.resnet)
     document, size = models.document_of(model), model.stat().st_size
     for way, body in (("import", model), ("export", document)):
-        _, _, library = _in_a_new_process(way, document, 1)
+        library = apart(_peak_of, way, document)
         with running_server() as server:
             post(server, f"/{way}", body.read_bytes())
             family = [server.process, *server.process.children(recursive=True)]
@@ -49,27 +65,42 @@ def _weights():
         yield way, f"{library / size:.1f}x", f"{served / size:.1f}x"
 
 
-def _growth():
-    documents = [models.document_of(models.path_of(models.chain, size)) for size in SIZES]
-    for job in JOBS:
-        # The small job is repeated for as long as the large one takes, so both meet the same noise.
-        small, large = map(_in_a_new_process, [job] * 2, documents, (10, 1))
-        times = (f"{time:.2f} s" for time, *_ in (small, large))
-        yield job, *times, f"{large[0] / small[0]:.1f}x", f"{large[1] / small[1]:.1f}x"
+def _peak_of(name, model):
+    JOBS[name](model)
+    return peak_bytes()
 
 
-def _in_a_new_process(job, document, rounds):
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        return pool.apply(_measure, (job, document, rounds))
+def _saved_rows():
+    for name, case in CASES.items():
+        small, large = (folder_of(case.build, size) for size in (case.size, 10 * case.size))
+        yield name, f"{case.size:,}", *_growth(name, small, large)
 
 
-def _measure(job, document, rounds):
-    """The time, the memory that the job added, and the peak of the whole process."""
+def _growth(name, small, large):
+    short, long, memory = apart(_measure, name, small, large)
+    return f"{short:.2f} s", f"{long:.2f} s", f"{long / short:.1f}x", f"{memory:.1f}x"
+
+
+def _measure(name, small, large):
+    """Return the two times, and how the memory that the job adds grows."""
+    # What imports take is no part of the job's memory.
+    for module in pkgutil.walk_packages(converter.__path__, f"{converter.__name__}."):
+        importlib.import_module(module.name)
     graphdef_ir.inspect_model(b'node { name: "a" op: "NoOp" }')
     # As in the service and the command.
     gc.disable()
     before = peak_bytes()
-    JOBS[job](document)
-    peak = peak_bytes()
-    times = [best_times(lambda: JOBS[job](document), rounds=1)[0] for _ in range(rounds)]
-    return statistics.mean(times), peak - before, peak
+    JOBS[name](small)
+    first = peak_bytes()
+    short = _cpu_seconds(JOBS[name], small)
+    long = _cpu_seconds(JOBS[name], large)
+    # The small job runs before and after the large one, so that both meet the same noise.
+    short = (short + _cpu_seconds(JOBS[name], small)) / 2
+    return short, long, (peak_bytes() - before) / (first - before)
+
+
+def _cpu_seconds(job, model):
+    gc.collect()
+    start = time.process_time()
+    job(model)
+    return time.process_time() - start
