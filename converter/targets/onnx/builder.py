@@ -66,6 +66,18 @@ class Builder:
             x, indices, axis = self.reshape(x, -1), self.Gather(places, indices, axis), None
         return self.op("Gather", 1, x, indices, axis=axis)[0]
 
+    def Div(self, x: Operand, y: Operand) -> Tensor:
+        """ONNX Runtime would fuse `1 / y * z` into `z / y`, losing a rounding or an axis."""
+        [quotient] = self.op("Div", 1, x, y)
+        top = self.tensor(x, "float64").array
+        if top is not None and top.size == top.sum() == 1 and (top.ndim or not quotient.is_float):
+            return self.unfused(quotient)
+        return quotient
+
+    def unfused(self, x: Tensor) -> Tensor:
+        """`x` through a node that ONNX Runtime keeps, so that it fuses nothing across."""
+        return self.Max(x, x)
+
     def const(self, value: Any, dtype: str) -> Tensor:
         layout = bool if dtype == "bool" else dtypes.BY_NAME[dtype].array
         array = np.asarray(value).astype(layout, copy=False)

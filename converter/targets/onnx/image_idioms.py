@@ -13,6 +13,7 @@ from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.rewrite.builder import Builder
 from graphdef_ir.converter.rewrite.dead_code import erase_unused
+from graphdef_ir.converter.targets.onnx.layer_norms import producer_of
 
 
 def join_image_idioms(module: Module) -> None:
@@ -39,8 +40,8 @@ class _Joiner:
 
     def upsampling(self, reshape: Node) -> None:
         """`tf.repeat` of rows or columns is Keras' nearest UpSampling2D."""
-        tile = _producer(reshape.inputs[0], "Tile")
-        x, axis = _producer(tile.inputs[0], "ExpandDims").inputs
+        tile = producer_of(reshape.inputs[0], "Tile")
+        x, axis = producer_of(tile.inputs[0], "ExpandDims").inputs
         dims = self._shapes.type(x).shape or ()
         require(len(dims) == 4 and None not in dims and 0 not in dims and x.dtype == "float32")
         [added], counts = self._integers(axis), self._integers(tile.inputs[1])
@@ -69,11 +70,11 @@ class _Joiner:
         image, dilations = conv.inputs[0], [1, *rates, 1]
         if squeeze:
             # A convolution along one axis works on an image of one row.
-            image, axis = _producer(image, "ExpandDims").inputs
+            image, axis = producer_of(image, "ExpandDims").inputs
             require(self._integers(axis) in ([1], [-3]))
             require(squeeze.attr("squeeze_dims") in ([1], [-3]))
             dilations.insert(1, 1)
-        x, same_block, paddings = _producer(image, "SpaceToBatchND").inputs
+        x, same_block, paddings = producer_of(image, "SpaceToBatchND").inputs
         require(self._integers(same_block) == rates)
         require(len(dilations) == CONVOLUTIONS[conv.op].rank)
 
@@ -101,11 +102,6 @@ class _Joiner:
     def _integers(self, value: Value) -> list[int]:
         require(self._evaluator.constants.tensor(value))
         return integers(self._evaluator.array(value), 0, 1, 2)
-
-
-def _producer(value: Value, op: str) -> Node:
-    require(value.producer.op == op)
-    return value.producer
 
 
 def _for_all_axes(b: Builder, edges: Value) -> Value:

@@ -63,6 +63,15 @@ def filled(b: Builder, value: Operand, dtype: str, *sizes: Operand) -> Tensor:
     return b.Expand(b.tensor(value, dtype), b.vector(*sizes))
 
 
+def zeros(b: Builder, dtype: str, *sizes: Operand) -> Tensor:
+    return filled(b, zero(b, dtype), dtype, *sizes)
+
+
+def largest(b: Builder, *pieces: Operand) -> Tensor:
+    """The largest of all integers in `pieces`, as an int64 scalar."""
+    return b.ReduceMax(b.vector(*pieces), keepdims=0)
+
+
 def zero(b: Builder, dtype: str) -> Tensor:
     return b.const(b"" if dtype == "string" else 0, dtype)
 
@@ -93,13 +102,19 @@ def move_axis(b: Builder, x: Tensor, source: int, target: int) -> Tensor:
     return b.transpose(x, perm)
 
 
+def swap_last_two(b: Builder, x: Tensor) -> Tensor:
+    return move_axis(b, x, -1, -2)
+
+
 def cut(b: Builder, x: Tensor, start: Operand, end: Operand, axis: int) -> Tensor:
     """`x[start:end]` along one axis."""
     return b.Slice(x, b.vector(start), b.vector(end), [axis])
 
 
-def flat_indices(b: Builder, indices: Tensor, sizes: Tensor) -> Tensor:
+def flat_indices(b: Builder, indices: Tensor, sizes: Tensor, policy: str | None = None) -> Tensor:
     """For coordinates along the last axis of `indices`, the place in an array of `sizes`."""
+    if policy == "IGNORE":
+        raise UnsupportedError("ONNX cannot skip bad indices, as `bad_indices_policy` asks.")
     depth = length_of(indices, "indices", -1)
     if depth == 0:
         return filled(b, 0, "int64", b.sizes(indices, 0, -1))
@@ -109,16 +124,14 @@ def flat_indices(b: Builder, indices: Tensor, sizes: Tensor) -> Tensor:
     return with_rank(places, indices.rank - 1)
 
 
-def require_valid_indices(policy: str | None) -> None:
-    if policy == "IGNORE":
-        raise UnsupportedError("ONNX cannot skip bad indices, as `bad_indices_policy` asks.")
-
-
 def repeat(
     b: Builder, count: Operand, step: Callable[..., Sequence[Tensor]], *state: Tensor
 ) -> list[Tensor]:
-    """A Loop that does `state = step(index, *state)` for each index below `count`."""
+    """A Loop that does `state = step(index, *state)` for each index below `count`.
+
+    Returns the last state. What `step` gives beyond the state is stacked, and follows it.
+    """
     index, go_on = b.const(0, "int64"), b.const(True, "bool")
     body = b.subgraph(lambda at, on, *held: [on, *step(at, *held)], index, go_on, *state)
     inputs = [b.tensor(count, "int64"), go_on, *state]
-    return b.add("Loop", inputs, [x.dtype for x in state], body=body)
+    return b.add("Loop", inputs, [x.dtype for x in body.outputs[1:]], body=body)

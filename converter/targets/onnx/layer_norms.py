@@ -78,15 +78,15 @@ def parts_of(last: Node, norm: LayerNorm) -> set[Node]:
 
 def _from_moments(root: Node, shapes: Shapes) -> tuple[LayerNorm, _Sums]:
     """Match the square root of `mean((x - mean(x)) ** 2) + epsilon`."""
-    total = _producer(root.inputs[0], *_ADDS)
+    total = producer_of(root.inputs[0], *_ADDS)
     spread, epsilon = sorted(total.inputs, key=lambda value: value.producer.op != "Mean")
-    variance = _producer(spread, "Mean")
-    square = difference = _producer(variance.inputs[0], "SquaredDifference", "Square", "Mul")
+    variance = producer_of(spread, "Mean")
+    square = difference = producer_of(variance.inputs[0], "SquaredDifference", "Square", "Mul")
     if square.op != "SquaredDifference":
         require(len({*square.inputs}) == 1)
-        difference = _producer(square.inputs[0], "Sub")
+        difference = producer_of(square.inputs[0], "Sub")
     x, center = difference.inputs
-    mean, dims = _producer(center, "Mean"), shapes.type(x).shape or ()
+    mean, dims = producer_of(center, "Mean"), shapes.type(x).shape or ()
     require(mean.inputs[0] is x and mean.attr("keep_dims") and variance.attr("keep_dims"))
     axes, others = (
         {axis_in(axis, len(dims)) for axis in integers(_array(node.inputs[1]), 0, 1)}
@@ -104,7 +104,7 @@ def _fused(root: Node, shapes: Shapes) -> tuple[LayerNorm, _Sums]:
     norm = root.inputs[0].producer
     require(root.inputs[0].port == 0 and norm.attr("is_training"))
     rows, scale, offset = norm.inputs[:3]
-    x = _producer(rows, "Reshape").inputs[0]
+    x = producer_of(rows, "Reshape").inputs[0]
     dims, folded = (shapes.type(value).shape or () for value in (x, rows))
     require(norm.attr("data_format") == "NCHW" and len(folded) == 4 and folded[::3] == (1, 1))
     require(None not in dims and shapes.type(root.output()).shape == dims)
@@ -178,7 +178,8 @@ def _ones(x: Value, count: int, shapes: Shapes) -> Array:
     return np.ones(sizes, np.float32)
 
 
-def _producer(value: Value, *ops: str) -> Node:
+def producer_of(value: Value, *ops: str) -> Node:
+    """Return the node that gives `value`, or raise `Unsure` if its op is none of `ops`."""
     require(value.producer.op in ops)
     return value.producer
 

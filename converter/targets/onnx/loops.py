@@ -43,6 +43,7 @@ def is_counter(loop: CallSite, value: Value) -> bool:
 
 
 def is_number(value: Value, number: int) -> bool:
+    """Whether `value` is a constant scalar that equals `number`."""
     module = value.producer.graph.module
     evaluator = module.analysis(Evaluator, module)
     try:
@@ -63,9 +64,8 @@ def collected_row(loop: CallSite, port: int) -> Value | None:
         and _readers(write.output()) == {body.results[port]}
     )
     is_stacked = all(node.op == "TensorListStack" for node in _readers(loop.node.output(port)))
-    return (
-        write.inputs[2] if is_private and is_stacked and is_counter(loop, write.inputs[1]) else None
-    )
+    is_in_order = is_counter(loop, write.inputs[1])
+    return write.inputs[2] if is_private and is_stacked and is_in_order else None
 
 
 def _readers(value: Value) -> set[Node]:

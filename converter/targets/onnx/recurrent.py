@@ -26,6 +26,7 @@ from graphdef_ir.converter.ir.values.elements import Array
 from graphdef_ir.converter.targets.onnx import tensor_lists
 from graphdef_ir.converter.targets.onnx.graph import Tensor
 from graphdef_ir.converter.targets.onnx.indices import cut, item, size
+from graphdef_ir.converter.targets.onnx.layer_norms import producer_of
 from graphdef_ir.converter.targets.onnx.loops import is_counter, is_number, read_ports
 from graphdef_ir.converter.targets.onnx.lowering import Lowered, NodeBuilder
 
@@ -254,8 +255,7 @@ def _sum(one: Affine, other: Affine) -> Affine:
 
 
 def _inputs(value: Value, *ops: str) -> list[Value]:
-    require(value.producer.op in ops)
-    return [_without_mask(behind_identities(one)) for one in value.producer.inputs]
+    return [_without_mask(behind_identities(one)) for one in producer_of(value, *ops).inputs]
 
 
 def _without_mask(value: Value) -> Value:

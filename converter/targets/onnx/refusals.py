@@ -29,12 +29,23 @@ def report(
     reasons |= {node: "ONNX cannot write into a tensor." for node in nodes if node.traits.in_place}
     for node, reason in reasons.items():
         alike[node.op, reason].append(node)
-    for (op, reason), nodes in alike.items():
-        findings.fatal(place_of(nodes[0]), Fault(UNSUPPORTED, f"{op}: {reason} {_named(nodes)}"))
-    if nodes := list(lowering.narrowed):
+    for (op, reason), group in alike.items():
+        findings.fatal(place_of(group[0]), Fault(UNSUPPORTED, f"{op}: {reason} {_named(group)}"))
+    if narrowed := list(lowering.narrowed):
         ops = ", ".join(sorted(set().union(*lowering.narrowed.values())))
         message = f"ONNX Runtime has no float64 kernel for {ops}. With `force`, float32 is used."
-        findings.error("onnx-narrowing", place_of(nodes[0]), f"{message} {_named(nodes)}")
+        findings.error("onnx-narrowing", place_of(narrowed[0]), f"{message} {_named(narrowed)}")
+    if nodes := [node for node in nodes if _is_unsorted(node, lowering)]:
+        message = "TensorFlow leaves the order of these top k open. With `force`, ONNX sorts them."
+        findings.error("onnx-sorted-top-k", place_of(nodes[0]), f"{message} {_named(nodes)}")
+
+
+def _is_unsorted(node: Node, lowering: Lowering) -> bool:
+    """Even with `sorted=False`, TensorFlow sorts if it takes a whole row."""
+    if node.op != "TopKV2" or node.attr("sorted"):
+        return False
+    k, dims = lowering.shapes.constant(node.inputs[1]), lowering.shapes.type(node.inputs[0]).shape
+    return k is None or k.item() not in (0, 1, *(dims or ())[-1:])
 
 
 def report_checks(module: Module, places: Mapping[Node, Place], findings: Findings) -> None:

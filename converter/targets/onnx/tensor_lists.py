@@ -11,7 +11,16 @@ from dataclasses import dataclass, replace
 from graphdef_ir.converter.targets.onnx import kernels
 from graphdef_ir.converter.targets.onnx.builder import Builder, Operand
 from graphdef_ir.converter.targets.onnx.graph import Tensor
-from graphdef_ir.converter.targets.onnx.indices import cut, filled, iota, repeat, size, zero
+from graphdef_ir.converter.targets.onnx.indices import (
+    cut,
+    filled,
+    iota,
+    largest,
+    repeat,
+    size,
+    zero,
+    zeros,
+)
 
 
 @dataclass(frozen=True)
@@ -38,23 +47,18 @@ class FirstRows:
 
 
 def from_tensor(b: Builder, x: Tensor) -> TensorList:
-    stored = b.cast(x, kernels.kernel_dtype("SplitToSequence", "T", x.dtype))
-    items = _sequence(b, "SplitToSequence", stored, keepdims=0)
     is_set = filled(b, True, "bool", b.sizes(x, 0, 1))
-    return TensorList(x.dtype, items, is_set, b.sizes(x, 1), x)
+    return TensorList(x.dtype, _pieces(b, x, keepdims=0), is_set, b.sizes(x, 1), x)
 
 
 def reserve(b: Builder, dtype: str, count: Operand, element_shape: Operand) -> TensorList:
-    items = from_tensor(b, b.Expand(zero(b, dtype), b.vector(count))).items
-    is_set = filled(b, False, "bool", count)
+    items, is_set = _pieces(b, zeros(b, dtype, count), keepdims=0), zeros(b, "bool", count)
     return TensorList(dtype, items, is_set, b.vector(element_shape), is_blank=True)
 
 
-def split(b: Builder, x: Tensor, lengths: Tensor, element_shape: Operand) -> TensorList:
-    stored = b.cast(x, kernels.kernel_dtype("SplitToSequence", "T", x.dtype))
-    items = _sequence(b, "SplitToSequence", stored, lengths)
+def split(b: Builder, x: Tensor, element_shape: Operand, lengths: Tensor) -> TensorList:
     is_set = filled(b, True, "bool", b.sizes(lengths))
-    return TensorList(x.dtype, items, is_set, b.vector(element_shape))
+    return TensorList(x.dtype, _pieces(b, x, lengths), is_set, b.vector(element_shape))
 
 
 def length(b: Builder, held: TensorList) -> Tensor:
@@ -70,8 +74,7 @@ def resize(b: Builder, held: TensorList, count: Tensor) -> TensorList:
 
 
 def grow_to_hold(b: Builder, held: TensorList, indices: Tensor) -> TensorList:
-    counts = b.vector(length(b, held), b.Add(indices, 1))
-    return resize(b, held, b.ReduceMax(counts, keepdims=0))
+    return resize(b, held, largest(b, length(b, held), b.Add(indices, 1)))
 
 
 def set_item(b: Builder, held: TensorList, index: Tensor, x: Tensor) -> TensorList:
@@ -95,9 +98,9 @@ def scatter(b: Builder, held: TensorList, indices: Tensor, x: Tensor) -> TensorL
     indices = b.cast(indices, "int64")
     if held.is_blank:
         places = b.Unsqueeze(indices, [1])
-        zeros = b.Expand(zero(b, x.dtype), b.vector(length(b, held), b.sizes(x, 1)))
+        blank = zeros(b, x.dtype, length(b, held), b.sizes(x, 1))
         is_set = b.ScatterND(held.is_set, places, filled(b, True, "bool", b.sizes(indices)))
-        dense = from_tensor(b, b.ScatterND(zeros, places, x))
+        dense = from_tensor(b, b.ScatterND(blank, places, x))
         return replace(dense, is_set=is_set, element_shape=held.element_shape)
 
     def step(row: Tensor, items: Tensor, is_set: Tensor) -> list[Tensor]:
@@ -126,9 +129,7 @@ def gather(b: Builder, held: TensorList, indices: Tensor, element_shape: Operand
     items = _insert(b, held.items, _unset_item(b, held, element_shape))
     # One more row, which is cut off again, gives an empty result its shape.
     places = b.vector(b.Where(b.Gather(held.is_set, indices), indices, -1), -1)
-    index, go_on = b.const(0, "int64"), b.const(True, "bool")
-    body = b.subgraph(lambda row, on: [on, _at(b, items, b.Gather(places, row))], index, go_on)
-    [rows] = b.add("Loop", [b.Size(places), go_on], [items.dtype], body=body)
+    [rows] = repeat(b, b.Size(places), lambda row: [_at(b, items, b.Gather(places, row))])
     return b.cast(cut(b, rows, 0, -1, 0), held.dtype)
 
 
@@ -141,12 +142,11 @@ def stack_rows(b: Builder, held: FirstRows, element_shape: Operand) -> Tensor:
     rows, count = held.rows, length(b, held.blank)
 
     def with_zeros() -> list[Tensor]:
-        zeros = filled(b, zero(b, rows.dtype), rows.dtype, b.Sub(count, made), b.sizes(rows, 1))
-        return [b.Concat(rows, zeros, axis=0)]
+        return [b.Concat(rows, zeros(b, rows.dtype, b.Sub(count, made), b.sizes(rows, 1)), axis=0)]
 
     def only_zeros() -> list[Tensor]:
         declared = b.Max(held.blank.element_shape, b.vector(element_shape))
-        return [filled(b, zero(b, rows.dtype), rows.dtype, count, b.Max(declared, 0))]
+        return [zeros(b, rows.dtype, count, b.Max(declared, 0))]
 
     made = size(b, rows, 0)
     branches = {"then_branch": b.subgraph(with_zeros), "else_branch": b.subgraph(only_zeros)}
@@ -182,6 +182,11 @@ def _unset_item(b: Builder, held: TensorList, element_shape: Operand) -> Tensor:
 
 def _sequence(b: Builder, op_type: str, *inputs: Tensor, **attrs: int) -> Tensor:
     return replace(b.add(op_type, inputs, [inputs[0].dtype], **attrs)[0], is_sequence=True)
+
+
+def _pieces(b: Builder, x: Tensor, *lengths: Tensor, **attrs: int) -> Tensor:
+    stored = b.cast(x, kernels.kernel_dtype("SplitToSequence", "T", x.dtype))
+    return _sequence(b, "SplitToSequence", stored, *lengths, **attrs)
 
 
 def _insert(b: Builder, items: Tensor, x: Tensor, *index: Tensor) -> Tensor:

@@ -1,8 +1,14 @@
 """Activations, softmax and losses."""
 
+import numpy as np
+
 from graphdef_ir.converter.targets.onnx.builder import Builder
 from graphdef_ir.converter.targets.onnx.graph import Tensor
+from graphdef_ir.converter.targets.onnx.indices import iota, size
 from graphdef_ir.converter.targets.onnx.lowering import NodeBuilder, lowers
+from graphdef_ir.converter.targets.onnx.ops.special_functions import expm1, log1p
+
+_SELU = 1.7580993408473768, 1.0507009873554805
 
 
 @lowers("Relu")
@@ -10,9 +16,17 @@ def relu(b: Builder, x: Tensor) -> Tensor:
     return b.Relu(x) if x.is_float else b.Max(x, 0)
 
 
-@lowers("Elu", "Selu", "Softplus", "Softsign", "Softmax", "LogSoftmax")
-def same_op(b: NodeBuilder, x: Tensor) -> Tensor:
-    return b.op(b.node.op, 1, x)[0]
+@lowers("Elu", "Selu", "Softplus", "Softsign")
+def smooth(b: NodeBuilder, x: Tensor) -> Tensor:
+    """ONNX Runtime lacks these in float64, so there they are formulas."""
+    if x.dtype != "float64":
+        return b.op(b.node.op, 1, x)[0]
+    if b.node.op == "Softsign":
+        return b.Div(x, b.Add(b.Abs(x), 1))
+    if b.node.op == "Softplus":
+        return b.Add(b.Relu(x), log1p(b, b.Exp(b.Neg(b.Abs(x)))))
+    below, above = _SELU if b.node.op == "Selu" else (1, 1)
+    return b.Where(b.Less(x, 0), b.Mul(expm1(b, x), below), b.Mul(x, above))
 
 
 @lowers("Sigmoid")
@@ -30,6 +44,8 @@ def relu6(b: Builder, x: Tensor) -> Tensor:
 
 @lowers("LeakyRelu")
 def leaky_relu(b: Builder, x: Tensor, *, alpha: float) -> Tensor:
+    if x.dtype == "float64":
+        return b.Where(b.Greater(x, 0), x, b.Mul(x, np.float32(alpha)))
     return b.LeakyRelu(x, alpha=float(alpha))
 
 
@@ -52,5 +68,5 @@ def sparse_cross_entropy(b: Builder, logits: Tensor, labels: Tensor) -> list[Ten
     """The loss and its gradient."""
     column = b.Unsqueeze(b.cast(labels, "int64"), [1])
     loss = b.Neg(b.Squeeze(b.GatherElements(b.LogSoftmax(logits), column, axis=1), [1]))
-    classes = b.Range(0, b.Squeeze(b.sizes(logits, 1, 2), [0]), 1)
+    classes = iota(b, size(b, logits, 1))
     return [loss, b.Sub(b.Softmax(logits), b.cast(b.Equal(column, classes), logits.dtype))]

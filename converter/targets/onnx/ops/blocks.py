@@ -1,6 +1,5 @@
 """Ops that move blocks of an image to or from its batch or its channels."""
 
-from graphdef_ir.converter.targets.onnx.builder import Operand
 from graphdef_ir.converter.targets.onnx.graph import Tensor, UnsupportedError
 from graphdef_ir.converter.targets.onnx.indices import item, length_of, product, size
 from graphdef_ir.converter.targets.onnx.lowering import NodeBuilder, lowers
@@ -20,7 +19,9 @@ def space_and_depth(b: NodeBuilder, x: Tensor, *, block_size: int, data_format: 
 def space_to_batch(b: NodeBuilder, x: Tensor, block: Tensor, paddings: Tensor) -> Tensor:
     count, block = length_of(block, "block_shape"), b.vector(block)
     batch, rest = size(b, x, 0), b.sizes(x, count + 1)
-    padded = b.Pad(x, b.vector(*_whole_pads(b, paddings, x.rank - count - 1)))
+    before, after = (item(b, paddings, side, 1) for side in (0, 1))
+    inner = [0] * (x.rank - count - 1)
+    padded = b.Pad(x, b.vector(0, before, inner, 0, after, inner))
     outer = b.Div(b.sizes(padded, 1, count + 1), block)
     pairs = [item(b, sizes, axis) for axis in range(count) for sizes in (outer, block)]
     axes = list(range(x.rank + count))
@@ -28,11 +29,6 @@ def space_to_batch(b: NodeBuilder, x: Tensor, block: Tensor, paddings: Tensor) -
     perm = [*axes[2:end:2], 0, *axes[1:end:2], *axes[end:]]
     moved = b.transpose(b.reshape(padded, batch, *pairs, rest), perm)
     return b.reshape(moved, b.Mul(batch, product(b, block)), outer, rest)
-
-
-def _whole_pads(b: NodeBuilder, paddings: Tensor, inner: int) -> list[Operand]:
-    """Pads for all axes, from those for the axes between the batch and the `inner` last ones."""
-    return [piece for side in (0, 1) for piece in (0, item(b, paddings, side, 1), [0] * inner)]
 
 
 @lowers("BatchToSpaceND")

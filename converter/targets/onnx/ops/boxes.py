@@ -98,9 +98,8 @@ def combined_non_max_suppression(
     table = b.ScatterND(table, chosen, b.GatherND(grouped[1], chosen))
 
     count = b.Min(b.vector(total), b.Mul(b.vector(per_class), classes)) if pad_per_class else total
-    table = b.Pad(
-        b.reshape(table, batch, b.Mul(classes, anchors)), b.vector(0, 0, 0, count), -np.inf
-    )
+    table = b.reshape(table, batch, b.Mul(classes, anchors))
+    table = b.Pad(table, b.vector(0, 0, 0, count), -np.inf)
     best, places = b.op("TopK", 2, table, b.vector(count))
     is_valid, rows = b.Greater(best, -np.inf), b.Mul(sets, anchors)
     # What is not valid reads a row of zeros after the boxes.

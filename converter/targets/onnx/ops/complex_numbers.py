@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from graphdef_ir.converter.targets.onnx.graph import Tensor, UnsupportedError
+from graphdef_ir.converter.targets.onnx.indices import zeros
 from graphdef_ir.converter.targets.onnx.lowering import RULES, NodeBuilder, lowers
 from graphdef_ir.converter.targets.onnx.ops.special_functions import atan2
 
@@ -30,7 +31,7 @@ def operand(b: NodeBuilder, index: int, x: Complex | Tensor) -> Complex:
 def from_real(b: NodeBuilder, x: Tensor) -> Complex:
     """A Cast to the node's complex dtype."""
     real = b.cast(x, _PARTS[b.output_dtype()])
-    return Complex(real, b.Expand(b.const(0, real.dtype), b.sizes(x)))
+    return Complex(real, zeros(b, real.dtype, b.sizes(x)))
 
 
 @lowers("Complex")

@@ -9,7 +9,7 @@ from graphdef_ir.converter.ir.calls import CallSite, call_site
 from graphdef_ir.converter.ir.graph import Function
 from graphdef_ir.converter.targets.onnx import kernels, loops
 from graphdef_ir.converter.targets.onnx.graph import Tensor, UnsupportedError
-from graphdef_ir.converter.targets.onnx.indices import zero
+from graphdef_ir.converter.targets.onnx.indices import largest, zero
 from graphdef_ir.converter.targets.onnx.lowering import Lowered, NodeBuilder, lowers
 from graphdef_ir.converter.targets.onnx.recurrent import as_recurrent_op
 from graphdef_ir.converter.targets.onnx.tensor_lists import FirstRows, TensorList
@@ -40,9 +40,8 @@ def case(b: NodeBuilder, index: Tensor, *operands: Lowered) -> list[Lowered]:
         if end - start == 1:
             return _call(b, functions[start], operands, ports)
         half = (start + end) // 2
-        return _choose(
-            b, b.Less(chosen, half), lambda: among(start, half), lambda: among(half, end)
-        )
+        halves = partial(among, start, half), partial(among, half, end)
+        return _choose(b, b.Less(chosen, half), *halves)
 
     return _outputs(b, ports, among(0, len(functions)))
 
@@ -93,7 +92,7 @@ def truth(b: NodeBuilder, x: Tensor) -> Tensor:
     if x.shape == ():
         return is_true
     counted = b.Or(is_true, b.Greater(b.Size(b.Shape(x)), 0))
-    return b.Greater(b.ReduceSum(b.vector(counted, 0), keepdims=0), 0)
+    return b.Greater(largest(b, counted, 0), 0)
 
 
 @lowers("Switch", "Merge", "Enter", taking=object)
@@ -141,9 +140,7 @@ def _unpacked(values: Sequence[Lowered]) -> list[Tensor]:
         elif isinstance(value, Tensor) and kernels.can_hold(value.dtype):
             tensors.append(value)
         else:
-            raise UnsupportedError(
-                "In ONNX, a branch or a loop can give only real tensors and lists."
-            )
+            raise UnsupportedError("ONNX's branches and loops give only real tensors and lists.")
     return tensors
 
 

@@ -29,16 +29,8 @@ def convolution(b: NodeBuilder, x: Tensor, filter: Tensor) -> Tensor:
     padding = padding_attrs(b, x, kernel, strides, dilations)
     if padding is None:
         x, padding = pad_same(b, x, extents(kernel, dilations), strides), {}
-    y = b.Conv(
-        x,
-        weights,
-        kernel_shape=kernel,
-        strides=strides,
-        dilations=dilations,
-        group=group,
-        **padding,
-    )
-    return to_node_layout(b, y, rank)
+    attrs = {"kernel_shape": kernel, "strides": strides, "dilations": dilations, "group": group}
+    return to_node_layout(b, b.Conv(x, weights, **attrs, **padding), rank)
 
 
 @lowers("Conv2DBackpropInput", "Conv3DBackpropInputV2", "DepthwiseConv2dNativeBackpropInput")

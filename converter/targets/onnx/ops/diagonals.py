@@ -17,7 +17,7 @@ class _Band:
         self.is_single = self.low == self.high
 
     def length(self, rows: Tensor, columns: Tensor) -> Tensor:
-        """That of the longest diagonal."""
+        """The length of the longest diagonal."""
         b = self.b
         return b.Min(b.Add(rows, min(self.high, 0)), b.Sub(columns, max(self.low, 0)))
 

@@ -1,6 +1,8 @@
 """Arithmetic, comparisons, logic and casts."""
 
 import math
+from collections.abc import Callable
+from functools import reduce
 
 import numpy as np
 
@@ -10,13 +12,12 @@ from graphdef_ir.converter.targets.onnx.graph import Tensor, UnsupportedError
 from graphdef_ir.converter.targets.onnx.lowering import NodeBuilder, lowers
 from graphdef_ir.converter.targets.onnx.ops.complex_numbers import Complex, from_real
 
+_ALIKE = """Abs Neg Exp Log Sqrt Erf Floor Ceil Sin Asin Acos Atan Sinh Cosh Tanh Asinh Acosh Atanh
+    Add Sub Mul Div Less Greater BitwiseAnd BitwiseOr BitwiseXor IsInf Gather Softmax LogSoftmax"""
 _SAME = {
-    **{op: op for op in ("Abs", "Neg", "Exp", "Log", "Sqrt", "Erf", "Floor", "Ceil")},
-    **{op: op for op in ("Sin", "Asin", "Acos", "Atan")},
-    **{op: op for op in ("Sinh", "Cosh", "Tanh", "Asinh", "Acosh", "Atanh")},
-    **{op: op for op in ("Add", "Sub", "Mul", "Div", "Less", "Greater")},
-    **{op: op for op in ("BitwiseAnd", "BitwiseOr", "BitwiseXor")},
+    **{op: op for op in _ALIKE.split()},
     "AddV2": "Add",
+    "SelectV2": "Where",
     "RealDiv": "Div",
     "Maximum": "Max",
     "Minimum": "Min",
@@ -27,14 +28,14 @@ _SAME = {
     "LogicalNot": "Not",
     "Invert": "BitwiseNot",
     "IsNan": "IsNaN",
-    "IsInf": "IsInf",
 }
 
 
 @lowers(*_SAME)
 def same_op(b: NodeBuilder, *inputs: Tensor) -> Tensor:
-    is_text = inputs[0].dtype == "string"  # Of these ops, only Add takes strings.
-    return b.op("StringConcat" if is_text else _SAME[b.node.op], 1, *inputs)[0]
+    is_text = _SAME[b.node.op] == "Add" and inputs[0].dtype == "string"
+    lower: Callable[..., Tensor] = getattr(b, "StringConcat" if is_text else _SAME[b.node.op])
+    return lower(*inputs)
 
 
 @lowers("Cast")
@@ -78,10 +79,8 @@ def is_finite(b: Builder, x: Tensor) -> Tensor:
 
 
 @lowers("AddN", "AccumulateNV2")
-def add_n(b: Builder, total: Tensor, *others: Tensor) -> Tensor:
-    for x in others:
-        total = b.Add(total, x)
-    return total
+def add_n(b: Builder, *inputs: Tensor) -> Tensor:
+    return reduce(b.Add, inputs)
 
 
 @lowers("Square")
@@ -115,10 +114,12 @@ def clip_by_value(b: Builder, x: Tensor, low: Tensor, high: Tensor) -> Tensor:
 
 
 @lowers("Pow")
-def power(b: Builder, x: Tensor, y: Tensor) -> Tensor:
+def power(b: NodeBuilder, x: Tensor, y: Tensor) -> Tensor:
     """Integers are squared and multiplied, since ONNX Runtime's Pow takes them through float64."""
     if x.is_float:
-        return b.Pow(x, y)
+        # ONNX Runtime takes the mean of any power for the variance of a layer norm.
+        is_averaged = any(user.op == "Mean" for user in b.node.consumers)
+        return b.unfused(b.Pow(x, y)) if is_averaged and np.any(y.array != 2) else b.Pow(x, y)
     steps = _bits(y) - 1 if y.array is None else int(y.array.max(initial=1)).bit_length()
     result = b.const(1, x.dtype)
     for _ in range(steps):

@@ -12,15 +12,9 @@ from graphdef_ir.converter.targets.onnx.indices import (
     ones_after,
     product,
     rank_of,
-    require_valid_indices,
     size,
 )
 from graphdef_ir.converter.targets.onnx.lowering import NodeBuilder, lowers
-
-
-@lowers("Gather")
-def gather_v1(b: NodeBuilder, x: Tensor, indices: Tensor) -> Tensor:
-    return b.Gather(x, indices)
 
 
 @lowers("GatherV2")
@@ -43,14 +37,9 @@ def gather(b: NodeBuilder, x: Tensor, indices: Tensor, axis: Tensor, *, batch_di
 @lowers("GatherNd")
 def gather_nd(b: NodeBuilder, x: Tensor, indices: Tensor, *, bad_indices_policy: str) -> Tensor:
     """ONNX Runtime's GatherND cannot take every empty tensor, and its Gather can."""
-    require_valid_indices(bad_indices_policy)
     depth = length_of(indices, "indices", -1)
-    return b.Gather(flatten(b, x, depth), flat_indices(b, indices, b.sizes(x, 0, depth)))
-
-
-@lowers("SelectV2")
-def select(b: NodeBuilder, condition: Tensor, x: Tensor, y: Tensor) -> Tensor:
-    return b.Where(condition, x, y)
+    places = flat_indices(b, indices, b.sizes(x, 0, depth), bad_indices_policy)
+    return b.Gather(flatten(b, x, depth), places)
 
 
 @lowers("Select")

@@ -12,6 +12,8 @@ from graphdef_ir.converter.targets.onnx.indices import (
     iota,
     repeat,
     size,
+    swap_last_two,
+    with_rank,
 )
 from graphdef_ir.converter.targets.onnx.lowering import NodeBuilder, lowers
 
@@ -25,10 +27,6 @@ def cross(b: NodeBuilder, x: Tensor, y: Tensor) -> Tensor:
         return b.Mul(b.Gather(x, one, axis=-1), b.Gather(y, other, axis=-1))
 
     return b.Sub(term([1, 2, 0], [2, 0, 1]), term([2, 0, 1], [1, 2, 0]))
-
-
-def _transposed(b: NodeBuilder, x: Tensor, rank: int) -> Tensor:
-    return b.transpose(x, [*range(rank - 2), rank - 1, rank - 2])
 
 
 def _eliminate(b: NodeBuilder, x: Tensor, right: Tensor | None = None) -> list[Tensor]:
@@ -74,7 +72,7 @@ def log_determinant(b: NodeBuilder, x: Tensor) -> list[Tensor]:
 
 @lowers("MatrixSolve")
 def solve(b: NodeBuilder, x: Tensor, right: Tensor, *, adjoint: bool) -> Tensor:
-    return _eliminate(b, _transposed(b, x, x.rank) if adjoint else x, right)[0]
+    return _eliminate(b, swap_last_two(b, x) if adjoint else x, right)[0]
 
 
 @lowers("MatrixInverse")
@@ -90,7 +88,7 @@ def triangular_solve(
 ) -> Tensor:
     """Substitutes forwards or backwards. The batch axes broadcast."""
     count, is_forward = size(b, x, -1), lower != adjoint
-    matrix, rows = _transposed(b, x, x.rank) if adjoint else x, append_axes(b, iota(b, count), 1)
+    matrix, rows = swap_last_two(b, x) if adjoint else x, append_axes(b, iota(b, count), 1)
 
     def step(done: Tensor, rest: Tensor) -> list[Tensor]:
         at = b.vector(done if is_forward else b.Sub(b.Sub(count, 1), done))
@@ -113,10 +111,9 @@ def cholesky(b: NodeBuilder, x: Tensor) -> Tensor:
         column = b.Gather(matrix, b.vector(at), axis=-1)
         pivot = b.Gather(column, b.vector(at), axis=-2)
         column = b.Div(column, b.Sqrt(pivot))
-        rest = b.Sub(matrix, b.Mul(column, _transposed(b, column, x.rank)))
-        matrix = b.Where(
-            b.Greater(columns, at), rest, b.Where(b.Equal(columns, at), column, matrix)
-        )
+        rest = b.Sub(matrix, b.Mul(column, swap_last_two(b, with_rank(column, x.rank))))
+        done = b.Where(b.Equal(columns, at), column, matrix)
+        matrix = b.Where(b.Greater(columns, at), rest, done)
         return [matrix, b.Or(has_failed, b.LessOrEqual(pivot, 0))]
 
     never = filled(b, False, "bool", b.sizes(x, 0, -2), 1, 1)
@@ -154,5 +151,5 @@ def singular_values(b: NodeBuilder, x: Tensor, *, compute_uv: bool) -> Tensor:
     scale = b.Max(b.ReduceMax(b.Abs(wide), [last - 1, last]), np.finfo("float64").tiny)
     [turned] = repeat(b, b.Mul(count, _SWEEPS), step, b.Div(wide, scale))
     norms = b.Mul(b.Sqrt(b.ReduceSum(b.Mul(turned, turned), [last])), scale)
-    largest = b.op("TopK", 2, b.Squeeze(norms, [last]), b.vector(b.Min(height, width)))[0]
-    return b.cast(largest, x.dtype)
+    values = b.op("TopK", 2, b.Squeeze(norms, [last]), b.vector(b.Min(height, width)))[0]
+    return b.cast(values, x.dtype)

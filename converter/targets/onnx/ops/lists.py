@@ -4,30 +4,24 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from graphdef_ir.converter.passes.control_flow.raising import is_awaited_write
+from graphdef_ir.converter.targets.onnx import kernels
 from graphdef_ir.converter.targets.onnx import tensor_lists as lists
 from graphdef_ir.converter.targets.onnx.graph import Tensor, UnsupportedError
 from graphdef_ir.converter.targets.onnx.lowering import Lowered, NodeBuilder, lowers
 from graphdef_ir.converter.targets.onnx.tensor_lists import TensorList
 
 
-@lowers("EmptyTensorList")
-def empty(b: NodeBuilder, shape: Tensor, limit: Tensor, *, element_dtype: str) -> TensorList:
-    return lists.reserve(b, element_dtype, 0, shape)
-
-
-@lowers("TensorListReserve")
+@lowers("EmptyTensorList", "TensorListReserve")
 def reserve(b: NodeBuilder, shape: Tensor, count: Tensor, *, element_dtype: str) -> TensorList:
-    return lists.reserve(b, element_dtype, count, shape)
+    """For an empty list, `count` is only a limit."""
+    if not kernels.can_hold(element_dtype):
+        raise UnsupportedError(f"ONNX has no lists of {element_dtype}.")
+    return lists.reserve(b, element_dtype, count if "Reserve" in b.node.op else 0, shape)
 
 
 @lowers("TensorListFromTensor")
 def from_tensor(b: NodeBuilder, x: Tensor, shape: Tensor) -> TensorList:
     return replace(lists.from_tensor(b, x), element_shape=b.vector(shape))
-
-
-@lowers("TensorListSplit")
-def split(b: NodeBuilder, x: Tensor, shape: Tensor, lengths: Tensor) -> TensorList:
-    return lists.split(b, x, lengths, shape)
 
 
 @lowers("TensorListScatter", "TensorListScatterV2")
@@ -73,6 +67,7 @@ def concat(b: NodeBuilder, held: TensorList, *given: Tensor) -> list[Tensor]:
     return lists.concat(b, held, given[0] if given else _declared(b.node.attr("element_shape")))
 
 
+lowers("TensorListSplit")(lists.split)
 lowers("TensorListGetItem", taking=TensorList)(lists.get_item)
 lowers("TensorListGather", taking=TensorList)(lists.gather)
 lowers("TensorListStack", taking=TensorList)(lists.stack)
@@ -105,7 +100,7 @@ def write(b: NodeBuilder, handle: ArrayHandle, at: Tensor, x: Tensor, flow: Lowe
 
 @lowers("TensorArraySplitV3", taking=ArrayHandle)
 def split_into(b: NodeBuilder, _: ArrayHandle, x: Tensor, sizes: Tensor, flow: Lowered) -> Lowered:
-    return lists.split(b, x, sizes, _list(flow).element_shape)
+    return lists.split(b, x, _list(flow).element_shape, sizes)
 
 
 @lowers("TensorArrayReadV3", "TensorArrayGatherV3", taking=ArrayHandle)

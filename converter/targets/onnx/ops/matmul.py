@@ -5,27 +5,20 @@ from string import ascii_lowercase
 
 from graphdef_ir.converter.targets.onnx.builder import Builder
 from graphdef_ir.converter.targets.onnx.graph import Tensor, UnsupportedError
-from graphdef_ir.converter.targets.onnx.indices import product, with_rank
+from graphdef_ir.converter.targets.onnx.indices import product, swap_last_two, with_rank
 from graphdef_ir.converter.targets.onnx.lowering import NodeBuilder, lowers
 from graphdef_ir.converter.targets.onnx.ops.reductions import total
 
 
-@lowers("MatMul", "SparseMatMul")
-def matmul(b: NodeBuilder, x: Tensor, y: Tensor, *, transpose_a: bool, transpose_b: bool) -> Tensor:
-    x, y = (b.cast(one, b.output_dtype()) for one in (x, y))
-    return b.MatMul(
-        b.transpose(x, [1, 0]) if transpose_a else x, b.transpose(y, [1, 0]) if transpose_b else y
-    )
+@lowers("MatMul", "SparseMatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3")
+def matmul(b: NodeBuilder, x: Tensor, y: Tensor) -> Tensor:
+    def operand(z: Tensor, transpose: str, adjoint: str) -> Tensor:
+        z = b.cast(z, b.output_dtype())
+        if b.node.attr(transpose):
+            return b.transpose(z, [1, 0])
+        return swap_last_two(b, z) if b.node.attr(adjoint) else z
 
-
-@lowers("BatchMatMul", "BatchMatMulV2", "BatchMatMulV3")
-def batch_matmul(b: NodeBuilder, x: Tensor, y: Tensor, *, adj_x: bool, adj_y: bool) -> Tensor:
-    x, y = (b.cast(one, b.output_dtype()) for one in (x, y))
-    return b.MatMul(_transposed(b, x) if adj_x else x, _transposed(b, y) if adj_y else y)
-
-
-def _transposed(b: Builder, x: Tensor) -> Tensor:
-    return b.transpose(x, [*range(x.rank - 2), x.rank - 1, x.rank - 2])
+    return b.MatMul(operand(x, "transpose_a", "adj_x"), operand(y, "transpose_b", "adj_y"))
 
 
 @lowers("Einsum")

@@ -28,10 +28,8 @@ def batch_norm(
         axes = [axis for axis in range(rank) if axis != data_format.index("C")]
         center = b.ReduceMean(x, axes)
         deviation = b.Sub(x, center)
-        mean, variance = (
-            b.reshape(center, -1),
-            b.ReduceMean(b.Mul(deviation, deviation), axes, keepdims=0),
-        )
+        mean = b.reshape(center, -1)
+        variance = b.ReduceMean(b.Mul(deviation, deviation), axes, keepdims=0)
         count = b.cast(b.ReduceProd(b.Gather(b.sizes(x), axes)), x.dtype)
         found = [mean, b.Mul(variance, b.Div(count, b.Max(b.Sub(count, 1), 1)))]
         share = exponential_avg_factor
@@ -43,25 +41,15 @@ def batch_norm(
     if is_first:
         y = b.BatchNormalization(x, scale, offset, mean, variance, epsilon=epsilon)
     else:
-        factor = b.Div(scale, b.Sqrt(b.Add(variance, epsilon)))
-        y = b.Add(b.Mul(b.Sub(x, mean), factor), offset)
+        y = b.Add(b.Mul(b.Sub(x, mean), b.Div(scale, b.Sqrt(b.Add(variance, epsilon)))), offset)
     return [b.cast(y, dtype), *statistics]
 
 
 @lowers("BatchNormWithGlobalNormalization")
-def global_batch_norm(
-    b: NodeBuilder,
-    x: Tensor,
-    mean: Tensor,
-    variance: Tensor,
-    offset: Tensor,
-    scale: Tensor,
-    *,
-    variance_epsilon: float,
-    scale_after_normalization: bool,
-) -> Tensor:
+def global_batch_norm(b: NodeBuilder, *inputs: Tensor, variance_epsilon: float) -> Tensor:
+    x, mean, variance, offset, scale = inputs
     spread = b.Sqrt(b.Add(variance, variance_epsilon))
-    factor = b.Div(scale if scale_after_normalization else 1, spread)
+    factor = b.Div(scale if b.node.attr("scale_after_normalization") else 1, spread)
     return b.Add(b.Mul(b.Sub(x, mean), factor), offset)
 
 

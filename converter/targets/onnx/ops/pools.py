@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from graphdef_ir.converter.targets.onnx.graph import Op, Tensor, UnsupportedError
-from graphdef_ir.converter.targets.onnx.indices import END
+from graphdef_ir.converter.targets.onnx.indices import END, filled
 from graphdef_ir.converter.targets.onnx.lowering import NodeBuilder, lowers
+from graphdef_ir.converter.targets.onnx.ops.scatters import neutral
 from graphdef_ir.converter.targets.onnx.ops.windows import (
     extents,
     pad_same,
@@ -26,7 +27,7 @@ def max_pool(b: NodeBuilder, x: Tensor, *, ksize: list[int], strides: list[int])
     kernel, strides = spatial(b, ksize, rank), spatial(b, strides, rank)
     padding = _padding(b, x, kernel, strides)
     if padding is None:
-        x, padding = pad_same(b, x, kernel, strides, _lowest(x.dtype)), {}
+        x, padding = pad_same(b, x, kernel, strides, neutral(x.dtype, "Max")), {}
     return to_node_layout(b, b.MaxPool(x, kernel_shape=kernel, strides=strides, **padding), rank)
 
 
@@ -61,7 +62,7 @@ def average_pool(b: NodeBuilder, x: Tensor, *, ksize: list[int], strides: list[i
     if padding := _padding(b, x, kernel, strides):
         return to_node_layout(b, b.AveragePool(x, **window, **padding), rank)
     # The padding does not count, so divide by the share of each window that lies in the image.
-    ones = b.Expand(b.const(1, x.dtype), b.vector(1, 1, b.sizes(x, 2)))
+    ones = filled(b, 1, x.dtype, 1, 1, b.sizes(x, 2))
     y, share = (b.AveragePool(pad_same(b, one, kernel, strides), **window) for one in (x, ones))
     return to_node_layout(b, b.Div(y, share), rank)
 
@@ -83,7 +84,7 @@ def dilation(
     if len(kernel) != 2:
         raise UnsupportedError("ONNX needs a filter whose height and width are fixed.")
     heights = b.reshape(filter, kernel[0] * kernel[1], -1, 1, 1)
-    taps = _taps(b, x, kernel, strides, rates, _lowest(x.dtype))
+    taps = _taps(b, x, kernel, strides, rates, neutral(x.dtype, "Max"))
     if "int" in x.dtype and b.node.attr("padding") == "SAME":
         raise UnsupportedError("ONNX can pad for this op only with floats.")
     sums = (b.Add(tap, b.Gather(heights, index)) for index, tap in enumerate(taps))
@@ -105,12 +106,8 @@ def _taps(
     fill: float | None,
 ) -> Iterator[Tensor]:
     """Yield, for each place in the window, the image of what all windows have there."""
-    rank = len(strides)
-    x, strides, rates = (
-        to_onnx_layout(b, x, rank),
-        spatial(b, strides, rank),
-        spatial(b, rates, rank),
-    )
+    rank, x = len(strides), to_onnx_layout(b, x, len(strides))
+    strides, rates = spatial(b, strides, rank), spatial(b, rates, rank)
     spans = extents(kernel, rates)
     if b.node.attr("padding") == "SAME":
         x = pad_same(b, x, spans, strides, fill)
@@ -118,7 +115,3 @@ def _taps(
         starts = np.multiply(place, rates)
         ends = [end or END for end in starts + 1 - spans]
         yield b.Slice(x, starts, ends, [*range(2, rank)], strides)
-
-
-def _lowest(dtype: str) -> float:
-    return np.iinfo(dtype).min if "int" in dtype else -np.inf

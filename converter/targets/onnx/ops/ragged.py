@@ -7,6 +7,7 @@ from graphdef_ir.converter.targets.onnx.indices import (
     cut,
     iota,
     item,
+    largest,
     length_of,
     size,
     with_rank,
@@ -74,7 +75,7 @@ def ragged_to_dense(
         if any(n not in (-1, held) for n, held in zip(inner, values.dims[1:], strict=False)):
             raise UnsupportedError("ONNX is not written for values that change their shape.")
     count = b.Sub(b.Size(splits), 1)
-    longest = b.ReduceMax(b.vector(_lengths(b, splits), 0), keepdims=0)
+    longest = largest(b, _lengths(b, splits), 0)
     rows, columns = (
         iota(b, b.Where(b.Less(item(b, wanted, axis), 0), least, item(b, wanted, axis)))
         for axis, least in enumerate([count, longest])

@@ -9,7 +9,16 @@ import numpy as np
 from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.targets.onnx.builder import Builder, Operand
 from graphdef_ir.converter.targets.onnx.graph import Op, Tensor
-from graphdef_ir.converter.targets.onnx.indices import END, cut, move_axis, one_int, product, size
+from graphdef_ir.converter.targets.onnx.indices import (
+    END,
+    cut,
+    filled,
+    move_axis,
+    one_int,
+    product,
+    repeat,
+    size,
+)
 from graphdef_ir.converter.targets.onnx.lowering import NodeBuilder, lowers
 
 # ONNX Runtime sums integers as float64, in which 2**31 digits of this base add up exactly.
@@ -132,15 +141,12 @@ def _running(
 ) -> Tensor:
     """`start`, and then the result of `step` after each element along `axis`."""
 
-    def body(index: Tensor, go_on: Tensor, held: Tensor) -> list[Tensor]:
-        held = step(held, b.Gather(padded, index, axis=axis))
-        return [go_on, held, held]
+    def body(index: Tensor, held: Tensor) -> list[Tensor]:
+        return [step(held, b.Gather(padded, index, axis=axis))] * 2
 
-    first = b.Expand(b.const(start, x.dtype), b.vector(b.sizes(x, 0, axis), b.sizes(x, axis + 1)))
+    first = filled(b, start, x.dtype, b.sizes(x, 0, axis), b.sizes(x, axis + 1))
     padded = b.Concat(b.Unsqueeze(first, [axis]), x, axis=axis)
-    count, go_on = b.Add(size(b, x, axis), 1), b.const(True, "bool")
-    graph = b.subgraph(body, count, go_on, first)
-    stacked = b.add("Loop", [count, go_on, first], [x.dtype] * 2, body=graph)[1]
+    _, stacked = repeat(b, b.Add(size(b, x, axis), 1), body, first)
     return move_axis(b, replace(stacked, shape=(None,) * x.rank), 0, axis)
 
 

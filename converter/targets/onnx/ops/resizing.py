@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphdef_ir.converter.analysis.shapes.dims import Dim, Symbol
+from graphdef_ir.converter.targets.onnx import indices
 from graphdef_ir.converter.targets.onnx.graph import Tensor, UnsupportedError
 from graphdef_ir.converter.targets.onnx.lowering import NodeBuilder, lowers
 from graphdef_ir.converter.targets.onnx.ops.windows import to_node_layout, to_onnx_layout
@@ -29,7 +30,7 @@ class _Axis(NamedTuple):
 
 def _axes(b: NodeBuilder, x: Tensor, size: Tensor) -> Iterator[_Axis]:
     for index in (2, 3):
-        old = b.cast(b.reshape(b.sizes(x, index, index + 1), []), "float32")
+        old = b.cast(indices.size(b, x, index), "float32")
         new = b.cast(b.Gather(size, index - 2), "float32")
         scale = b.Div(old, new)
         if b.node.attr("align_corners"):
@@ -89,6 +90,7 @@ def nearest(
 
 
 def _round_half_up(b: NodeBuilder, x: Tensor) -> Tensor:
+    """As C's `roundf`. Adding 0.5 would itself round."""
     whole = b.Floor(x)
     return b.Add(whole, b.cast(b.GreaterOrEqual(b.Sub(x, whole), 0.5), x.dtype))
 
@@ -232,7 +234,7 @@ def _samples(
     b: NodeBuilder, x: Tensor, boxes: Tensor, size: Tensor, axis: int
 ) -> tuple[Tensor, Tensor]:
     """Return where each box samples an axis, as [box, row, column], and whether that is inside."""
-    last = b.Sub(b.cast(b.reshape(b.sizes(x, axis + 1, axis + 2), []), "float32"), 1)
+    last = b.Sub(b.cast(indices.size(b, x, axis + 1), "float32"), 1)
     count = b.cast(b.Gather(size, axis), "float32")
     start, end = (b.Gather(boxes, [side], axis=1) for side in (axis, axis + 2))
     step = b.Div(b.Mul(b.Sub(end, start), last), b.Sub(count, 1))

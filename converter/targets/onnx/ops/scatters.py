@@ -16,13 +16,13 @@ from graphdef_ir.converter.targets.onnx.indices import (
     flatten,
     iota,
     item,
+    largest,
     length_of,
     product,
     rank_of,
-    require_valid_indices,
     size,
     with_rank,
-    zero,
+    zeros,
 )
 from graphdef_ir.converter.targets.onnx.lowering import NodeBuilder, lowers
 from graphdef_ir.converter.targets.onnx.ops.slices import strided_slice
@@ -44,29 +44,24 @@ def _scatter(b: NodeBuilder, base: Tensor, places: Tensor, rows: Tensor, how: st
 
 
 def _scatter_nd(b: NodeBuilder, x: Tensor, indices: Tensor, updates: Tensor, how: str) -> Tensor:
-    require_valid_indices(b.node.attr("bad_indices_policy"))
     if indices.rank == 1 and updates.rank:  # Each element is then an index of its own.
         indices = replace(append_axes(b, indices, 1), shape=(*indices.dims, 1))
     depth = length_of(indices, "indices", -1)
-    places = b.reshape(flat_indices(b, indices, b.sizes(x, 0, depth)), -1)
-    rows = flatten(b, updates, indices.rank - 1)
+    places = flat_indices(b, indices, b.sizes(x, 0, depth), b.node.attr("bad_indices_policy"))
+    places, rows = b.reshape(places, -1), flatten(b, updates, indices.rank - 1)
     return b.reshape(_scatter(b, flatten(b, x, depth), places, rows, how), b.sizes(x))
 
 
 @lowers(*(f"TensorScatter{how}" for how in ("Update", "Add", "Sub", "Max", "Min")))
-def tensor_scatter(b: NodeBuilder, x: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
-    how = b.node.op.removeprefix("TensorScatter").removesuffix("Update")
-    return _scatter_nd(b, x, indices, updates, how)
-
-
 @lowers("ScatterNdNonAliasingAdd")
-def scatter_add(b: NodeBuilder, x: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
-    return _scatter_nd(b, x, indices, updates, "Add")
+def tensor_scatter(b: NodeBuilder, x: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
+    how = next((how for how in _REDUCTIONS if b.node.op.endswith(how)), "")
+    return _scatter_nd(b, x, indices, updates, how)
 
 
 @lowers("ScatterNd")
 def scatter_nd(b: NodeBuilder, indices: Tensor, updates: Tensor, sizes: Tensor) -> Tensor:
-    return scatter_add(b, filled(b, 0, updates.dtype, sizes), indices, updates)
+    return _scatter_nd(b, zeros(b, updates.dtype, sizes), indices, updates, "Add")
 
 
 @lowers("TensorStridedSliceUpdate")
@@ -86,7 +81,7 @@ def dynamic_stitch(b: NodeBuilder, *inputs: Tensor) -> Tensor:
     places = b.vector(*(indices for indices, _ in pairs))
     parts = [flatten(b, data, indices.rank) for indices, data in pairs]
     rows = with_rank(b.Concat(*parts, axis=0), parts[0].rank)
-    base = b.Expand(zero(b, rows.dtype), b.vector(_count(b, places), b.sizes(rows, 1)))
+    base = zeros(b, rows.dtype, _count(b, places), b.sizes(rows, 1))
     return _scatter(b, base, places, rows)
 
 
@@ -97,7 +92,7 @@ def invert_permutation(b: NodeBuilder, x: Tensor) -> Tensor:
 
 def _count(b: NodeBuilder, ids: Tensor) -> Tensor:
     """One more than the largest id, or 0 if there is none."""
-    return b.Add(b.ReduceMax(b.vector(ids, -1), keepdims=0), 1)
+    return b.Add(largest(b, ids, -1), 1)
 
 
 def _segments(
@@ -122,8 +117,8 @@ def tally(b: NodeBuilder, ids: Tensor, count: Tensor, dtype: str) -> Tensor:
     return b.cast(_segments(b, ones, ids, count, "Sum"), dtype)
 
 
-def _start(dtype: str, how: str, is_finite: bool) -> Operand:
-    """What a reduction starts from."""
+def neutral(dtype: str, how: str, is_finite: bool = False) -> Operand:
+    """The value that a Sum, Prod, Max or Min starts from."""
     if how not in ("Max", "Min"):
         return int(how == "Prod")
     held = dtypes.BY_NAME[dtype]
@@ -136,7 +131,7 @@ def _start(dtype: str, how: str, is_finite: bool) -> Operand:
 @lowers(*(f"UnsortedSegment{how}" for how in ("Sum", "Prod", "Max", "Min")))
 def unsorted_segment(b: NodeBuilder, x: Tensor, ids: Tensor, count: Tensor) -> Tensor:
     how = b.node.op.removeprefix("UnsortedSegment")
-    return _segments(b, x, ids, count, how, _start(x.dtype, how, is_finite=True))
+    return _segments(b, x, ids, count, how, neutral(x.dtype, how, is_finite=True))
 
 
 @lowers(*(f"Segment{how}" for how in ("Sum", "Prod", "Max", "Min", "Mean")))
@@ -159,7 +154,7 @@ def sparse_segment(
 
 def _sorted_segments(b: NodeBuilder, x: Tensor, ids: Tensor, count: Tensor, how: str) -> Tensor:
     reduction = how if how in _REDUCTIONS else "Sum"
-    reduced = _segments(b, x, ids, count, reduction, _start(x.dtype, how, is_finite=False))
+    reduced = _segments(b, x, ids, count, reduction, neutral(x.dtype, how))
     if how in ("Sum", "Prod"):
         return reduced
     members = append_axes(b, tally(b, ids, count, "int64"), x.rank - 1)

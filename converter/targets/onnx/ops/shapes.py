@@ -8,7 +8,7 @@ from graphdef_ir.converter.targets.onnx.indices import (
     ones_after,
     rank_of,
     size,
-    zero,
+    zeros,
 )
 from graphdef_ir.converter.targets.onnx.lowering import NodeBuilder, lowers
 
@@ -85,12 +85,12 @@ def fill(b: NodeBuilder, sizes: Tensor, value: Tensor) -> Tensor:
 
 @lowers("Empty")
 def empty(b: NodeBuilder, sizes: Tensor) -> Tensor:
-    return b.Expand(zero(b, b.output_dtype()), b.vector(sizes))
+    return zeros(b, b.output_dtype(), sizes)
 
 
 @lowers("ZerosLike")
 def zeros_like(b: NodeBuilder, x: Tensor) -> Tensor:
-    return b.Expand(zero(b, x.dtype), b.sizes(x))
+    return zeros(b, x.dtype, b.sizes(x))
 
 
 @lowers("OnesLike")
@@ -102,7 +102,9 @@ def ones_like(b: NodeBuilder, x: Tensor) -> Tensor:
 def range_(b: NodeBuilder, *bounds: Tensor) -> Tensor:
     start, limit, delta = (_scalar(b, bound) for bound in bounds)
     if "int" in start.dtype:
-        return b.Range(start, limit, delta)
+        # ONNX Runtime fuses a Range and a Gather into a Slice, where a limit of -1 is the last row.
+        steps, goes_up = b.Range(start, limit, delta), delta.array is not None and delta.array > 0
+        return steps if goes_up else b.unfused(steps)
     # ONNX Runtime counts the elements in float64 and adds up the steps, so it rounds otherwise.
     count = b.Ceil(b.Abs(b.Div(b.Sub(limit, start), delta)))
     return b.Add(start, b.Mul(b.cast(iota(b, count), start.dtype), delta))
@@ -112,9 +114,8 @@ def range_(b: NodeBuilder, *bounds: Tensor) -> Tensor:
 def lin_space(b: NodeBuilder, start: Tensor, stop: Tensor, count: Tensor) -> Tensor:
     places, last = iota(b, count), b.Max(b.Sub(b.cast(count, "int64"), 1), 1)
     step = b.Div(b.Sub(stop, start), b.cast(last, start.dtype))
-    spaced = b.Where(
-        b.Equal(places, 0), start, b.Add(start, b.Mul(b.cast(places, step.dtype), step))
-    )
+    spaced = b.Add(start, b.Mul(b.cast(places, step.dtype), step))
+    spaced = b.Where(b.Equal(places, 0), start, spaced)
     return b.Where(b.Equal(places, last), stop, spaced)
 
 
@@ -125,9 +126,8 @@ def one_hot(
     """ONNX's own OneHot counts a negative index from the end, where TensorFlow turns all off."""
     classes = iota(b, depth)
     if axis != -1:
-        classes = b.reshape(
-            classes, depth, ones_after(b, b.const(axis, "int64"), rank_of(b, indices))
-        )
+        ones = ones_after(b, b.const(axis, "int64"), rank_of(b, indices))
+        classes = b.reshape(classes, depth, ones)
     return b.Where(b.Equal(b.Unsqueeze(b.cast(indices, "int64"), [axis]), classes), on, off)
 
 

@@ -8,14 +8,7 @@ import numpy as np
 
 from graphdef_ir.converter.ir.values.elements import Array
 from graphdef_ir.converter.targets.onnx.graph import Tensor
-from graphdef_ir.converter.targets.onnx.indices import (
-    append_axes,
-    cut,
-    iota,
-    item,
-    length_of,
-    size,
-)
+from graphdef_ir.converter.targets.onnx.indices import append_axes, cut, iota, item, length_of, size
 from graphdef_ir.converter.targets.onnx.lowering import NodeBuilder, lowers
 from graphdef_ir.converter.targets.onnx.ops.complex_numbers import Complex, operand
 
@@ -100,10 +93,8 @@ def mfcc(
     bins = length_of(power, "spectrogram", -1)
     bank = _mel_filterbank(bins, rate.constant("sample_rate"), channels, *limits)
     energies = b.MatMul(b.Sqrt(b.cast(power, "float64")), bank)
-    angles = (
-        np.outer(np.arange(channels) + 0.5, np.arange(dct_coefficient_count)) * np.pi / channels
-    )
-    cosines = np.sqrt(2 / channels) * np.cos(angles)
+    angles = np.outer(np.arange(channels) + 0.5, np.arange(dct_coefficient_count)) * np.pi
+    cosines = np.sqrt(2 / channels) * np.cos(angles / channels)
     return b.cast(b.MatMul(b.Log(b.Max(energies, 1e-12)), cosines), "float32")
 
 

@@ -1,7 +1,5 @@
 """Ops that slice, join, split, pad and reverse tensors."""
 
-from typing import NamedTuple
-
 from graphdef_ir.converter.targets.onnx.builder import Operand
 from graphdef_ir.converter.targets.onnx.graph import Tensor
 from graphdef_ir.converter.targets.onnx.indices import (
@@ -15,13 +13,6 @@ from graphdef_ir.converter.targets.onnx.indices import (
     size,
 )
 from graphdef_ir.converter.targets.onnx.lowering import NodeBuilder, lowers
-
-
-class _Range(NamedTuple):
-    start: Operand
-    end: Operand
-    axis: int
-    step: Operand
 
 
 @lowers("StridedSlice")
@@ -46,9 +37,8 @@ def strided_slice(b: NodeBuilder, x: Tensor, begin: Tensor, end: Tensor, strides
         step = item(b, strides, at)
         if at not in single and not (at in from_start & to_end and step.array == 1):
             start = None if at in from_start else item(b, begin, at)
-            ranges.append(
-                _range(b, x, start, None if at in to_end else item(b, end, at), axis, step)
-            )
+            stop = None if at in to_end else item(b, end, at)
+            ranges.append(_range(b, x, start, stop, axis, step))
     if ranges:
         x = b.Slice(x, *(b.vector(*column) for column in zip(*ranges, strict=True)))
     # The innermost go first, so that the axes of the others stay as they are.
@@ -60,18 +50,20 @@ def strided_slice(b: NodeBuilder, x: Tensor, begin: Tensor, end: Tensor, strides
 
 def _range(
     b: NodeBuilder, x: Tensor, start: Tensor | None, end: Tensor | None, axis: int, step: Tensor
-) -> _Range:
-    """One range of a Slice. None is a bound that is left open."""
+) -> tuple[Operand, ...]:
+    """The start, end, axis and step of a Slice. None is a bound that is left open."""
+    if x.shape and x.shape[axis] == 0:  # onnx 1.17 infers a wrong size for it reversed.
+        return 0, END, axis, 1
     if step.array is not None and step.array > 0:
-        return _Range(start or 0, end or END, axis, step)
+        return start or 0, end or END, axis, step
     if step.array is not None and not start and not end:
-        return _Range(-1, BEFORE_START, axis, step)
+        return -1, BEFORE_START, axis, step
     count, is_back = size(b, x, axis), b.Less(step, 0)
     # ONNX Runtime reads the largest integer as an open end, even when it goes backwards.
     end = b.Min(end, count) if end else b.Where(is_back, BEFORE_START, count)
     if start:  # Backwards from before the first element, ONNX still takes that element.
         end = b.Where(b.And(is_back, b.Less(start, b.Neg(count))), 0, end)
-    return _Range(start or b.Where(is_back, -1, 0), end, axis, step)
+    return start or b.Where(is_back, -1, 0), end, axis, step
 
 
 @lowers("Slice")
@@ -164,7 +156,7 @@ def _pads(b: NodeBuilder, paddings: Tensor) -> Tensor:
 
 @lowers("ReverseV2")
 def reverse(b: NodeBuilder, x: Tensor, axes: Tensor) -> Tensor:
-    if axes.shape == (0,) or x.shape == ():
+    if axes.shape == (0,) or x.shape == () or 0 in (x.shape or ()):
         return x
     count = length_of(axes, "axis")
     return b.Slice(x, [-1] * count, [BEFORE_START] * count, b.vector(axes), [-1] * count)

@@ -15,15 +15,8 @@ from graphdef_ir.converter.targets.onnx.lowering import NodeBuilder, lowers
 
 @lowers("TopKV2")
 def top_k(b: NodeBuilder, x: Tensor, k: Tensor) -> list[Tensor]:
-    """Even with `sorted=False`, TensorFlow sorts if it takes a whole row."""
-    count = b.vector(k)
-    is_ordered = count.array is not None and count.array[0] in (0, 1, *(x.shape or ())[-1:])
-    if not (b.node.attr("sorted") or is_ordered):
-        raise UnsupportedError(
-            "ONNX cannot give the order of TensorFlow's unsorted results. "
-            "If any order will do, export the model with `sorted=True`."
-        )
-    values, indices = b.op("TopK", 2, x, count)
+    """It always sorts. `refusals.py` reports the nodes for which TensorFlow would not."""
+    values, indices = b.op("TopK", 2, x, b.vector(k))
     return [values, b.cast(indices, b.output_dtype(1))]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from graphdef_ir.converter.ir.node import Node
 from graphdef_ir.converter.targets.onnx.builder import Builder
 from graphdef_ir.converter.targets.onnx.graph import Tensor
-from graphdef_ir.converter.targets.onnx.indices import repeat
+from graphdef_ir.converter.targets.onnx.indices import largest, repeat, zeros
 from graphdef_ir.converter.targets.onnx.lowering import NodeBuilder, lowers
 
 # Stirling's series is good to the last digits from this argument on.
@@ -120,12 +120,12 @@ def zeta(b: Builder, x: Tensor, q: Tensor) -> Tensor:
     """Adds up the first terms, and leaves the rest to the Euler-Maclaurin formula."""
     is_pole = b.And(b.LessOrEqual(q, 0), b.Equal(q, b.Floor(q)))
     below = b.Where(b.And(b.Less(q, 0), b.Not(is_pole)), b.Neg(q), 0)
-    count = b.Add(b.ReduceMax(b.vector(below, 0), keepdims=0), _SHIFT)
+    count = b.Add(largest(b, below, 0), _SHIFT)
 
     def add_term(at: Tensor, so_far: Tensor) -> list[Tensor]:
         return [b.Add(so_far, b.Pow(b.Add(q, b.cast(at, q.dtype)), b.Neg(x)))]
 
-    [result] = repeat(b, count, add_term, b.Expand(b.const(0, x.dtype), b.Shape(b.Add(x, q))))
+    [result] = repeat(b, count, add_term, zeros(b, x.dtype, b.Shape(b.Add(x, q))))
     z = b.Add(q, b.cast(count, q.dtype))
     rest, rising, power = b.Add(b.Div(z, b.Sub(x, 1)), 0.5), b.Div(x, z), b.Pow(z, b.Neg(x))
     for n, number in _BERNOULLI.items():

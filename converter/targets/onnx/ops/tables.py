@@ -33,9 +33,7 @@ def table(b: NodeBuilder, *unused_keys: Tensor, value_dtype: str) -> Table:
     module = b.node.graph.module
     fills = [node for node in b.node.consumers if node.op.startswith(_WRITES)]
     if len(fills) != 1 or len(fills[0].inputs) != 3 or module.analysis(_has_later_writes, module):
-        raise UnsupportedError(
-            "ONNX has only tables that are filled once, as `freeze` leaves them."
-        )
+        raise UnsupportedError("ONNX has only tables that are filled once, as by `freeze`.")
     if any(key.shape != () for key in unused_keys):
         raise UnsupportedError("ONNX has no tables whose keys are vectors.")
     keys, values = _entries(*fills[0].inputs[1:])

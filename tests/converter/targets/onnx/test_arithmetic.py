@@ -43,9 +43,9 @@ def integers(dtype):
 def test_functions_of_one_float(dtype):
     ops = """Abs Neg Exp Log Sqrt Rsqrt Square Reciprocal Inv Sign Floor Ceil Round Sin Cos Tan
         Tanh Log1p Expm1 IsNan IsInf IsFinite Sigmoid Relu Relu6 Lgamma Digamma"""
-    ops += " Rint" * (dtype != "float16")
+    ops += " Elu Selu Softplus Softsign LeakyRelu" + " Rint" * (dtype != "float16")
     if dtype != "float64":
-        ops += " Asin Acos Atan Sinh Cosh Asinh Acosh Atanh Erf Erfc Elu Selu Softplus Softsign"
+        ops += " Asin Acos Atan Sinh Cosh Asinh Acosh Atanh Erf Erfc"
     check_ops(ops, EDGES.astype(dtype), tolerance=1e-12 if dtype == "float64" else 1e-5)
 
 
@@ -95,6 +95,21 @@ def test_powers_and_limits_of_integers(dtype):
         )
 
     check(function, *pairs(integers(dtype), np.array([0, 1, 5, 39], dtype)), ops="Pow")
+
+
+def test_a_reciprocal_is_not_fused_with_a_product():
+    check(lambda x: [1 // x, tf.truncatemod(1, x)], np.int32([1, -1, 2, -3]))
+    check(lambda x: tf.truncatediv(1, x) * 6, np.int32([1, -1, 2, -3]))
+    check(lambda x: [[1.0]] / x * (x + 1), np.float32([2, 3]))
+
+
+@pytest.mark.parametrize("exponent", [2.0, 4.0])
+def test_only_squares_are_fused_into_a_layer_norm(exponent):
+    def scaled(x):
+        rest = x - tf.reduce_mean(x, -1, True)
+        return rest / tf.sqrt(tf.reduce_mean(rest**exponent, -1, True) + 1e-5) * [1.0, 2, 3] + 1
+
+    check(scaled, np.float32([[1, 5, 9], [0, -3, 2]]), shapes=[[None, 3]])
 
 
 def test_logic():

@@ -1,5 +1,7 @@
 """Tables and strings."""
 
+import string
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -124,6 +126,24 @@ def test_strings():
     check(strings, WORDS, NUMBERS, others=[[WORDS[:0], NUMBERS[:0]]])
 
 
+def test_changing_case_and_replacing():
+    def edited(x):
+        changes = [("<br />", " "), ("aa", "a"), (r"\.é", ""), (r"[0-9\]-]", "é#"), ("[ \n]", "")]
+        replaced = [tf.strings.regex_replace(x, *change) for change in changes]
+        return [tf.strings.lower(x), tf.strings.upper(x), replaced]
+
+    x = np.array([["Aaaaa<br />É.é xé", ""], ["1-2]\n\0Z😀ß", "<br />"]], object)
+    others = [[x[:0]], [x[:1, 1:]]]
+    check(edited, x, others=others, ops="StringLower StringUpper StaticRegexReplace")
+
+
+def test_the_text_vectorization_of_keras(tmp_path):
+    layer = tf.keras.layers.TextVectorization(vocabulary=["its", "a", "É"])
+    module, x = tf.Module(), np.array(["It's A  [TEST], É é!", string.punctuation], object)
+    module.layer = layer
+    check_saved(module, lambda x: [layer(x)], tmp_path, x)
+
+
 @pytest.mark.parametrize(("sep", "maxsplit"), [(",", -1), (", ", 1), (" ", 0), ("", -1)])
 def test_splitting(sep, maxsplit):
     x = np.array(["a, b,,c, ", "", ",", " é \t x\r\n\v\f\x1cy\xa0z ", " "], object)
@@ -137,6 +157,11 @@ def test_splitting(sep, maxsplit):
         (lambda x: tf.strings.to_hash_bucket_fast(x, 2), "cannot hash"),
         (lambda x: tf.strings.as_string(tf.cast(x == "a", tf.int32), width=3), "unpadded"),
         (lambda x: tf.strings.to_number(x), "only integers"),
+        (lambda x: tf.strings.lower(x, "utf-8"), "only ASCII"),
+        *(
+            (lambda x, change=change: tf.strings.regex_replace(x, *change), "only replace")
+            for change in [("a+", ""), ("[^a]", ""), (r"\d", ""), ("[ab]", "b"), ("a", r"\0")]
+        ),
         (lambda x: raw.StringSplitV2(input=x[0], sep="", maxsplit=1)[1], "white space"),
     ],
 )

@@ -228,3 +228,12 @@ def test_blocks(dtype):
     check(
         blocks, x, others=[[other]], ops="SpaceToBatchND BatchToSpaceND SpaceToDepth DepthToSpace"
     )
+
+
+@pytest.mark.parametrize("step", [-1, -2])
+def test_gathering_by_a_range_that_counts_down(step):
+    def backwards(x):
+        return tf.gather(x, tf.range(tf.shape(x)[1] - 1, -1, step), axis=1)
+
+    x = np.arange(8, dtype="float32").reshape(2, 4)
+    check(backwards, x, others=[[x[:, :1]], [x[:, :0]]])

@@ -21,11 +21,13 @@ def test_ties_rank_by_their_place(dtype):
     check(ranked, x, np.int32(3), others=[[x[:0], np.int32(2)], [x, np.int32(0)]], ops="TopKV2")
 
 
-def test_unsorted_top_k_is_refused_unless_its_order_is_known():
+def test_unsorted_top_k_needs_force_unless_its_order_is_known():
     x = X.astype("float32")
     check(lambda x: [tf.math.top_k(x, k, sorted=False) for k in (1, 7)], x, shapes=[[None, 7]])
-    with pytest.raises(InvalidError, match="sorted=True"):
+    with pytest.raises(InvalidError, match="With `force`, ONNX sorts") as refusal:
         check(lambda x: tf.math.top_k(x, 3, sorted=False), x)
+    assert refusal.value.diagnostics[0].code == "onnx-sorted-top-k"
+    check(lambda x: tf.reduce_sum(tf.math.top_k(x, 3, sorted=False).values, 1), x, force=True)
 
 
 def test_in_top_k_with_ties_bad_targets_and_nan():
