@@ -43,7 +43,7 @@ class WeightWriter:
 
 
 class _Tensor(Tensor, kw_only=True):
-    data: msgspec.Raw = msgspec.Raw(b"null")  # type: ignore[assignment]
+    data: msgspec.Raw = msgspec.Raw(b"null")
 
 
 class _AttrValue(AttrValue, kw_only=True):
@@ -61,7 +61,7 @@ def decode_with_weights(text: msgspec.Raw) -> Attrs:
 
 
 def _decoded(text: memoryview) -> bytes | None:
-    if text[:1] == b'"':
+    if text[0] == ord('"'):
         with contextlib.suppress(ValueError):
             return pybase64.b64decode(text[1:-1], validate=True)
     # It may still be sound: null, or a string with an escape such as `\/`.
