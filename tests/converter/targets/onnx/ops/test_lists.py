@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from graphdef_ir import InvalidError
 from tests.support.onnx_judge import check
 
 raw = tf.raw_ops
@@ -64,3 +65,13 @@ def test_pushing_popping_and_scattering():
     x, indices = X.astype(np.float32), np.int32([4, 0, 2, 3])
     others = [[x[:1], indices[1:2]], [x[:0], indices[:0]]]
     check(lists, x, indices, shapes=[[None, 3], [None]], others=others)
+
+
+def test_a_list_of_lists_is_refused():
+    def length(count, dtype):
+        held = raw.TensorListReserve(element_shape=-1, num_elements=count, element_dtype=dtype)
+        return raw.TensorListLength(input_handle=held)
+
+    check(lambda count: length(count, tf.float32), np.int32(2))
+    with pytest.raises(InvalidError, match="no lists of variant"):
+        check(lambda count: length(count, tf.variant), np.int32(2))
