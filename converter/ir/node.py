@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping
-from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
@@ -24,8 +23,6 @@ if TYPE_CHECKING:
 NO_PORT = -1
 # A count is only a number in an attr, so a small document can claim billions of outputs.
 _MAX_OUTPUTS = 2**16
-# Every walk over a graph uses these, and `map` with one takes half the time of a comprehension.
-_PORT, _PRODUCER, _USES = attrgetter("port"), attrgetter("producer"), attrgetter("uses")
 
 
 class Value:
@@ -257,7 +254,12 @@ class Node:
     @property
     def predecessors(self) -> list[Node]:
         """What it reads or waits for. A node may be listed more than once."""
-        return [*map(_PRODUCER, self.inputs), *self.control_inputs]
+        # Every walk asks for these, and a comprehension would take half as long again.
+        found = []
+        for value in self.inputs:
+            found.append(value.producer)
+        found += self.control_inputs
+        return found
 
     @property
     def successors(self) -> list[Node]:
@@ -271,8 +273,10 @@ class Node:
     @property
     def has_plain_edges(self) -> bool:
         """Whether each edge into and out of it is one tensor, of a node that is there."""
-        edges = (*self.inputs, *filter(_USES, self.values.values()))
-        return self.id not in self.graph.ambiguous and NO_PORT not in map(_PORT, edges)
+        for value in (*self.inputs, *self.values.values()):
+            if value.port == NO_PORT and value.uses:
+                return False
+        return self.id not in self.graph.ambiguous
 
     def set_input(self, index: int, value: Value) -> None:
         del self.inputs[index].uses[self, index]

@@ -30,7 +30,7 @@ def record_shapes(shapes: Shapes, nodes: Iterable[Node]) -> list[Node]:
         if isinstance(node, Arg | Result):
             _record_handle_data(shapes, node)
         if (found := _output_shapes(shapes, node)) is not None:
-            promised = _promised(shapes, node)
+            promised = _promised(shapes, node) if node.traits.call else []
             is_kept = len(promised) != len(found) or all(map(is_supertype_of, promised, found))
             key = id(node.attrs), repr((found, is_kept))
             if key not in known:
@@ -55,12 +55,12 @@ def _output_shapes(shapes: Shapes, node: Node) -> list[Shape] | None:
     # TensorFlow would read that of a resource arg as the shape of its variable.
     if isinstance(node, Arg) and (count != 1 or node.spec.type == "resource"):
         return None
-    return [shapes.shape(value) for value in node.outputs]
+    return [shapes.shape(node.output(port)) for port in range(count)]
 
 
 def _promised(shapes: Shapes, node: Node) -> list[Shape]:
     """Return the output shapes that TensorFlow assumes for an If, a Case or a While."""
-    stated: list[Shape] = (node.attr("output_shapes") if node.traits.call else None) or []
+    stated: list[Shape] = node.attr("output_shapes") or []
     is_loop = CALL_KINDS.get(node.op) == "while"
     return [*map(shapes.shape, node.inputs)] if is_loop and not stated else stated
 

@@ -189,7 +189,7 @@ class Run:
     ) -> Outputs:
         found = [_at(outputs, port) for port in range(len(recorded))]
         if all(map(records.adds_nothing, recorded, found)):
-            return outputs
+            return found
         for port, (type, record) in enumerate(zip(found, recorded, strict=True)):
             if not compatible(type.shape, record.shape):
                 if node not in self.suspect:

@@ -42,9 +42,9 @@ class Records:
         if OUTPUT_SHAPES not in node.attrs and not node.traits.call:
             return []
         key = node.op, id(node.attrs)
-        if key not in self._known:
-            self._known[key] = _of_node(node)
-        return self._known[key]
+        if (known := self._known.get(key)) is None:
+            known = self._known[key] = _of_node(node)
+        return known
 
 
 def _of_node(node: Node) -> list[Type]:

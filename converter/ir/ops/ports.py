@@ -83,6 +83,10 @@ class Ports:
         return {attr.name for attr in self.definition.attrs}
 
     @functools.cached_property
+    def input_names(self) -> set[str]:
+        return {span.name for span in self.inputs}
+
+    @functools.cached_property
     def read_attrs(self) -> list[str]:
         """The attrs on which these ports depend."""
         return port_attrs(self.definition.inputs + self.definition.outputs)

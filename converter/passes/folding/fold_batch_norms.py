@@ -144,7 +144,7 @@ class _Folder:
         stored, readers = self._operands.storage(linear.inputs[1])
         if weights.nbytes > FREE_BYTES + (stored if readers <= _MAX_COPIES else 0):
             raise TooLarge
-        exact = weights.astype(np.float64) * scale.reshape(spread)
+        exact = np.multiply(weights, scale.reshape(spread), dtype=np.float64)
         scaled = exact.astype(weights.dtype)
         require(np.isfinite(scaled).all())
         # The products would have to cancel a large bias, and would keep few digits or overflow.

@@ -154,7 +154,9 @@ class Resizing:
         only_batch = middle if free != open_batch else None
         find_stale = functools.partial(self._find_stale, plan, old, only_batch, free, new)
 
-        fixes, changes = find_stale({*self.mended})
+        # With an empty plan, the run that opened the batch is the one that would come next.
+        is_reusable = batched and not (only_batch or plan.reshapes or plan.convolutions)
+        fixes, changes = find_stale({*self.mended}, middle if is_reusable else None)
         if fixes and not self._is_forced:
             raise self._refusal(fixes, find_stale)
         for fix in fixes[:MAX_NAMED]:
@@ -170,15 +172,22 @@ class Resizing:
         free: dict[Node, Shape],
         new: dict[Node, Shape],
         reassigned: set[Node],
+        opened: Shapes | None = None,
     ) -> tuple[list[Fix], SizeChanges]:
-        """Find the stale constants. `middle` has only the batch open, if more than that changes."""
+        """Find the stale constants.
+
+        `middle` has only the batch open, if more than that changes. `opened` is the run with the
+        inputs in `free`, if that has been made.
+        """
         module = self._module
-        plan.skip_reassigned(reassigned, CallGraph(module))
+        plan.skip_reassigned(reassigned, module.analysis(CallGraph, module))
 
-        def compare() -> SizeChanges:
-            return SizeChanges(module, old, *(self._infer(s, plan.adjust) for s in (free, new)))
+        def compare(opened: Shapes | None = None) -> SizeChanges:
+            opened = opened or self._infer(free, plan.adjust)
+            resized = opened if new == free else self._infer(new, plan.adjust)
+            return SizeChanges(module, old, opened, resized)
 
-        changes = compare()
+        changes = compare(opened)
         while self._open_stacks(changes):
             changes = compare()
         reshapes = [n for n in plan.unclear if plan.axes.get(n) not in changes.axes(n.output())]
@@ -248,9 +257,11 @@ class Resizing:
     def _record(self) -> None:
         shapes = self._module.analysis(Shapes, self._module)
         nodes = (one for one in self._recording if isinstance(one, Node) and not one.is_erased)
-        changed = record_shapes(shapes, nodes)
-        for function in (one for one in self._recording if isinstance(one, Function)):
-            record_input_shapes(shapes, function)
+        # Records of what was inferred change no inference, unless they replace wrong ones.
+        with self._module.preserving(*[] if shapes.faults else [Shapes]):
+            changed = record_shapes(shapes, nodes)
+            for function in (one for one in self._recording if isinstance(one, Function)):
+                record_input_shapes(shapes, function)
         for graph, count in Counter(n.graph for n in changed if n not in self._traced).items():
             self._rewriter.note(f"Inferred the shapes of {counted(count, 'node')} again.", graph)
 

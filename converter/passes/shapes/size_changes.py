@@ -41,7 +41,7 @@ class SizeChanges:
 
     def __init__(self, module: Module, old: Shapes, free: Shapes, new: Shapes) -> None:
         self.module, self.old, self.free, self.new = module, old, free, new
-        self.calls = CallGraph(module)
+        self.calls = module.analysis(CallGraph, module)
         self.nodes = [n for graph in module.graphs if free.covers(graph) for n in graph.members]
         self._axes: dict[Value, list[int]] = {}
         self._obscure: set[Node] = set()
@@ -104,6 +104,12 @@ class SizeChanges:
         return bool(old and free and differ(old.length, free.length))
 
     @functools.cached_property
+    def fed(self) -> set[Node]:
+        """The inputs, and all that they feed."""
+        inputs = [node for node in self.nodes if node.traits.input or node.traits.optional_input]
+        return set(Downstream(self.module).more(inputs))
+
+    @functools.cached_property
     def new_faults(self) -> list[ShapeFault]:
         """The faults that the new shapes bring."""
         known_faults = {fault.node for fault in self.old.faults}
@@ -132,9 +138,10 @@ class SizeChanges:
         return {self.old_shape(value): value for value in reversed(self.changed)}
 
     def _hides_a_change(self, node: Node) -> bool:
-        outputs = (value for value in node.values.values() if value.uses)
-        is_unknown = any(self.free.type(value).shape is None for value in outputs)
-        return is_unknown and not node.traits.call and any(map(self.axes, node.inputs))
+        for value in node.values.values():
+            if value.uses and self.free.type(value).shape is None:
+                return not node.traits.call and any(map(self.axes, node.inputs))
+        return False
 
 
 def _outputs_in_use(node: Node) -> list[Value]:

@@ -29,7 +29,8 @@ _ALWAYS_SIZES = {"size", "shape", "fft_length", "size_splits", "shift", "indices
 
 
 def constant_operands(changes: SizeChanges) -> Suspects:
-    for node in changes.nodes:
+    # A size that no rule looks for can only be a later input.
+    for node in (n for n in changes.nodes if n.op in _RULES or len(n.inputs) > 1):
         is_plain = type(node) is Node and not node.traits.call and node.op != "Reshape"
         ports = node.ports
         is_whole = ports is not None and ports.input_count == len(node.inputs)

@@ -16,7 +16,6 @@ from graphdef_ir.converter.passes.shapes.size_constants import (
     is_broadcast,
     uniform_element,
 )
-from graphdef_ir.converter.rewrite.stale_shapes import Downstream
 
 # By the names that op definitions give to inputs.
 _SHAPE_INPUTS = {"dims", "shape", "multiples", "limit", "depth"}
@@ -25,13 +24,11 @@ _DATA_INPUTS |= {"logits", "value", "inputs", "a", "diagonal", "indices"}
 
 
 def constant_shapes(changes: SizeChanges) -> Iterator[Suspect]:
-    inputs = [node for node in changes.nodes if node.traits.input or node.traits.optional_input]
-    fed = set(Downstream(changes.module).more(inputs))
     for node in changes.nodes:
-        if is_broadcast(node):
-            yield from _broadcast(changes, node, fed)
+        if len(node.inputs) > 1 and is_broadcast(node):
+            yield from _broadcast(changes, node)
     seen: set[tuple[Value, int]] = set()
-    for node in changes.nodes:
+    for node in filter(_may_be_given_a_shape, changes.nodes):
         if type(node) is Node and node.output_count == 1 and node.op != "Reshape":
             sizes = _old_sizes_in(changes, node.output())
             given = _given_shape(changes, node) if sizes else None
@@ -40,14 +37,15 @@ def constant_shapes(changes: SizeChanges) -> Iterator[Suspect]:
                 yield Suspect(reader, given)
 
 
-def _broadcast(changes: SizeChanges, node: Node, fed: set[Node]) -> Iterator[Suspect]:
+def _broadcast(changes: SizeChanges, node: Node) -> Iterator[Suspect]:
     """Find a constant operand with a size above 1 in an axis that changes in another operand."""
     # Axes are counted from the end, as broadcasting aligns them.
     axes = {a - len(changes.old_shape(v)) for v in node.inputs for a in changes.axes(v)}
     for value in node.inputs if axes else ():
         shape = changes.old_shape(value)
         sizes = [known(shape[axis]) or 1 for axis in axes if 0 < -axis <= len(shape)]
-        if value.producer not in fed and not changes.axes(value) and max(sizes, default=1) > 1:
+        is_fixed = max(sizes, default=1) > 1 and not changes.axes(value)
+        if is_fixed and value.producer not in changes.fed:
             yield Suspect(node, value)
 
 
@@ -57,6 +55,11 @@ def _old_sizes_in(changes: SizeChanges, value: Value) -> list[int]:
     kept = [(axis, known(size)) for axis, size in enumerate(shape) if axis not in axes]
     # Ones are everywhere. Only the first size can be a batch of 1.
     return [n for axis, n in kept if n and n in changes.new_sizes and (n > 1 or axis == 0)]
+
+
+def _may_be_given_a_shape(node: Node) -> bool:
+    ports = node.ports
+    return node.traits.constant or bool(ports and _SHAPE_INPUTS & ports.input_names)
 
 
 def _given_shape(changes: SizeChanges, node: Node) -> Value | None:

@@ -79,6 +79,19 @@ def test_attrs_cannot_be_changed_in_place():
     assert (a.attr("_mark"), b.attr("_mark")) == (1, None)
 
 
+def test_ports_and_constants_follow_new_attrs():
+    main = small().graph
+    held = main.add_constant([1, 2], "int32")
+    value = held.output()
+    assert (value.dtype, value.constant.numpy().tolist()) == ("int32", [1, 2])
+    assert value.constant.numpy() is value.constant.numpy()
+    half = AttrValue(tensor=tensor_of(0.5, "float32"))
+    held.update_attrs({"dtype": AttrValue(type="float32"), "value": half})
+    assert (value.dtype, value.constant.numpy().tolist()) == ("float32", 0.5)
+    held.become("IsNan", [main.by_id["x"].output()])
+    assert (value.dtype, value.constant) == ("bool", None)
+
+
 def test_an_attr_that_is_left_out_has_its_default():
     product = module_of(graph(placeholder("x"), node("y", "MatMul", "x", "x"))).graph.by_id["y"]
     assert (product.attr("transpose_a"), product.attr("T")) == (False, "float32")

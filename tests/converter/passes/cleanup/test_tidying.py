@@ -1,6 +1,10 @@
 """The edits that strip, add, dedupe, sort and rename."""
 
+import base64
+import hashlib
 import json
+
+import pytest
 
 from graphdef_ir import edit_document
 from tests.support import judge, models
@@ -89,6 +93,25 @@ def test_constants_are_one_only_if_their_bits_and_their_place_are():
     nodes = by_id(edited(source, {"edit": "dedupe_constants"})["graph"])
     assert list(nodes) == ["a", "minus", "placed", "waiting", "output", "y"]
     assert (nodes["y"]["inputs"][:2], nodes["y"]["control_inputs"]) == (["a", "a"], ["a"])
+
+
+@pytest.mark.parametrize("form", ["data", "values", "fill", "detached"])
+def test_weights_are_compared_in_full_and_across_forms(form):
+    def weights(id, **held):
+        tensor = {"dtype": "uint8", "shape": [300], **held}
+        return node(id, "Const", attrs={"value": {"tensor": tensor}})
+
+    def encoded(data):
+        return base64.b64encode(data).decode()
+
+    zeros = bytes(300)
+    digest = hashlib.sha256(zeros).hexdigest()
+    forms = {"data": encoded(zeros), "values": [*zeros], "fill": 0, "detached": digest}
+    pair = [weights("a", data=encoded(zeros)), weights("same", **{form: forms[form]})]
+    for others in ([], [weights("last", data=encoded(zeros[1:] + b"1"))]):
+        total = node("y", "AddN", *(c["id"] for c in pair + others))
+        after = edited(graph(*pair, *others, total), {"edit": "dedupe_constants"})
+        assert list(by_id(after["graph"])) == ["a", *(c["id"] for c in others), "y"]
 
 
 def test_sort_is_topological_and_stable():
