@@ -181,7 +181,7 @@ def test_weights_past_the_limit_go_into_a_file_beside_the_model(folder, monkeypa
         "model.onnx": len(frozen.model),
         "model.onnx.data": 4 * 3 * 3 * 3 * 16,
     }
-    served = zipfile.ZipFile(io.BytesIO(jobs.freeze(folder, encoding="onnx").body))
+    served = zipfile.ZipFile(io.BytesIO(b"".join(jobs.freeze(folder, encoding="onnx").pieces)))
     assert {name: served.read(name) for name in served.namelist()} == frozen.files
     assert pickle.loads(pickle.dumps(frozen)) == frozen
     for output in ("net.onnx", "net.onnx", "in/", "all.zip"):
