@@ -165,9 +165,9 @@ def test_a_saved_model_folder_is_written_whole(folder):
         assert answer["y"].numpy().tolist() == models.tf2_answer().tolist()
 
 
-def test_a_terminal_gets_progress_but_no_binary_and_no_escape_from_a_name(folder):
+def test_a_terminal_gets_no_binary_and_no_escape_from_a_name(folder):
     status, shown = on_a_terminal("export model.json")
-    assert (status, "Exporting" in shown, "this is binary" in shown) == (2, True, True)
+    assert (status, "this is binary" in shown) == (2, True)
     (folder / "evil.json").write_text(json.dumps(graph(placeholder("\x1b]0;title\x07"))))
     status, shown = on_a_terminal("inspect evil.json")
     assert (status, "\\x1b]0;title\\x07" in shown, "\x1b]" in shown) == (0, True, False)

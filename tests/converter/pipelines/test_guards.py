@@ -1,11 +1,10 @@
 """Edits that would break a valid document, or change its numbers, and what edits cost."""
 
-import sys
-
 import pytest
 
 from graphdef_ir import dump_document, edit_document, export_model, import_json
 from tests.support import judge
+from tests.support.counting import calls_made
 from tests.support.documents import (
     by_id,
     checked,
@@ -101,22 +100,6 @@ def test_a_long_id_is_not_repeated_in_every_change():
     done = edit_document(source, [{"edit": "bypass", "ops": ["Identity"]}])
     assert len(done.changes) == 500
     assert len(dump_document(done)) < 1_000_000
-
-
-def calls_made(job):
-    """A measure of work that does not depend on the machine."""
-    count = 0
-
-    def tick(*_):
-        nonlocal count
-        count += 1
-
-    sys.setprofile(tick)
-    try:
-        job()
-    finally:
-        sys.setprofile(None)
-    return count
 
 
 def chain(size):
