@@ -140,7 +140,7 @@ class Tree:
 def _move_weights(parts: dict[Leaf, list[str]], wires: list[Wire]) -> None:
     """Put each constant, and each Identity of one, in the scope that holds all its readers.
 
-    Freezing names a weight after its variable, far from its layer. `wires` are in topological order.
+    Freezing names a weight after its variable, far from its layer. `wires` follow the flow.
     """
     weights = {leaf for leaf in parts if leaf.member and leaf.member.traits.constant}
     readers: dict[Leaf, list[Leaf]] = defaultdict(list)

@@ -11,7 +11,7 @@ from graphdef_ir.converter.views.draw.leaves import Leaf
 MAX_BOXES = 600
 _SHOWN_WHOLE = 40
 _AT_A_GLANCE = 24
-_TOO_FEW = 8
+_TOO_FEW = 12
 
 
 class Opening(NamedTuple):
