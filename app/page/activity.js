@@ -1,6 +1,7 @@
 // Says that work is going on, and that it failed.
 
-import { button, byId, element, fill } from "./dom.js";
+import { button, byId, element, fill, paged } from "./dom.js";
+import { inPageWords } from "./wording.js";
 
 const running = [];
 
@@ -24,10 +25,27 @@ export function attempt(label, work) {
     try {
       await work();
     } catch (error) {
-      fill(byId("failure").firstChild, error.message);
+      const hasSeveral = error.diagnostics?.length > 1;
+      const heading = hasSeveral ? error.context : error.message;
+      fill(byId("failure").firstChild, heading, hasSeveral && causesOf(error));
       byId("failure").hidden = false;
     }
   });
+}
+
+/** The same failure, with words before it that say what failed. */
+export function inContext(context, { message, diagnostics }) {
+  return Object.assign(new Error(`${context} ${message}`), { context, diagnostics });
+}
+
+/** A row for each cause of a failure, with its place in the file if it has one. */
+export function causesOf(error) {
+  const toRow = ({ message, pointer = "" }) => {
+    const place = /^\/(edits|$)/.test(pointer) ? "" : pointer;
+    const parts = [element("span.name", place), element("span", inPageWords(message))];
+    return element("div.diagnostic.error", parts);
+  };
+  return paged(error.diagnostics ?? [error], toRow, 5);
 }
 
 export function dismissFailure() {

@@ -1,14 +1,14 @@
 // The download dialog: says what export will do, and then saves the file.
 
 import { attempt, busy, failureWithRetry, turns } from "./activity.js";
+import { cureButtons } from "./cures.js";
 import { byId, element, fill } from "./dom.js";
-import { fileName } from "./filenames.js";
+import { extension, fileName } from "./filenames.js";
 import { Findings } from "./findings.js";
-import { formatDocument } from "./json.js";
+import { FORMATS, content, exportOptions, isOffered, usualFormat } from "./formats.js";
 import { svgText } from "./picture.js";
 import { problems } from "./problems.js";
 import * as service from "./service.js";
-import { withTensors } from "./tensors.js";
 
 const [dialog, format, force, save] = ["download-dialog", "format", "force", "save"].map(byId);
 const startTurn = turns();
@@ -18,34 +18,32 @@ const SAVED_MODEL_ADVICE = {
   text: `Save it as saved_model.pbtxt ${BESIDE} and saved_model.pb, which would be read instead.`,
   json: "TensorFlow does not load a SavedModel in this format.",
 };
-/** Sessions whose format has been chosen, by the user or for them. */
-const seen = new WeakSet();
+const OTHER_DOCUMENT = { document: "whole", whole: "document" };
+/** The format that the user has chosen last, by session. */
+const chosenIn = new WeakMap();
 
 export function openDownload(session) {
   const { model } = session;
-  if (!seen.has(session)) format.value = (!model.isFrozen && model.encoding) || "binary";
-  seen.add(session);
-  const [bare, whole] = ["document", "whole"].map((key) => format.querySelector(`[value=${key}]`));
-  whole.hidden = whole.disabled = !model.isDetached;
-  // Its digests would name tensors that are in no file.
-  bare.hidden = bare.disabled = model.isDetached && model.hasMadeWeights;
-  if (format.selectedOptions[0].disabled) format.value = bare.disabled ? "whole" : "document";
+  const last = chosenIn.get(session);
+  const offered = Object.keys(FORMATS).filter((key) => isOffered(model, key));
+  const toOption = (key) => new Option(`${FORMATS[key]} (.${extension(model, key)})`, key);
+  fill(format, offered.map(toOption));
+  const wishes = [last, OTHER_DOCUMENT[last], usualFormat(model)];
+  format.value = wishes.find((key) => offered.includes(key));
   force.checked = format.disabled = force.disabled = false;
-  format.onchange = force.onchange = () => busy("Checking…", () => preview(session, model));
+  force.onchange = () => busy("Checking…", () => preview(session, model));
+  format.onchange = () => {
+    chosenIn.set(session, format.value);
+    force.onchange();
+  };
   save.onclick = () => attempt("Writing…", () => write(session, model));
   dialog.showModal();
-  format.onchange();
-}
-
-/** The options of the export that this format needs, if it needs one. */
-function exportOptions() {
-  if (["document", "whole", "picture"].includes(format.value)) return undefined;
-  return { encoding: format.value, force: force.checked };
+  force.onchange();
 }
 
 async function preview(session, model) {
   const isLatest = startTurn();
-  const options = exportOptions();
+  const options = exportOptions(model, format.value, force.checked);
   const say = (...children) =>
     fill(byId("download-report"), element("p.faint", remark(session, model)), ...children);
   const isImpossible = { picture: !svgText(), whole: session.findings?.lacksWeights };
@@ -53,13 +51,21 @@ async function preview(session, model) {
   byId("force-label").hidden = !(options && force.checked);
   say(options && element("p.faint", "Checking…"));
   if (!options) return;
+  if (format.value === "onnx" && model.summary.variables.tensors > 0) return say(freezeFirst());
   const report = await service.check(model, options).catch((error) => {
-    if (isLatest()) say(failureWithRetry(`Not checked. ${error.message}`, format.onchange));
+    if (isLatest()) say(failureWithRetry(`Not checked. ${error.message}`, force.onchange));
   });
   if (!report || !isLatest()) return;
+  const codes = report.diagnostics.map(({ code }) => code);
+  if (codes.includes("onnx-needs-freeze")) return say(freezeFirst());
   byId("force-label").hidden = !report.errors;
   save.disabled = !report.ok;
   say(problems(new Findings(model, report), undefined, 3));
+}
+
+function freezeFirst() {
+  const message = "ONNX has no variables, assets or tables to fill, so freeze the model first.";
+  return [element("p", message), cureButtons([{ cure: "freeze" }])];
 }
 
 function remark({ findings }, { isDetached, isFrozen, encoding, weights, summary }) {
@@ -72,6 +78,8 @@ function remark({ findings }, { isDetached, isFrozen, encoding, weights, summary
       : "The document as it is edited, with its large tensors in base64.";
   }
   if (format.value === "tfjs") return "A zip of model.json and the shards of its weights.";
+  if (format.value === "onnx") return "One file, for ONNX Runtime and other ONNX tools.";
+  if (format.value === "zip") return "The whole folder, with the graph as you have edited it.";
   if (format.value !== "document") {
     if (encoding === "tfjs" && !isFrozen) return "To run it in TensorFlow, freeze it first.";
     return summary.kind === "saved_model" && SAVED_MODEL_ADVICE[format.value];
@@ -90,7 +98,10 @@ async function write(session, model) {
   const chosen = format.value;
   save.disabled = format.disabled = force.disabled = true;
   try {
-    offer(await content(model, chosen), fileName(model, chosen));
+    const blob = await content(model, chosen, force.checked);
+    // An ONNX model past 2 GB comes as a zip of two files.
+    const suffix = chosen === "onnx" && blob.type === "application/zip" ? ".zip" : "";
+    offer(blob, fileName(model, chosen) + suffix);
     if (chosen !== "picture") session.markSaved(model);
     if (isInDialog()) dialog.close();
   } catch (error) {
@@ -101,18 +112,10 @@ async function write(session, model) {
   }
 }
 
-async function content(model, chosen) {
-  if (chosen === "picture") return new Blob([svgText()], { type: "image/svg+xml" });
-  if (chosen === "document" || chosen === "whole") {
-    const { document } = chosen === "whole" ? await withTensors(model, "inline") : model;
-    return new Blob([formatDocument(document), "\n"]);
-  }
-  // Without a type, the browser leaves the file's extension alone.
-  return new Blob([await service.exportModel(model, exportOptions())]);
-}
-
 function offer(blob, name) {
-  const link = Object.assign(element("a"), { download: name, href: URL.createObjectURL(blob) });
+  // Without a type, the browser leaves the file's extension alone.
+  const href = URL.createObjectURL(new Blob([blob]));
+  const link = Object.assign(element("a"), { download: name, href });
   link.click();
   // The browser reads the blob some time after the click, and does not say when it is done.
   setTimeout(URL.revokeObjectURL, 60_000, link.href);

@@ -2,6 +2,8 @@
 
 import { dismissFailure, whenChanged } from "./activity.js";
 import { button, byId, element, fill } from "./dom.js";
+import { mayRevert } from "./questions.js";
+import { offsetOf } from "./typed.js";
 
 const editor = byId("json");
 
@@ -15,11 +17,29 @@ export function showEditor(session, member) {
   editor.classList.toggle("typed", isTyped);
   showOutcome(isInFlight, isTyped, isApplied, faults);
   editor.oninput = () => session.type(pointer, editor.value);
-  byId("revert").onclick = () => session.revert(pointer);
+  byId("revert").onclick = () => isTyped && mayRevert(member) && session.revert(pointer);
   byId("apply").onclick = () => {
     dismissFailure();
     if (!session.isLocked) session.apply(pointer);
   };
+}
+
+/** Selects the line that a JSON Pointer into the shown member leads to. */
+export function revealPart(member, pointer) {
+  revealLine(offsetOf(editor.value, pointer.slice(member.pointer.length)), true);
+}
+
+/** A browser does not scroll to a selection that a script has set. */
+function revealLine(offset, selectsLine) {
+  const { value } = editor;
+  editor.setSelectionRange(offset, selectsLine ? `${value}\n`.indexOf("\n", offset) : offset);
+  editor.focus({ preventScroll: true });
+  const lineHeight = parseFloat(getComputedStyle(editor).lineHeight);
+  const y = (value.slice(0, offset).split("\n").length - 1) * lineHeight;
+  editor.scrollTop = y - editor.clientHeight / 3;
+  const panel = byId("inspector");
+  const top = editor.getBoundingClientRect().top - panel.getBoundingClientRect().top;
+  panel.scrollBy(0, top + y - editor.scrollTop - panel.clientHeight / 3);
 }
 
 const showOutcome = whenChanged((isInFlight, isTyped, isApplied, faults) => {
@@ -32,11 +52,7 @@ const showOutcome = whenChanged((isInFlight, isTyped, isApplied, faults) => {
 
 function faultRow({ message, offset }) {
   if (offset === undefined) return element("div.diagnostic.error", element("span", message));
-  const moveCaret = () => {
-    editor.setSelectionRange(offset, offset);
-    editor.focus();
-  };
-  return button("diagnostic.error", moveCaret, element("span", message));
+  return button("diagnostic.error", () => revealLine(offset, false), element("span", message));
 }
 
 editor.onkeydown = (event) => {

@@ -1,6 +1,10 @@
 // What a download is called.
 
+import { writtenKind } from "./formats.js";
+
 const EXTENSIONS = {
+  zip: "zip",
+  onnx: "onnx",
   binary: "pb",
   text: "pbtxt",
   json: "pb.json",
@@ -12,20 +16,24 @@ const EXTENSIONS = {
 // Only these: a dot may as well be a part of the name, as in `v1.2-frozen`.
 const KNOWN = /(\.(pb|ir|tfjs))?\.(pb|pbtxt|prototxt|txt|json|meta|zip|tar|tgz|tar\.gz)$/i;
 
-export function fileName({ name, encoding, source, isFrozen, summary: { kind } }, format) {
+export function extension(model, format) {
+  return format === "binary" && writtenKind(model) === "meta_graph" ? "meta" : EXTENSIONS[format];
+}
+
+export function fileName(model, format) {
+  const [{ name, encoding, source, isFrozen }, kind] = [model, writtenKind(model)];
   // What is no longer a SavedModel must not take the place of one.
   const misleading = kind === "saved_model" ? "" : /^saved_model$/;
   const opened = name.replace(KNOWN, "").replace(misleading, "") || "model";
   const stem = isFrozen ? `${opened}.frozen` : opened;
-  const usual = `${stem}.${EXTENSIONS[format]}`;
+  const usual = `${stem}.${extension(model, format)}`;
   if (format === "document" || format === "whole") {
     // Saved over its own model, a document would lose its weights.
     const isTaken = [source?.name, encoding && name].some((other) => isSame(other, usual));
     return isTaken || /\.ir\.json$/i.test(name) ? `${stem}.ir.json` : usual;
   }
-  if (format === "picture" || format === "tfjs") return usual;
-  if (kind === "saved_model") return `saved_model.${EXTENSIONS[format]}`;
-  return kind === "meta_graph" && format === "binary" ? `${stem}.meta` : usual;
+  const isGraphFile = kind === "saved_model" && ["binary", "text", "json"].includes(format);
+  return isGraphFile ? `saved_model.${EXTENSIONS[format]}` : usual;
 }
 
 function isSame(name, other) {

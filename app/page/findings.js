@@ -1,11 +1,17 @@
 // What `/check` found in a model, each thing with the body and the member that it lies in.
 
+import { cureFor } from "./cures.js";
+import { inPageWords } from "./wording.js";
+
 export class Findings {
   constructor(model, report) {
     const placed = (diagnostic) => ({ ...diagnostic, ...model.placeOf(diagnostic) });
     this.report = report;
     this.lacksWeights = report.diagnostics.some(({ code }) => code === "missing-weights");
-    this.diagnostics = report.diagnostics.map((found) => placed(reworded(found, model)));
+    this.diagnostics = report.diagnostics.map((found) => ({
+      ...placed(reworded(found, model)),
+      cure: cureFor(found),
+    }));
     this.renames = report.renames.map((rename) => ({
       ...rename,
       ...placeOfRename(model, rename),
@@ -24,9 +30,11 @@ export class Findings {
   }
 }
 
-/** The service speaks of the part `weights`, which the page has a button for. */
+/** In the page's words. The part `weights` is a button here, which needs more than a name. */
 export function reworded(diagnostic, { weights, hasMadeWeights }) {
-  if (diagnostic.code !== "missing-weights") return diagnostic;
+  if (diagnostic.code !== "missing-weights") {
+    return { ...diagnostic, message: inPageWords(diagnostic.message) };
+  }
   if (hasMadeWeights) return { ...diagnostic, message: "No tensor here has this digest." };
   const cause = weights ? `${weights.name} does not hold this tensor` : "This tensor is detached";
   const cure = "Use “Add weights…” to choose the model that the document was made from";

@@ -1,11 +1,14 @@
 // One member's panel: its shapes, its diagnostics, and links to its neighbours.
 
 import { failureWithRetry, turns } from "./activity.js";
+import { cureButtons } from "./cures.js";
 import { breakable, byId, element, fill, listing, paged, row } from "./dom.js";
+import { revealPart } from "./editor.js";
 import { edgeByName, opAndBody, producer } from "./model.js";
 import { diagnosticRow } from "./problems.js";
 import { outputsIn, typeOf } from "./shapes.js";
 
+const FIRST = 4;
 const startTurn = turns();
 let retryShapes;
 
@@ -32,13 +35,14 @@ export function showMember(model, member, go) {
   );
   const calleeRow = (callee) => row(callee.name, "function", () => go(callee.pointer));
   fill(byId("member-name"), breakable(member.name));
-  showOutputs(model, member, isLatest, () => showMember(model, member, go));
+  if (member.isSignature) fill(byId("outputs"), row(member.op, ""));
+  else showOutputs(model, member, isLatest, () => showMember(model, member, go));
   fill(
     byId("neighbours"),
-    listing("Calls", model.callees(member), calleeRow),
-    listing("Inputs", member.inputs, inputRow),
-    listing("Control inputs", member.controlInputs, (id) => sourceRow(id)),
-    listing("Used by", users, (user) => row(user.name, user.op, () => go(user.pointer))),
+    listing("Calls", model.callees(member), calleeRow, FIRST),
+    listing("Inputs", member.inputs, inputRow, FIRST),
+    listing("Control inputs", member.controlInputs, (id) => sourceRow(id), FIRST),
+    listing("Used by", users, (user) => row(user.name, user.op, () => go(user.pointer)), FIRST),
   );
 }
 
@@ -69,15 +73,13 @@ async function showOutputs(model, member, isLatest, retry) {
     const symbols = Array.isArray(tensor.shape) ? `[${tensor.shape.join(", ")}]` : "Any rank";
     return Object.assign(row(label, element("span.type", typeOf(tensor))), { title: symbols });
   };
-  fill(byId("outputs"), own.length > 0 ? paged(own, toRow, 4) : row(member.op, ""));
+  fill(byId("outputs"), own.length > 0 ? paged(own, toRow, FIRST) : row(member.op, ""));
 }
 
 export function showMemberProblems(findings, member) {
   const own = (member && findings?.byMember.get(member.pointer)) || [];
-  fill(
-    byId("member-problems"),
-    paged(own, (found) => diagnosticRow(found), 5),
-  );
+  const toRow = (found) => diagnosticRow(found, (pointer) => revealPart(member, pointer));
+  fill(byId("member-problems"), paged(own, toRow, 3), cureButtons(own));
 }
 
 /** The way back from a function. */

@@ -8,10 +8,11 @@ import { largeTensors, withTensors } from "./tensors.js";
 // The document is sent with every picture and check, so folded weights do not stay in it.
 const MAX_INLINE = 2 ** 20;
 
-export async function runEdit(model, edit) {
-  const { document, changes } = parseExactly(await service.edit(model, [edit]));
+export async function runEdits(model, edits) {
+  const { document, changes } = parseExactly(await service.edit(model, edits));
   if (isSame(document, model.document)) return { model, changes };
-  const edited = { ...model, document };
+  const kept = edits.find(({ edit }) => edit === "extract")?.outputs;
+  const edited = { ...model, document, cutAt: kept ? { extract: kept.join(",") } : model.cutAt };
   const inline = largeTensors(document).reduce((sum, { data = "" }) => sum + data.length, 0);
   const detached =
     inline > MAX_INLINE &&
@@ -23,9 +24,9 @@ export async function runEdit(model, edit) {
 }
 
 /** `checkpoint` is an archive that holds the variables and the assets, if there are any. */
-export async function freeze(model, checkpoint, options) {
+export async function freeze(model, checkpoint, ends, options) {
   const request = (query, form) =>
-    service.freeze(model, checkpoint, { ...options, ...query }, form);
+    service.freeze(model, checkpoint, { ...ends, ...options, ...query }, form);
   // Two short answers: as base64 in one, the weights would have to be read and sent back.
   const report = await request({ answer: "document", weights: "detach" }, "text");
   const { document, changes, taken } = parseExactly(report);
@@ -35,7 +36,8 @@ export async function freeze(model, checkpoint, options) {
     changes.unshift({ message: "The nodes' metadata is gone, as it is after an export." });
   }
   const weights = largeTensors(document).length > 0 ? await request({}, "blob") : model.source;
-  return { model: await rearranged({ ...model, document, weights, isFrozen: true }), changes };
+  const frozen = { ...model, document, weights, checkpoint, cutAt: ends, isFrozen: true };
+  return { model: await rearranged(frozen), changes };
 }
 
 function describeTaken({ version, tags, signature, checkpoint, assets = [] }) {

@@ -57,6 +57,10 @@ export function formatDocument(value, indent = "", isBodies = false) {
   return items.length > 0 ? `${open}${items.join(",")}\n${indent}${close}` : open + close;
 }
 
+/** A key as a step of a JSON Pointer, and back. */
+export const stepOf = (key) => key.replaceAll("~", "~0").replaceAll("/", "~1");
+export const keyOf = (step) => step.replaceAll("~1", "/").replaceAll("~0", "~");
+
 function isContainer(value) {
   return typeof value === "object" && value !== null && !JSON.isRawJSON?.(value);
 }

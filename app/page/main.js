@@ -1,31 +1,33 @@
 // Has the other modules show the session, and wires the page's buttons to it.
 
 import { attempt, dismissFailure, turns, whenChanged } from "./activity.js";
+import { showChoices } from "./choices.js";
 import { byId, counted, element, fill } from "./dom.js";
 import { openDownload } from "./download.js";
 import { choose, onDrop } from "./dropping.js";
-import { showEditor } from "./editor.js";
+import { revealPart, showEditor } from "./editor.js";
 import { Findings, reworded } from "./findings.js";
 import { recoverShapes, showCallers, showMember, showMemberProblems } from "./inspector.js";
 import { mark } from "./marks.js";
 import { moveTo, onHistoryMove, placeIn, startAfresh } from "./navigation.js";
 import { naming, openFiles, openWeights } from "./opening.js";
 import * as picture from "./picture.js";
-import { showChanges, showDrafts, showProblems, tally } from "./problems.js";
+import { clearProblems, showChanges, showDrafts, showProblems, tally } from "./problems.js";
 import { mayClose, mayDiscardTyping, mayLeaveOutTyping } from "./questions.js";
 import { clearSearch, offerSearch } from "./search.js";
 import * as service from "./service.js";
 import { Session } from "./session.js";
 import { showSummary } from "./summary.js";
 import { showTools } from "./tools.js";
+import { openVerify } from "./verifying.js";
 
-const TOOLS = "#freeze, #simplify, #node-tools button";
+const TOOLS = "#freeze, #inference, #simplify, #verify, #node-tools button, .cures button";
 const startOpening = turns();
 let session;
 
-async function open(files) {
+async function open(files, tags) {
   const isLatest = startOpening();
-  const model = await openFiles(await files).catch((error) => {
+  const model = await openFiles(await files, tags).catch((error) => {
     if (isLatest()) throw error;
   });
   // Asked only now, since work can go on while a file opens.
@@ -36,6 +38,8 @@ async function open(files) {
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   dismissFailure();
   clearSearch();
+  clearProblems();
+  showChoices(model, tryToOpen);
   startAfresh(model);
   session.check();
   for (const scrolled of [window, byId("overview")]) scrolled.scrollTo(0, 0);
@@ -59,14 +63,16 @@ function show() {
   parts.drafts(model, String(drafts));
   parts.changes(session.lastJob, go);
   parts.tools(model, member, startJob);
-  for (const tool of document.querySelectorAll(TOOLS)) tool.disabled = session.isLocked;
   parts.callers(model, body, go);
   parts.member(model, member, go);
   parts.memberProblems(findings, member);
   if (member) showEditor(session, member);
+  for (const tool of document.querySelectorAll(TOOLS)) tool.disabled = session.isLocked;
   parts.marks(findings, member?.pointer, String(drafts));
-  parts.picture(model, body, member?.pointer);
+  parts.picture(model, body, boxOf(member));
 }
+
+const boxOf = (member) => (member?.isSignature ? undefined : member?.pointer);
 
 const parts = {
   model: whenChanged((model) => {
@@ -95,6 +101,7 @@ function showHeader(findings) {
   document.title = `${hasWorkToLose ? "• " : ""}${model.name} · graphdef-ir`;
   fill(byId("file-name"), model.name);
   byId("unsaved").hidden = session.isSaved;
+  byId("verify").hidden = done.length === 0;
   byId("add-weights").hidden = !findings?.lacksWeights || model.hasMadeWeights;
   for (const [id, steps] of Object.entries({ undo: done, redo: undone })) {
     Object.assign(byId(id), {
@@ -123,7 +130,7 @@ function select(pointer) {
   const { body, member } = placeIn(session.model);
   // The same place again: the picture may have been panned or folded since.
   if (body === before.body && member === before.member) {
-    picture.show(session.model, body, member?.pointer);
+    picture.show(session.model, body, boxOf(member));
   }
 }
 
@@ -132,6 +139,10 @@ function go(pointer) {
   select(pointer);
   byId("inspector").scrollTo(0, 0);
   byId(byId("inspector").hidden ? "canvas" : "member-name").focus({ preventScroll: true });
+  // A loop's or a signature's JSON is long, and the fault lies at one line of it.
+  const { member } = placeIn(session.model);
+  const isDeep = member?.isSignature ? pointer !== member.pointer : pointer.includes("/regions/");
+  if (member && isDeep) revealPart(member, pointer);
 }
 
 function travel(direction) {
@@ -149,7 +160,13 @@ function closeInspector() {
 async function download() {
   const asked = session;
   await asked.settled();
-  if (asked === session && mayLeaveOutTyping(session)) openDownload(session);
+  if (asked === session && mayLeaveOutTyping(session, "Download")) openDownload(session);
+}
+
+async function verify() {
+  const asked = session;
+  await asked.settled();
+  if (asked === session && mayLeaveOutTyping(session, "Verify")) openVerify(session);
 }
 
 /** Whether the job was done. It starts from all that has been applied. */
@@ -171,7 +188,7 @@ async function addWeights(files) {
   await naming(file, asked.addWeights(file));
 }
 
-const tryToOpen = (files) => attempt("Opening…", () => open(files));
+const tryToOpen = (files, tags) => attempt("Opening…", () => open(files, tags));
 onDrop(tryToOpen);
 byId("open").onclick = byId("choose").onclick = () => choose("files", tryToOpen);
 byId("open-folder").onclick = byId("choose-folder").onclick = () => choose("folder", tryToOpen);
@@ -193,6 +210,7 @@ byId("undo").onclick = () => travel("undo");
 byId("redo").onclick = () => travel("redo");
 byId("close-inspector").onclick = closeInspector;
 byId("download").onclick = ({ detail }) => detail < 2 && attempt("Applying…", download);
+byId("verify").onclick = ({ detail }) => detail < 2 && attempt("Applying…", verify);
 byId("inspector").onkeydown = (event) => {
   if (event.key === "Escape") closeInspector();
 };

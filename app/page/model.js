@@ -1,15 +1,20 @@
 // What is open: a document, and the file that holds its weights. An edit makes a new one.
 
+import { keyOf, stepOf } from "./json.js";
 import * as service from "./service.js";
 import { largeTensors } from "./tensors.js";
 
 const MEMBER_POINTER = /^(\/graph|\/functions\/\d+)(\/(?:args|nodes|results)\/\d+)?/;
+const ARCHIVE = /\.(zip|tar|tgz|tar\.gz)$/i;
+const SIGNATURE_POINTER = /^\/signatures\/[^/]*/;
 
 export class Model {
   /**
    * It has a `name`, an `encoding`, a `summary`, a `document` and a Blob of that, `json`.
    * `source` is the model's file as the user gave it. `weights` holds the detached tensors: that
    * file, or one that a job made. In models with one `layout`, a pointer leads to the same member.
+   * `tags` are those of its meta graph, among `choices`. After Freeze, `cutAt` has the outputs that
+   * were kept, and `checkpoint` the archive that was read.
    */
   constructor(fields) {
     const { document, layout = Math.random() } = fields;
@@ -19,7 +24,8 @@ export class Model {
       ...(document.functions ?? []).map((body, i) => describeBody(body, `/functions/${i}`)),
     ];
     this.members = this.bodies.flatMap((body) => body.members);
-    this.byPointer = firstOfEach([...this.bodies, ...this.members], "pointer");
+    this.signatures = describeSignatures(document.signatures ?? {}, this.bodies[0]);
+    this.byPointer = firstOfEach([...this.bodies, ...this.members, ...this.signatures], "pointer");
     this.byFunctionId = firstOfEach(this.bodies, "functionId");
     this.isDetached = largeTensors(document).some(({ detached }) => detached);
   }
@@ -29,8 +35,16 @@ export class Model {
     return this.weights !== this.source;
   }
 
+  /** The user's file, if it can hold variables and assets besides a graph. */
+  get archive() {
+    const { name = "", type = "" } = this.source ?? {};
+    return type.startsWith("application/x-tar") || ARCHIVE.test(name) ? this.source : undefined;
+  }
+
   /** The body and the member that a JSON Pointer leads into, as far as it does. */
   locate(pointer) {
+    const signature = this.byPointer.get(SIGNATURE_POINTER.exec(pointer)?.[0]);
+    if (signature) return { body: signature.body, member: signature };
     const [found, bodyPointer, rest] = MEMBER_POINTER.exec(pointer) ?? [];
     return { body: this.byPointer.get(bodyPointer), member: rest && this.byPointer.get(found) };
   }
@@ -61,7 +75,7 @@ export class Model {
 
   /** The service refuses a value that breaks the schema. */
   async withValue(pointer, value) {
-    const document = replaced(this.document, pointer.split("/").slice(1), value);
+    const document = replaced(this.document, pointer.split("/").slice(1).map(keyOf), value);
     const json = new Blob([JSON.stringify(document)]);
     const summary = await service.inspect(json);
     return new Model({ ...this, document, json, summary, isAsImported: false });
@@ -81,6 +95,11 @@ export function producer(body, edge) {
 export function edgeByName(body, edge) {
   const source = producer(body, edge);
   return source ? source.name + edge.slice(source.id.length) : edge;
+}
+
+/** Those that callers use, and not those that only a loader runs. */
+export function signatureNames({ summary }) {
+  return Object.keys(summary.signatures).filter((name) => !name.startsWith("__saved_model_"));
 }
 
 /** What a member is, for the remark beside its name. */
@@ -114,6 +133,21 @@ function describeMember(value, key, index, body) {
     controlInputs: value.control_inputs ?? [],
     parts: withNested(value),
   };
+}
+
+/** A signature has a panel as a member has, though it has no box in the picture. */
+function describeSignatures(signatures, body) {
+  return Object.entries(body ? signatures : {}).map(([name, value]) => ({
+    body,
+    value,
+    name,
+    pointer: `/signatures/${stepOf(name)}`,
+    op: "signature",
+    isSignature: true,
+    inputs: [],
+    controlInputs: [],
+    parts: [],
+  }));
 }
 
 /** A node, and the nodes in its regions. */

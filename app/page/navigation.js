@@ -5,6 +5,9 @@ let place = {};
 /** The place in `model`. A job moves members, and then they are found again by their ids. */
 export function placeIn(model) {
   if (place.layout === model.layout) return model.locate(place.pointer);
+  if (place.pointer?.startsWith("/signatures/") && model.locate(place.pointer).member) {
+    return model.locate(place.pointer);
+  }
   const body = model.body(place.functionId) ?? model.body();
   return { body, member: place.id === undefined ? undefined : body?.byId.get(place.id) };
 }

@@ -1,21 +1,34 @@
 // From the files that were chosen or dropped to a model.
 
+import { inContext } from "./activity.js";
 import { parseExactly } from "./json.js";
 import { Model } from "./model.js";
 import * as service from "./service.js";
-import { tar } from "./tar.js";
+import { extended, tar } from "./tar.js";
 
 // What is only ever a piece of a model: a file in a folder, of a checkpoint, or a shard of weights.
 const PIECE = /\/|\.(index|bin)$|\.data-\d+-of-\d+$|shard\d+of\d+$|^checkpoint$/;
-const TAR = "application/x-tar";
+const PACKED = "application/x-tar; packed=here";
 
-/** Whether it can hold variables and assets besides a graph. */
-export function isArchive({ name, type }) {
-  return type === TAR || /\.(zip|tar|tgz|tar\.gz)$/i.test(name);
+/** Whether the page has made this archive, of a folder or of loose files. */
+export function isPacked(file) {
+  return file?.type === PACKED;
 }
 
-/** Opens a model, a document, or a document along with the model that holds its weights. */
-export async function openFiles(chosen) {
+/** The packed files with a new file `checkpoint`, which names `prefix` as the latest of `all`. */
+export function withLatest(file, prefix, all) {
+  const entry = (key, path) => `${key}: ${JSON.stringify(path.split("/").at(-1))}\n`;
+  const others = all.map((path) => entry("all_model_checkpoint_paths", path));
+  const lines = [entry("model_checkpoint_path", prefix), ...others];
+  const state = new File(lines, prefix.replace(/[^/]*$/, "checkpoint"));
+  return new File([extended(file, [state])], file.name, { type: PACKED });
+}
+
+/**
+ * Opens a model, a document, or a document along with the model that holds its weights.
+ * Without `wantedTags`, it takes the meta graph for serving.
+ */
+export async function openFiles(chosen, wantedTags) {
   const files = await packed(chosen);
   const advice = "Open one model, one document, or a document and the model with its weights.";
   if (files.length === 0) throw new Error("That folder is empty.");
@@ -24,19 +37,29 @@ export async function openFiles(chosen) {
   const documents = inspected.filter(({ summary }) => !summary.encoding);
   const models = inspected.filter(({ summary }) => summary.encoding);
   if (documents.length > 1 || models.length > 1) throw new Error(advice);
-  const { file, summary } = documents[0] ?? models[0];
-  const { encoding } = summary;
-  const imported = encoding && (await naming(file, service.importModel(file, "detach")));
+  const { file, summary: first } = documents[0] ?? models[0];
+  const { encoding, checkpoints = [] } = first;
+  const tagSets = (encoding && first.tag_sets?.map((set) => set.join(",") || ",")) || [];
+  const tags = wantedTags ?? tagSets[0];
+  const query = tags ? { tags } : {};
+  const summary = tags ? await naming(file, service.inspect(file, query)) : first;
+  const imported =
+    encoding && (await naming(file, service.importModel(file, { ...query, weights: "detach" })));
+  const source = models[0]?.file;
+  const isLoose = isPacked(file) && checkpoints.length > 0 && !checkpoints[0].includes("/");
   const text = await (imported || file).text();
   return new Model({
-    name: file.name,
+    // Loose files have no folder to be named after, and their checkpoint is what counts.
+    name: isLoose ? checkpoints[0] : file.name,
     encoding,
+    tags,
+    choices: { tagSets, checkpoints },
     summary,
     // What import writes is safe in JavaScript as it stands.
     document: imported ? JSON.parse(text) : parseExactly(text),
     json: new Blob([text]),
-    source: models[0]?.file,
-    weights: models[0]?.file,
+    source,
+    weights: source,
     isAsImported: Boolean(imported),
   });
 }
@@ -59,7 +82,7 @@ async function packed(files) {
   }
   const paths = pieces.map(({ name }) => name);
   if (paths.length === 1 && !paths[0].includes("/")) return files;
-  return [...documents, new File([tar(pieces)], nameOf(paths), { type: TAR })];
+  return [...documents, new File([tar(pieces)], nameOf(paths), { type: PACKED })];
 }
 
 /** The folder that holds them all, or else the file with the graph. */
@@ -80,7 +103,8 @@ async function snapshot(file) {
 /** Has a failure say which file it is about. */
 export function naming(file, work) {
   return work.catch((error) => {
-    throw new Error(`${file.name}: ${error.message.replace("`weights`: ", "")}`);
+    const message = error.message.replace("`weights`: ", "");
+    throw inContext(`${file.name}:`, { message, diagnostics: error.diagnostics });
   });
 }
 

@@ -44,7 +44,9 @@ export async function show(model, body, pointer) {
   canvas.classList.toggle("stale", Boolean(shown) && shown.body.pointer !== body?.pointer);
   if (!body) return;
   const isSameBody = shown?.body.pointer === body.pointer;
-  if (!isCurrent() || (pointer && !memberBox(pointer))) {
+  // The service draws the edges of a member that is asked for, also in a crowded picture.
+  const lacksEdges = memberBox(pointer)?.matches("[data-incomplete]") && shown.wish !== pointer;
+  if (!isCurrent() || (pointer && !memberBox(pointer)) || lacksEdges) {
     const retry = () => show(model, body, pointer);
     const before = memberBox(pointer)?.getBoundingClientRect();
     if (!(await draw(model, body, openScopes.get(body.pointer), pointer, retry))) return;
@@ -112,7 +114,7 @@ function draw(model, body, scopes, wish, retry) {
       })
       .catch((error) => isLatest() && showFailure({ error, retry }));
     if (!text || !isLatest()) return false;
-    shown = { model, body, text };
+    shown = { model, body, text, wish };
     mount(new DOMParser().parseFromString(text, "image/svg+xml").documentElement);
     const open = new Set(scopesIn(canvas));
     openScopes.set(body.pointer, [

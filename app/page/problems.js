@@ -2,15 +2,28 @@
 // leads to its node.
 
 import { failureWithRetry } from "./activity.js";
+import { cureButtons } from "./cures.js";
 import { breakable, button, byId, counted, element, fill, listing, paged, row } from "./dom.js";
+import { inPageWords } from "./wording.js";
 
-/** `findings` is as a session has them. */
+const list = byId("problems");
+
+export function clearProblems() {
+  fill(list, element("p.faint", "Checking…"));
+}
+
+/**
+ * `findings` is as a session has them. The old list stays, dimmed, until the new one comes, and
+ * that is unfolded as far. So the user keeps their place among many errors.
+ */
 export function showProblems(findings, go, retry) {
-  if (!findings) return fill(byId("problems"), element("p.faint", "Checking…"));
+  list.inert = !findings;
   if (findings instanceof Error) {
-    return fill(byId("problems"), failureWithRetry(`Not checked. ${findings.message}`, retry));
+    fill(list, failureWithRetry(`Not checked. ${findings.message}`, retry));
+  } else if (findings) {
+    const unfolded = list.querySelectorAll(":scope > .diagnostic").length;
+    fill(list, problems(findings, go, Math.max(5, unfolded)));
   }
-  fill(byId("problems"), problems(findings, go, 5));
 }
 
 export function problems({ report, diagnostics, renames, notes }, go, first) {
@@ -27,6 +40,7 @@ export function problems({ report, diagnostics, renames, notes }, go, first) {
   const unlisted = errors + warnings - diagnostics.length;
   return [
     element(`p.verdict.${severity}`, verdict),
+    cureButtons(diagnostics),
     paged(diagnostics, toRow, first),
     unlisted > 0 && element("p.faint", `${counted(unlisted, "other")} not listed.`),
     listing("Noted on import", notes, toRow, 3),
@@ -42,12 +56,14 @@ export function tally(counts) {
 
 /** Without `go`, or without a place in a body, it is not a button. */
 export function diagnosticRow({ severity, code, message, node, pointer, body, member }, go) {
-  const names = [member?.name ?? node, body?.functionId !== undefined && body.name];
+  const isInside = Boolean(member && pointer?.startsWith(`${member.pointer}/`));
+  const inner = isInside && pointer.includes("/regions/") && node !== member.id && node;
+  const names = [inner, member?.name ?? node, body?.functionId !== undefined && body.name];
   const where = names.filter(Boolean).join(" in ") || pointer;
   const name = element("span.name", breakable(where));
   const parts = [element("span.code", code), name, element("span", message)];
   if (!go || !body) return element(`div.diagnostic.${severity}`, parts);
-  return button(`diagnostic.${severity}`, () => go((member ?? body).pointer), parts);
+  return button(`diagnostic.${severity}`, () => go(isInside ? pointer : (member ?? body).pointer), parts);
 }
 
 export function showDrafts(session, go) {
@@ -65,7 +81,7 @@ export function showChanges(job, go) {
     const { body, member } = job.after.placeOf(change);
     const where = [member?.name ?? change.node, change.function && (body?.name ?? change.function)];
     const name = element("span.name", breakable(where.filter(Boolean).join(" in ")));
-    const parts = [name, element("span", change.message)];
+    const parts = [name, element("span", inPageWords(change.message))];
     const place = change.node ? member : body;
     if (!place) return element("div.diagnostic.change", parts);
     return button("diagnostic.change", () => go(place.pointer), parts);

@@ -15,8 +15,12 @@ export function mayDiscardTyping(session) {
   return session.typed.length === 0 || confirm(`Discard ${typedText(session)}?`);
 }
 
-export function mayLeaveOutTyping(session) {
-  return session.typed.length === 0 || confirm(`Download without ${typedText(session)}?`);
+export function mayRevert(member) {
+  return mayDiscardTyping({ typed: [member] });
+}
+
+export function mayLeaveOutTyping(session, verb) {
+  return session.typed.length === 0 || confirm(`${verb} without ${typedText(session)}?`);
 }
 
 function typedText({ typed: [first, ...others] }) {

@@ -8,7 +8,7 @@ const list = byId("matches");
 
 export function offerSearch(model, go) {
   input.oninput = () => {
-    const query = input.value.trim().toLowerCase();
+    const query = input.value.trim().toLowerCase().replace(/(^|\s)op:\s+/g, "$1op:");
     list.hidden = query === "";
     if (list.hidden) return;
     const found = matches(searchable(model), query);

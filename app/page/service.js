@@ -1,11 +1,13 @@
 // The routes that the page calls. Addresses are relative, so that it works below a proxy's prefix.
 
-const EVERY_DIAGNOSTIC = { max_diagnostics: 100_000 };
+import { inPageWords } from "./wording.js";
+
+const EVERY_DIAGNOSTIC = { max_diagnostics: 100_000, shapes: "error" };
 
 /** The service has looked at the request, and says no. */
 export class Refusal extends Error {
   constructor({ detail, diagnostics }) {
-    super(detail);
+    super(inPageWords(detail));
     this.diagnostics = diagnostics;
     this.code = diagnostics[0].code;
   }
@@ -23,18 +25,23 @@ export function whenRecovered(handle) {
 }
 
 export const example = () => send("page/example.json", {}, "blob");
-export const inspect = (file) => post("inspect", file, {}, "json");
-export const importModel = (file, weights) => post("import", file, { weights }, "blob");
+export const inspect = (file, query = {}) => post("inspect", file, query, "json");
+export const importModel = (file, query) => post("import", file, query, "blob");
 export const draw = (model, query) => post("draw", model.json, query, "text");
 export const check = (model, query = EVERY_DIAGNOSTIC) =>
   post("check", parts(model), query, "json");
 export const exportModel = (model, query) => post("export", parts(model), query, "blob");
 export const shapes = (model) => post("shapes", model.json, {}, "json");
+export const compare = (before, after) =>
+  post("diff", formOf({ before, after }), { run: true }, "json");
+export const exportFolder = (document, weights, query) =>
+  post("export", formOf({ document, weights }), { ...query, answer: "zip" }, "blob");
 
 export function freeze(model, checkpoint, query, form) {
   // As `weights`, an archive brings its variables too, so it is not sent twice.
   const archive = checkpoint === model.weights ? { weights: checkpoint } : { checkpoint };
-  return post("freeze", parts(model, { file: model.json, ...archive }), query, form);
+  const tagged = model.summary.tag_sets && model.tags ? { ...query, tags: model.tags } : query;
+  return post("freeze", parts(model, { file: model.json, ...archive }), tagged, form);
 }
 
 export function edit(model, edits) {
@@ -43,9 +50,12 @@ export function edit(model, edits) {
 }
 
 function parts(model, given = { document: model.json }) {
+  return formOf({ weights: model.isDetached && model.weights, ...given });
+}
+
+function formOf(blobs) {
   const form = new FormData();
-  const weights = model.isDetached && model.weights;
-  for (const [name, blob] of Object.entries({ weights, ...given })) {
+  for (const [name, blob] of Object.entries(blobs)) {
     if (blob) form.append(name, blob);
   }
   return form;

@@ -18,12 +18,9 @@ export function showSummary(model, go) {
       Object.entries(tensors).map(([name, info]) =>
         nodeRow(`${arrow} ${name}`, typeOf(info), info.value),
       );
-    return element(
-      "div.signature",
-      element("div.name", key),
-      side(inputs, "in"),
-      side(outputs, "out"),
-    );
+    const { pointer } = model.signatures.find(({ name }) => name === key) ?? {};
+    const heading = row(key, pointer && "edit…", pointer && (() => go(pointer)));
+    return element("div.signature", heading, side(inputs, "in"), side(outputs, "out"));
   };
   const count = ([name, number]) => row(name, number.toLocaleString("en"));
   const opRow = ([op, number]) => row(op, number.toLocaleString("en"), () => searchFor(op));

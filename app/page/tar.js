@@ -13,6 +13,11 @@ export function tar(files) {
   return new Blob([...members, new Uint8Array(2 * BLOCK)]);
 }
 
+/** `archive`, which `tar` has made, with more files. Of two with one path, the later counts. */
+export function extended(archive, files) {
+  return new Blob([archive.slice(0, -2 * BLOCK), tar(files)]);
+}
+
 function member(name, type, content) {
   const header = new Uint8Array(BLOCK);
   const octal = (number, digits) => number.toString(8).padStart(digits, "0");

@@ -27,7 +27,8 @@ export async function withTensors(model, form) {
   }));
   const json = new Blob([JSON.stringify({ ir_version: 1, graph: { nodes } })]);
   const weights = await service.exportModel({ ...model, json, isDetached: true }, {});
-  const { graph } = parseExactly(await (await service.importModel(weights, form)).text());
+  const imported = await service.importModel(weights, { weights: form });
+  const { graph } = parseExactly(await imported.text());
   const moved = new Map(
     tensors.map((tensor, index) => {
       const { values, fill, data, detached } = graph.nodes[index].attrs.value.tensor ?? tensor;

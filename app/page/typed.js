@@ -3,7 +3,7 @@
 // `JSON.parse` will not do: it drops a repeated key, makes 0 of 1e-400, tells no key's place,
 // and words its errors differently in each browser.
 
-import { exactNumber, underflows } from "./json.js";
+import { exactNumber, stepOf, underflows } from "./json.js";
 
 const TOKEN = /[ \t\r\n]*("[^"\\\n]*(?:\\.[^"\\\n]*)*"|[\w.+-]+|[^]|$)/uy;
 const NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$/;
@@ -50,7 +50,7 @@ export function parseTyped(text) {
   function entry(pointer) {
     if (!/^"./.test(token)) expected("a key in double quotes");
     const key = string();
-    const inner = `${pointer}/${key.replaceAll("~", "~0").replaceAll("/", "~1")}`;
+    const inner = `${pointer}/${stepOf(key)}`;
     if (offsets.has(inner)) fail(`The key ${token} stands twice in one object.`);
     offsets.set(inner, start);
     advance();
@@ -89,6 +89,17 @@ export function parseTyped(text) {
   const read = value("");
   if (token) expected("the end of the text");
   return { value: read, offsets };
+}
+
+/** Where in `text` a JSON Pointer leads, as far as it does. */
+export function offsetOf(text, pointer) {
+  try {
+    const { offsets } = parseTyped(text);
+    while (!offsets.has(pointer)) pointer = pointer.slice(0, Math.max(0, pointer.lastIndexOf("/")));
+    return offsets.get(pointer);
+  } catch {
+    return 0;
+  }
 }
 
 /** Every cause of `error`, each with its `offset` in `text` where it has one. */

@@ -3,7 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.pictures import graph_of, node
+from graphdef_ir import import_model
+from tests.support.pictures import chain_of, graph_of, node
 
 pytestmark = pytest.mark.slow
 
@@ -82,3 +83,50 @@ def test_an_earlier_files_error_goes_with_the_next_step(visit):
     expect(visit.page.locator("#failure")).to_be_visible()
     visit.find("mean")
     expect(visit.page.locator("#failure")).to_be_hidden()
+
+
+def test_every_schema_mistake_of_a_document_is_listed(visit):
+    visit.open(graph_of([node("a", inptus=[]), node("b", devise=""), node("c", atrs={})]))
+    places = visit.page.locator("#failure .diagnostic .name").all_inner_texts()
+    assert [place.split("/")[3] for place in places] == ["0", "1", "2"]
+
+
+def test_a_fault_in_a_region_or_a_signature_leads_to_its_line(visit):
+    page = visit.page
+    branch = {"nodes": chain_of([f"n{i}" for i in range(9)]), "results": [{"value": "n8"}]}
+    branch["nodes"][0]["inputs"], branch["nodes"][8]["inputs"] = ["x"], ["gone"]
+    regions = {"then_branch": branch, "else_branch": {"results": [{"value": "x"}]}}
+    signature = {"inputs": {"x": {"value": "x"}}, "outputs": {"y": {"value": "lost"}}}
+    nodes = [INPUT, node("choice", "x", op="If", regions=regions)]
+    visit.open(graph_of(nodes) | {"kind": "meta_graph", "signatures": {"a/b": signature}})
+    selection = "(e) => e.value.slice(e.selectionStart, e.selectionEnd)"
+    visit.click("#problems button:has-text('n8 in choice'):has-text('gone')")
+    assert "gone" in page.eval_on_selector("#json", selection)
+    assert page.eval_on_selector("#json", "(e) => e.scrollTop") > 0
+    visit.click("#problems button:has-text('lost')")
+    assert "lost" in page.eval_on_selector("#json", selection)
+    visit.edit("lost", "choice")
+    assert "lost" not in visit.text("#problems")
+
+
+def test_the_list_of_errors_keeps_its_place_after_a_repair(visit):
+    page = visit.page
+    visit.open(graph_of([INPUT, *(node(f"n{i}", "gone") for i in range(30))]))
+    visit.click("#problems .more")
+    visit.click("#problems button:has-text('n25')")
+    visit.edit('"gone"', '"x"')
+    assert "29 errors" in visit.text("#problems")
+    expect(page.locator("#problems button:has-text('n26')")).to_be_in_viewport()
+    expect(page.locator("#problems .verdict")).not_to_be_in_viewport()
+
+
+def test_a_renamed_node_gives_way_to_an_untouched_output(visit):
+    visit.open(graph_of([INPUT, node("hidden", "x"), node("Identity", "hidden", op="Identity")]))
+    visit.find("hidden")
+    visit.edit('"id": "hidden"', '"id": "hidden", "name": "Identity"')
+    assert "Identity_1" in visit.text("#member-problems")
+    nodes = import_model(visit.download("binary")[1]).graph.nodes
+    assert [(one.name, one.op) for one in nodes[1:]] == [
+        ("Identity_1", "Neg"),
+        ("Identity", "Identity"),
+    ]

@@ -26,7 +26,7 @@ def test_a_model_of_two_files_is_opened_edited_simplified_and_downloaded(
     zipfile.ZipFile(io.BytesIO(archive)).extractall(tmp_path)
     document = import_model(archive)
     document.graph.nodes[-1].op = "Sub"
-    expected = export_model(edit_document(document, [{"edit": "simplify"}]).document).model
+    expected = export_model(edit_document(document, simplify=True).document, kind="graph_def").model
 
     with running_firefox(tmp_path_factory.mktemp("profile"), tmp_path) as firefox:
         firefox.send("WebDriver:Navigate", url=server.url)
@@ -44,5 +44,5 @@ def test_a_model_of_two_files_is_opened_edited_simplified_and_downloaded(
         firefox.click("#download")
         firefox.click("#format [value=binary]")
         firefox.click("#save")
-        saved = tmp_path / "model.meta"
+        saved = tmp_path / "model.pb"
         assert wait_until(lambda: saved.exists() and saved.read_bytes()) == expected

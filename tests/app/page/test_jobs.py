@@ -64,7 +64,7 @@ def test_shapes_show_on_edges_and_in_the_panel_and_their_faults_are_marked(visit
     assert "?×600" in page.locator("#canvas .edge text").all_text_contents()  # noqa: RUF001
 
     visit.edit('"kept"', '"x"')
-    expect(page.locator(".selected.warning")).to_have_count(1)
+    expect(page.locator(".selected.error")).to_have_count(1)
     assert "shape" in visit.text("#member-problems .code")
     assert "float32[?,500]" in visit.text("#neighbours")
 
@@ -118,7 +118,7 @@ def test_simplify_keeps_edits_and_every_weight(visit):
 
     # No file holds the folded tensor, so a document must.
     visit.choose_format("whole")
-    expect(page.locator("#format [value=document]")).to_be_disabled()
+    expect(page.locator("#format [value=document]")).to_have_count(0)
     whole = json.loads(visit.save()[1])
     assert export_model(whole).model == simple
     assert whole["graph"]["nodes"][-1]["id"] == "y"
@@ -155,3 +155,39 @@ def test_a_job_runs_once_asks_about_typed_text_and_loses_nothing_if_it_fails(vis
     assert (len(requests), visit.questions) == (1, [])
     assert "Simplified" in visit.text("#changes")
     assert '"Sub"' in page.input_value("#json")
+
+
+def test_a_new_batch_reaches_both_inputs_and_a_refusal_suggests_the_constants(visit):
+    page = visit.page
+    rows = {"tensor": {"dtype": "int32", "shape": [2], "values": [-1, 4]}}
+    nodes = [placeholder("a", 2, 2, 2), placeholder("b", 2, 4)]
+    nodes += [node("to", op="Const", attrs={"value": rows}), node("flat", "a", "to", op="Reshape")]
+    visit.open(graph_of([*nodes, node("y", "flat", "b", op="AddV2")]))
+    visit.find("a")
+    visit.run_job("Set shape", "8, 2, 2")
+    assert "b\nfloat32[8,4]" in visit.text("#summary")
+
+    visit.click("#undo")
+    visit.open(graph_of(nodes))
+    visit.find("a")
+    page.set_viewport_size({"width": 420, "height": 400})
+    visit.run_job("Set shape", "2, 3, 3")
+    assert "“Force”" in visit.text("#job-outcome")
+    assert "--" not in visit.text("#job-outcome")
+    expect(page.locator("#job-outcome p")).to_be_in_viewport(ratio=1)
+    assert page.input_value("#job label:has-text('constants') input") == "to=[2,9]"
+    visit.click("#start-job")
+    visit.find("flat")
+    assert "float32[2,9]" in visit.text("#outputs")
+
+
+def test_a_finding_offers_the_edit_that_mends_it(visit):
+    stale = node("y", "x", attrs={"_output_shapes": {"shapes": [[3]]}})
+    visit.open(graph_of([placeholder("x", 2), stale]))
+    assert "“Infer shapes” mends" in visit.text("#problems")
+    visit.choose_format("binary")
+    expect(visit.page.locator("#save")).to_be_disabled()
+    visit.click("#download-report button:text-is('Infer shapes')")
+    assert visit.text("#problems") == "No problems found"
+    y = import_model(visit.download("binary")[1]).graph.nodes[1]
+    assert y.attrs["_output_shapes"].shapes == [[2]]

@@ -1,3 +1,4 @@
+import itertools
 import json
 
 import pytest
@@ -88,14 +89,14 @@ def test_it_works_by_keyboard(visit):
     page.keyboard.type("conv2/relu")
     visit.press("ArrowDown", "Enter")
     assert visit.text("#member-name") == "features/conv2/Relu"
-    visit.press(*["Tab"] * 6)
+    visit.press(*["Tab"] * 2)
     expect(page.locator("#neighbours button").first).to_be_focused()
     page.focus("#fit")
     visit.press("Tab", "ArrowDown", "ArrowDown", "Enter")
     expect(page.locator(".handle[data-scope='features/conv3']")).to_be_focused()
     visit.press("Enter", "ArrowUp", "ArrowUp", "Enter")
     assert visit.text("#member-name") == "features/conv2/Mul"
-    visit.press("Tab", "Tab")
+    visit.press(*["Tab"] * 6)
     expect(page.locator("#json")).to_be_focused()
     visit.press("Escape")
     expect(page.locator("#inspector")).to_be_hidden()
@@ -155,6 +156,7 @@ def test_search_takes_tensors_functions_and_exact_ops(visit):
         "x:output:1": ["x", "max"],
         "add": ["a", "b"],
         "op:Add": ["a"],
+        "op: Add": ["a"],
         "help": ["helper"],
     }.items():
         visit.page.fill("#search", query)
@@ -170,3 +172,31 @@ def test_at_phone_width_a_nodes_panel_opens_in_sight(visit):
     for selector in ("#member-name", "#json", ".selected"):
         expect(visit.page.locator(selector)).to_be_in_viewport()
     assert visit.page.evaluate("document.documentElement.scrollWidth") == 375
+
+
+def test_a_frozen_network_shows_its_layers_and_the_selected_nodes_edges(visit):
+    page, names = visit.page, [f"net/layer{i}/y" for i in range(30)]
+    weights = [node(f"w{i}", op="Const") for i in range(30)]
+    layers = [node(y, x, f"w{i}") for i, (x, y) in enumerate(itertools.pairwise(["x", *names]))]
+    visit.open(graph_of([*weights, node("x"), *layers, node("out", *names)]))
+    expect(page.locator("[data-scope='net/layer0']")).to_be_in_viewport()
+    expect(page.locator(".graph .constant")).to_have_count(0)
+    assert "not drawn" in page.text_content("[data-pointer='/graph/nodes/61']")
+    visit.find("out")
+    expect(page.locator(".edge.lit")).to_have_count(30)
+
+
+@pytest.mark.parametrize("size", [(420, 800), (1366, 625)], ids=str)
+def test_links_and_refusals_are_in_sight_on_a_small_screen(visit, size):
+    page = visit.page
+    page.set_viewport_size({"width": size[0], "height": size[1]})
+    visit.open_example()
+    visit.find("features/conv2/Conv2D")
+    expect(page.locator("#neighbours button").last).to_be_in_viewport(ratio=1)
+    visit.edit('"op"', "\n" * 30 + '"po"')
+    expect(page.locator("#edit-outcome .diagnostic").first).to_be_in_viewport(ratio=1)
+    visit.agrees = True
+    visit.click("#revert")
+    page.mouse.wheel(0, 2000)
+    page.set_input_files("#chooser", {"name": "page.pb", "mimeType": "", "buffer": b"<html>"})
+    expect(page.locator("#failure")).to_be_in_viewport(ratio=1)

@@ -5,11 +5,13 @@ import shutil
 import zipfile
 
 import numpy as np
+import onnxruntime
 import pytest
 import tensorflow as tf
 from playwright.sync_api import expect
 
 from graphdef_ir import export_model, import_model
+from tests.support import tfjs
 from tests.support.checkpoints import save_training
 from tests.support.pictures import graph_of, node
 from tests.support.saving import save_tag_sets
@@ -56,6 +58,56 @@ def test_a_dropped_folder_is_frozen_as_it_is_edited_and_that_is_undone(visit, sa
     assert visit.download("binary")[0] == "saved_model.pb"
 
 
+def test_a_saved_model_comes_back_whole_with_new_keys_and_folded_weights(
+    visit, saved_model, tmp_path
+):
+    page = visit.page
+    visit.drop(saved_model)
+    visit.find("op:Mul")
+    visit.run_job("Add as an output", "product")
+    visit.click(".signature button:has-text('serving_default')")
+    page.click("button:text-is('Rename a key…')")
+    page.select_option("#job select", "outputs/scores")
+    page.fill("#job input", "product")
+    visit.click("#start-job")
+    assert "already" in visit.text("#job-outcome")
+    page.fill("#job input", "logits")
+    visit.click("#start-job")
+    visit.run_job("Rename the signature", "score")
+    visit.click("#simplify")
+    visit.click("#download")
+    name, whole = visit.save()
+    assert name == f"{saved_model.name}.zip"
+    outputs = tf.saved_model.load(str(tfjs.unpacked(whole, tmp_path))).signatures["score"](x=2.0)
+    assert outputs["logits"].numpy().tolist() == (5 * WEIGHTS).tolist()
+    assert outputs["product"].numpy().tolist() == (2 * WEIGHTS).tolist()
+
+    visit.click(".signature button:has-text('score')")
+    visit.run_job("Remove an output")
+    assert visit.text(".signature").count("out ") == 1
+
+
+def test_onnx_is_offered_after_freezing_and_verify_sees_an_edit(visit, saved_model):
+    visit.drop(saved_model)
+    visit.choose_format("onnx")
+    expect(visit.page.locator("#save")).to_be_disabled()
+    visit.click("#download-report button:text-is('Freeze')")
+    visit.click("#start-job")
+    name, model = visit.download("onnx")
+    assert name == f"{saved_model.name}.frozen.onnx"
+    [scores] = onnxruntime.InferenceSession(model).run(["scores"], {"x": np.array(2, "f4")})
+    assert scores.tolist() == (5 * WEIGHTS).tolist()
+
+    visit.run_job("Verify")
+    assert "The outputs agree" in visit.text("#job-outcome")
+    visit.click("#close-job")
+    visit.find("op:AddV2")
+    visit.edit('"op": "AddV2"', '"op": "Sub"')
+    visit.run_job("Verify")
+    assert "The outputs differ" in visit.text("#job-outcome")
+    assert "(AddV2)" in visit.text("#job-outcome")
+
+
 def test_an_archive_brings_its_variables_and_a_lone_file_asks_for_them(
     visit, saved_model, tmp_path
 ):
@@ -77,7 +129,7 @@ def test_a_checkpoints_files_are_frozen_at_a_renamed_output(visit, tmp_path):
     save_training(tmp_path / "model.ckpt", 5, 7)
     visit.choose(sorted(tmp_path.iterdir()))
     visit.settle()
-    assert visit.text("#file-name") == "model.ckpt-1.meta"
+    assert visit.text("#file-name") == "model.ckpt-1"
     visit.find("y")
     visit.edit('"name": "y"', '"name": "logits"')
     visit.run_job("Freeze")
@@ -93,15 +145,35 @@ def test_freeze_names_the_checkpoint_that_it_took(visit, tmp_path):
     assert run(visit.download("binary")[1], "y:0") == 14
 
 
-def test_the_training_graph_is_not_frozen_unasked(visit, tmp_path):
-    save_tag_sets(tmp_path / "net", [["train"], ["serve", "gpu"]])
+def test_the_checkpoint_that_is_named_is_frozen_and_another_can_be_chosen(visit, tmp_path):
+    save_training(tmp_path / "model", 5, 7, 9)
+    (tmp_path / "checkpoint").write_text('model_checkpoint_path: "model-1"')
+    visit.drop(*sorted(tmp_path.iterdir()))
+    for prefix, y in (("model-1", 14), ("model-0", 10)):
+        if prefix == "model-0":
+            visit.page.select_option("#choices select", prefix)
+            visit.settle()
+        assert visit.text("#file-name") == visit.page.input_value("#choices select") == prefix
+        visit.run_job("Freeze", "y")
+        name, frozen = visit.download("binary")
+        assert (name, run(frozen, "y:0")) == (f"{prefix}.frozen.pb", y)
+
+
+def test_the_meta_graph_for_serving_opens_and_another_can_be_chosen(visit, tmp_path):
+    save_tag_sets(tmp_path / "net", [["train"], ["serve", "gpu"], []])
     visit.drop(tmp_path / "net")
     visit.run_job("Freeze")
-    assert "'serve,gpu'" in visit.text("#job-outcome")
-    visit.page.fill("#job label:has-text('Tags') input", "serve,gpu")
-    visit.click("#start-job")
     assert "the tags serve,gpu" in visit.text("#changes")
+    visit.page.select_option("#choices select", "train")
+    visit.settle()
+    assert "Discard" in visit.questions.pop()
+    assert visit.page.input_value("#choices select") == "serve,gpu"
     assert run(visit.download("binary")[1], "y:0") == 2
+    for label, y in (("train", 0), ("no tags", 4)):
+        visit.page.select_option("#choices select", label=label)
+        visit.settle()
+        visit.run_job("Freeze")
+        assert run(visit.download("binary")[1], "y:0") == y
 
 
 def test_a_tensorflow_js_model_opens_from_its_files_and_is_saved_as_one(visit, tmp_path):
@@ -119,3 +191,6 @@ def test_a_tensorflow_js_model_opens_from_its_files_and_is_saved_as_one(visit, t
     assert name == "model.tfjs.zip"
     w, y = import_model(saved).graph.nodes
     assert (w.attrs["value"].tensor.numpy().tolist(), y.op) == (WEIGHTS.tolist(), "Abs")
+    name, binary = visit.download("binary")
+    assert name == "model.pb"
+    assert [one.op for one in tf.compat.v1.GraphDef.FromString(binary).node] == ["Const", "Abs"]

@@ -84,6 +84,11 @@ def test_text_that_is_typed_while_apply_runs_stays(visit):
             visit.page.fill("#json", before)
         assert visit.page.input_value("#json") == before
         assert "not yet applied" in visit.text("#edit-outcome")
+        visit.agrees = False
+        visit.click("#revert")
+        assert "Discard the text" in visit.questions.pop()
+        assert visit.page.input_value("#json") == before
+        visit.agrees = True
         visit.click("#revert")
         assert new in visit.page.input_value("#json")
 
@@ -104,6 +109,7 @@ def test_each_apply_acts_once_and_is_reported_at_its_own_node(visit):
     assert visit.text("#edit-outcome") == "Applied."
     visit.find("x")
     assert "Unknown key 'po'" in visit.text("#edit-outcome")
+    visit.agrees = True
     visit.click("#revert")
     nodes = json.loads(visit.download("document")[1])["graph"]["nodes"]
     assert [entry["op"] for entry in nodes] == ["Placeholder", "Abs", "Exp"]
