@@ -107,8 +107,9 @@ def _variable_changes(old: Checkpoint, new: Checkpoint) -> Iterator[tuple[str, s
     was, now = variable_names(old), variable_names(new)
     for key, name in (was | now).items():
         # A key may be long, and differ from the next only at its end.
-        what = f"variable {key.removesuffix('/.ATTRIBUTES/VARIABLE_VALUE')!r}"
-        what += f" ({quote(name)})" if name else ""
+        path = key.removesuffix("/.ATTRIBUTES/VARIABLE_VALUE")
+        what = f"variable {path!r}"
+        what += f" ({quote(name)})" if name and name != path else ""
         if key not in was or key not in now:
             verb, entry = ("Added", new.entry(key)) if key in now else ("Removed", old.entry(key))
             yield key, f"{verb} the {what}, {_type(entry)}."
