@@ -86,9 +86,7 @@ def declared(options: Any) -> list[Option]:
 READING, WRITING = "Reading", "Writing"
 _reading, writing = partial(About, heading=READING), partial(About, heading=WRITING)
 TAGS = "The comma-separated tags of a SavedModel's meta graph."
-ENCODING = (
-    "How to write the model. json is protobuf's own, tfjs is TensorFlow.js, and onnx is ONNX."
-)
+ENCODING = "The format to write. json is protobuf's own JSON, and tfjs is TensorFlow.js."
 SHAPES = About("Whether shapes that do not fit are ignored, a warning or an error.")
 
 
@@ -104,17 +102,17 @@ class SourceOptions(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions(SourceOptions):
-    kind: Annotated[Kind | None, _reading("What the model is.", left_out="detected")] = None
-    encoding: Annotated[
-        Encoding | None, _reading("How the model is written.", left_out="detected")
-    ] = None
+    kind: Annotated[Kind | None, _reading("The kind of model to read.", left_out="detected")] = None
+    encoding: Annotated[Encoding | None, _reading("The format to read.", left_out="detected")] = (
+        None
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class ImportOptions(ReadOptions):
-    weights: Annotated[
-        Weights, About("With detach, write a digest in place of each large tensor.")
-    ] = "inline"
+    weights: Annotated[Weights, About("With detach, leave large tensors out of the document.")] = (
+        "inline"
+    )
     control_flow: Annotated[
         ControlFlow, About("With regions, nest the bodies of If, Case and While in their nodes.")
     ] = "functions"
@@ -123,7 +121,7 @@ class ImportOptions(ReadOptions):
 @dataclass(frozen=True, kw_only=True)
 class ShapeOptions(ReadOptions):
     input_shapes: Annotated[
-        Pairs, About("Take this shape for an input.", "NODE=-1,4", singular="input_shape")
+        Pairs, About("Assume this shape for an input.", "NODE=-1,4", singular="input_shape")
     ] = ()
 
 
@@ -145,12 +143,14 @@ class EngineOptions(Options):
     """The options of every operation that runs a model."""
 
     engine: Annotated[
-        Engine | None, running("What runs the model.", left_out="tensorflow, if it is at hand")
+        Engine | None, running("What runs the model.", left_out="tensorflow, if it is installed")
     ] = None
-    feed: Annotated[Pairs, running("Give an input, such as [1,2] or x.npy.", "KEY=VALUE")] = ()
-    feeds: Annotated[Source, running("Give the inputs in this file, by key.", "FILE.npz")] = None
+    feed: Annotated[
+        Pairs, running("Feed an input a value, such as [1,2] or x.npy.", "KEY=VALUE")
+    ] = ()
+    feeds: Annotated[Source, running("Feed the arrays in this file, by key.", "FILE.npz")] = None
     seed: Annotated[
-        int | None, running("Make the other inputs up from this.", "N", left_out="0")
+        int | None, running("The random seed for the inputs that are not fed.", "N", left_out="0")
     ] = None
 
 
@@ -169,7 +169,7 @@ class FeedOptions(EngineOptions, SourceOptions):
     signature: Annotated[
         str | None, running("The signature to run.", "KEY", left_out="serving_default")
     ] = None
-    fetch: Annotated[Items, running("Give this tensor in place of the outputs.", "EDGE")] = ()
+    fetch: Annotated[Items, running("Fetch this tensor instead of the outputs.", "EDGE")] = ()
     force: Annotated[
         bool, running("Let TensorFlow run a graph that may touch files or the network.")
     ] = False
@@ -185,7 +185,9 @@ class RunOptions(FeedOptions):
 class DiffOptions(ToleranceOptions, FeedOptions):
     after: Source = field(kw_only=False)
     verbose: Annotated[bool, About("Also list the changes that no signature depends on.")] = False
-    run: Annotated[bool, About("Feed both alike, and compare numbers instead of graphs.")] = False
+    run: Annotated[bool, About("Run both models on the same inputs, and compare the outputs.")] = (
+        False
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -201,8 +203,8 @@ class DrawOptions(SourceOptions):
     expand: Annotated[
         Items,
         About(
-            "Open this scope, or bring this node into view by its id or JSON Pointer. With / among "
-            "them, nothing else is opened. Where not all fit, the later ones win.",
+            "Open this scope, or show the node with this id or JSON Pointer. Add / to keep all "
+            "other scopes folded. If not all fit, the later ones win.",
             "SCOPE",
         ),
     ] = ()
@@ -216,16 +218,18 @@ class WriteOptions(SourceOptions):
         Source,
         About("The model that holds detached tensors, variables and assets.", "MODEL", READING),
     ] = None
-    kind: Annotated[Kind | None, writing("What to write.", left_out="the input's kind")] = None
+    kind: Annotated[
+        Kind | None, writing("The kind of model to write.", left_out="the input's kind")
+    ] = None
     float16: Annotated[bool, writing("Store the weights as float16.")] = False
     int8: Annotated[bool, writing("Store kernels as 8 bits, with a scale for each channel.")] = (
         False
     )
     inputs_as_nchw: Annotated[
-        Items, writing("With onnx, take this image channels first.", "KEY")
+        Items, writing("For ONNX, make this input image channels-first.", "KEY")
     ] = ()
     outputs_as_nchw: Annotated[
-        Items, writing("With onnx, give this image channels first.", "KEY")
+        Items, writing("For ONNX, make this output image channels-first.", "KEY")
     ] = ()
     force: Annotated[bool, writing("Write the model in spite of errors.")] = False
 
@@ -248,7 +252,8 @@ class ExportOptions(WriteOptions):
         Names, About("With strict, a name that must change to be legal and unique is an error.")
     ] = "unique"
     retvals: Annotated[
-        Retvals, About("With restore_names, name the returned tensors and write no _Retval.")
+        Retvals,
+        About("With restore_names, name the returned tensors instead of writing _Retval nodes."),
     ] = "keep"
     fail_on_warnings: Annotated[
         bool, About("Refuse a graph that has a warning, even with `force`.")

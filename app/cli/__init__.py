@@ -68,12 +68,20 @@ def _describe(
         ),
     ] = False,
 ) -> None:
-    """Freeze, simplify, check, edit, run and compare TensorFlow graphs, without TensorFlow.
+    """Convert TensorFlow graphs to a JSON IR and back, here or as an HTTP service, and saved
+    models to ONNX, TensorFlow.js or a frozen graph, without TensorFlow.
 
-    A model is a GraphDef, a SavedModel, a .meta file or a TensorFlow.js model. A document is its
-    exact form in JSON. To simplify a model, give --simplify to freeze or edit.
+    A model is a GraphDef, a SavedModel, a .meta file or a TensorFlow.js model. A document is a
+    model in the JSON IR.
 
-    The exit status is 0 for success, 1 for errors in a graph or for differences, and 2 for trouble.
+    \b
+      graphdef-ir inspect saved_model/
+      graphdef-ir freeze saved_model/ -o model.onnx
+      graphdef-ir freeze saved_model/ --simplify -o frozen.pb
+      graphdef-ir import frozen.pb -o document.json
+
+    The exit status is 0 for success, 1 for errors in a graph or for differences, and 2 for wrong
+    usage or a file that cannot be read or written.
     """
     # Users set this for old generated code. Protobuf's Python classes are slow, and change the
     # bits of a NaN. Nothing has imported protobuf yet.

@@ -6,14 +6,16 @@ import typer
 
 import graphdef_ir
 from graphdef_ir.app.cli import terminal
-from graphdef_ir.app.cli.options import AsJson, File, Output, files_of, with_flags
+from graphdef_ir.app.cli.options import AsJson, File, OneFormatOutput, Output, files_of, with_flags
 from graphdef_ir.app.cli.terminal import working
 from graphdef_ir.schemas.options import CheckOptions, ExportOptions, ImportOptions
 
 
 @with_flags(ImportOptions)
-def import_(context: typer.Context, source: File, output: Output = "-", **given: Any) -> None:
-    """Turn a model into a document."""
+def import_(
+    context: typer.Context, source: File, output: OneFormatOutput = "-", **given: Any
+) -> None:
+    """Turn a model into a JSON document."""
     from graphdef_ir.converter.api.conversions import import_shared
     from graphdef_ir.converter.output import losses
 
@@ -28,7 +30,7 @@ def import_(context: typer.Context, source: File, output: Output = "-", **given:
 
 @with_flags(ExportOptions)
 def export(context: typer.Context, source: File, output: Output = "-", **given: Any) -> None:
-    """Check a document or a model, and write it as a model."""
+    """Turn a document into a model, or convert a model's format."""
     files = files_of(context)
     model = files.read(source, given.pop("tags", None))
     options = files.options(given) | files.form(given)
@@ -39,7 +41,11 @@ def export(context: typer.Context, source: File, output: Output = "-", **given: 
 
 @with_flags(CheckOptions)
 def check(context: typer.Context, source: File, as_json: AsJson = False, **given: Any) -> None:
-    """Say what export would find and do. The exit status is 1 if it would refuse."""
+    """List a graph's errors and warnings.
+
+    This takes the options of export and writes nothing. It also lists the names that export would
+    change. The exit status is 1 if export would refuse the graph.
+    """
     from graphdef_ir.converter.api.text import counted
 
     files = files_of(context)

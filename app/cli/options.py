@@ -22,7 +22,7 @@ File = Annotated[
     str,
     typer.Argument(
         metavar="FILE",
-        help="A model, its folder or an archive of that, a document, or - for standard input.",
+        help="A model (a file, folder or archive), a document, or - for standard input.",
     ),
 ]
 Output = Annotated[
@@ -31,8 +31,13 @@ Output = Annotated[
         "--output",
         "-o",
         metavar="PATH",
-        help="Where to write; - is standard output. A suffix such as .pbtxt chooses the format.",
+        help="Where to write; - is standard output. The suffix chooses the format: "
+        ".pb, .pbtxt, .json, .onnx or .zip.",
     ),
+]
+OneFormatOutput = Annotated[
+    str,
+    typer.Option("--output", "-o", metavar="PATH", help="Where to write; - is standard output."),
 ]
 AsJson = Annotated[
     bool,

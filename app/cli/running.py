@@ -29,9 +29,9 @@ def run(
     as_json: AsJson = False,
     **given: Any,
 ) -> None:
-    """Run a model on TensorFlow or ONNX Runtime, and show its outputs.
+    """Run a model and show its outputs.
 
-    The inputs that you do not give are made up, so that they are valid.
+    This needs TensorFlow or ONNX Runtime. Inputs that you do not feed get made-up, valid values.
     """
     from graphdef_ir.converter.api.views import npz_of
     from graphdef_ir.converter.output.suffixes import ARRAYS

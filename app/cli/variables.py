@@ -36,9 +36,9 @@ def variables(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """List, show or save a model's variables, or a frozen model's weights.
+    """List, show or save a model's variables or weights.
 
-    It shows the values of those that you name. With -o, it writes them as a numpy file.
+    Name variables to see their values, or save the values as a numpy file with -o.
     """
     from graphdef_ir.converter.output.suffixes import ARRAYS
 

@@ -11,8 +11,12 @@ from graphdef_ir.converter.api.text import Schema, named_schemas, plain
 from graphdef_ir.schemas.diagnostics import Problem
 
 DESCRIPTION = """\
-Turns TensorFlow's GraphDef, FunctionDef and SavedModel protos into a JSON document and back,
-exactly. What `/import` returns, `/export` takes unchanged.
+This service converts TensorFlow graphs to a JSON IR and back, and saved models to ONNX,
+TensorFlow.js or a frozen graph, without TensorFlow.
+
+A model is a GraphDef, a FunctionDef, a SavedModel, a .meta file or a TensorFlow.js model. A
+document is a model in the JSON IR. `/import` returns a document, and `/export` turns that back
+into exactly the same graph.
 
 The service stores nothing. Bodies may be gzipped (`Content-Encoding: gzip`). Every refusal is an
 RFC 9457 `application/problem+json` with a list of diagnostics.

@@ -219,3 +219,9 @@ def test_the_help_of_freeze_opens_with_ten_options():
     flags = [line.split()[0] for line in first.splitlines() if line.startswith("  -")]
     assert len(flags) == 10
     assert {"--simplify", "--signature", "--extract", "--checkpoint"} <= set(flags)
+
+
+def test_the_help_cuts_no_summary_short():
+    summaries = run("--help").stdout.partition("Commands:\n")[2].splitlines()
+    assert len(summaries) == len(main.registered_commands)
+    assert not [line for line in summaries if line.endswith("...")]
