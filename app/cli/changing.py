@@ -1,6 +1,9 @@
 """`graphdef-ir edit`, `merge` and `freeze`."""
 
+import contextlib
 import os
+import re
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -17,6 +20,9 @@ from graphdef_ir.schemas.options import FORM_OPTIONS
 if TYPE_CHECKING:
     from graphdef_ir import Edited, Frozen
     from graphdef_ir.app.cli.files import Files
+
+# A place in the request that the command makes of its flags.
+_REQUEST_POINTER = re.compile(r"/(edits|connect|inputs|outputs)/(\d+)|/parts/\d+/prefix")
 
 Parts = Annotated[
     list[str],
@@ -53,7 +59,7 @@ def edit(
         files.read(source, given.pop("tags", None), to_change=True),
         files.options(given),
     )
-    with working(f"Editing {source}"):
+    with working(f"Editing {source}"), _without_pointers_to_flags(options):
         edited = edit_shared(model, EditOptions(**options))
     _deliver(files, edited, given, as_json=as_json)
 
@@ -73,7 +79,7 @@ def merge(
     named = [*map(_prefix_and_file, parts)]
     models = [{"prefix": p, "document": files.read(f, tags, to_change=True)} for p, f in named]
     options = files.options(given)
-    with working("Merging"):
+    with working("Merging"), _without_pointers_to_flags(options):
         merged = merge_shared(models, MergeOptions(**options))
     _deliver(files, merged, given, as_json=as_json)
 
@@ -101,7 +107,7 @@ def freeze(
     prints_all = _prints_all(files, given, as_json=as_json)
     as_document = prints_all or files.wants_document(given)
     model, options = files.open(source), files.options(given)
-    with working(f"Freezing {source}"):
+    with working(f"Freezing {source}"), _without_pointers_to_flags(options):
         frozen = graphdef_ir.freeze_model(
             model, **options | ({} if as_document else files.form(given))
         )
@@ -124,6 +130,21 @@ def freeze(
         if frozen.verified:
             terminal.echo("", err=files.reports_to_stderr)
             print_comparison(frozen.verified, err=files.reports_to_stderr)
+
+
+@contextlib.contextmanager
+def _without_pointers_to_flags(options: dict[str, Any]) -> Iterator[None]:
+    """Drop a refusal's pointers into JSON that the user never wrote. Those into --edits stay."""
+    try:
+        yield
+    except graphdef_ir.GraphDefError as error:
+        for found in error.diagnostics:
+            place = _REQUEST_POINTER.match(found.pointer or "")
+            if place and not (
+                place[1] == "edits" and int(place[2]) < len(options.get("edits", ()))
+            ):
+                found.pointer = None
+        raise
 
 
 def _deliver(files: "Files", edited: "Edited", given: dict[str, Any], *, as_json: bool) -> None:

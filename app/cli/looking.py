@@ -13,8 +13,10 @@ from graphdef_ir.schemas.options import DiffOptions, DrawOptions, ReadOptions, S
 
 if TYPE_CHECKING:
     from graphdef_ir import Inspection
+    from graphdef_ir.schemas.shapes import TensorShape
 
 _MAX_OPS = 15
+_MAX_SYMBOL = 12
 
 
 @with_flags(ReadOptions)
@@ -39,17 +41,30 @@ def shapes(context: typer.Context, source: File, as_json: AsJson = False, **give
     if as_json:
         terminal.print_json(report)
     else:
-        print_table(
-            (terminal.where(t.function, t.value), t.dtype or "?", _spelled(t.shape))
-            for t in report.tensors
-        )
+        _print_shapes(report.tensors)
         print_table([(op,) for op in report.ops_without_rule], title="Ops without a rule")
         terminal.print_diagnostics(report.diagnostics, report.errors + report.warnings, err=False)
     raise typer.Exit(terminal.FOUND if report.errors else 0)
 
 
-def _spelled(shape: list[int | str] | str) -> str:
-    return shape if isinstance(shape, str) else f"[{', '.join(map(str, shape))}]"
+def _print_shapes(tensors: "list[TensorShape]") -> None:
+    """Print a row for each tensor. Long symbols become s1, s2 and so on, and are listed below."""
+    aliases: dict[str, str] = {}
+
+    def short(factor: str) -> str:
+        if len(factor) <= _MAX_SYMBOL or factor.isdigit():
+            return factor
+        return aliases.setdefault(factor, f"s{len(aliases) + 1}")
+
+    def spelled(shape: list[int | str] | str) -> str:
+        if isinstance(shape, str):
+            return shape
+        return f"[{', '.join('*'.join(map(short, str(size).split('*'))) for size in shape)}]"
+
+    print_table(
+        (terminal.where(t.function, t.value), t.dtype or "?", spelled(t.shape)) for t in tensors
+    )
+    print_table(((alias, symbol) for symbol, alias in aliases.items()), title="Symbols")
 
 
 @with_flags(DiffOptions)

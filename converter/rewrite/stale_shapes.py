@@ -3,12 +3,10 @@
 TensorFlow trusts them, and would fold `tf.shape` to the old value.
 """
 
-from collections import Counter
 from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
-from graphdef_ir.converter.findings import counted
 from graphdef_ir.converter.ir.calls import CallGraph
 from graphdef_ir.converter.ir.graph import Function
 from graphdef_ir.converter.ir.interface import Anchor, Arg, Result
@@ -22,9 +20,8 @@ from graphdef_ir.schemas.values import AttrValue
 
 def forget_shapes(rewriter: Rewriter, starts: Iterable[Node]) -> None:
     """Drop the recorded shapes of `starts` and of all that they feed, across calls."""
-    stale = rewriter.module.analysis(Downstream, rewriter.module).more(starts)
-    for graph, count in Counter(node.graph for node in stale if forget(node)).items():
-        rewriter.note(f"Dropped the recorded shapes of {counted(count, 'node')}.", graph)
+    for node in rewriter.module.analysis(Downstream, rewriter.module).more(starts):
+        forget(node)
 
 
 class Downstream:

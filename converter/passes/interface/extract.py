@@ -130,12 +130,11 @@ def keep_between(
     heirs = {v.producer: node for v, node in fed.items() if not v.port and v.producer not in kept}
     for end in cuts.values():
         held = f"{end.value.dtype or end.dtype} {end.shape}"
-        at = (
-            end.value.producer
-            if heirs.get(end.value.producer) is fed[end.value]
-            else fed[end.value]
-        )
-        rewriter.note(f"Stands for {quote(end.value.edge)}, as an input of {held}.", at)
+        if heirs.get(end.value.producer) is fed[end.value]:
+            rewriter.note(f"Is now an input of {held}.", end.value.producer)
+        else:
+            message = f"Stands for {quote(end.value.edge)}, as an input of {held}."
+            rewriter.note(message, fed[end.value])
     _note_losses(rewriter, graph, kept, effects)
     staying = {*kept, *fed.values(), *heirs}
     for old, heir in heirs.items():

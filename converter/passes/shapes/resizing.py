@@ -5,7 +5,7 @@ changed size (`stale_*`) is refused, with the value that it probably needs (`sug
 """
 
 import functools
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
@@ -13,7 +13,7 @@ from graphdef_ir.converter.analysis.shapes.faults import ShapeFault
 from graphdef_ir.converter.analysis.shapes.inference import Shapes
 from graphdef_ir.converter.analysis.shapes.solver import Adjust
 from graphdef_ir.converter.errors import Fault
-from graphdef_ir.converter.findings import Place, counted, quote
+from graphdef_ir.converter.findings import Place, quote
 from graphdef_ir.converter.ir.attrs import Attrs
 from graphdef_ir.converter.ir.calls import CallGraph
 from graphdef_ir.converter.ir.graph import Function
@@ -259,11 +259,9 @@ class Resizing:
         nodes = (one for one in self._recording if isinstance(one, Node) and not one.is_erased)
         # Records of what was inferred change no inference, unless they replace wrong ones.
         with self._module.preserving(*[] if shapes.faults else [Shapes]):
-            changed = record_shapes(shapes, nodes)
+            record_shapes(shapes, nodes)
             for function in (one for one in self._recording if isinstance(one, Function)):
                 record_input_shapes(shapes, function)
-        for graph, count in Counter(n.graph for n in changed if n not in self._traced).items():
-            self._rewriter.note(f"Inferred the shapes of {counted(count, 'node')} again.", graph)
 
     def _infer(self, inputs: Mapping[Node, Shape], adjust: Adjust | None = None) -> Shapes:
         return Shapes(self._module, inputs, use_recorded=False, is_closed=True, adjust=adjust)

@@ -62,3 +62,51 @@ def test_a_very_long_name_moves_no_other_row():
     short, long = run("shapes -", stdin=document).stdout.splitlines()
     assert short.startswith("x  float32")
     assert long.startswith("y" * 200 + "  float32")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "edit - --rename nope=a",
+        "freeze - --extract nope",
+        "freeze - --input nope",
+        "merge a=- --connect nope=a/x",
+    ],
+)
+def test_a_refused_flag_has_no_pointer(line):
+    [said] = run(line, stdin=with_op("Relu"), status=1).stderr.splitlines()
+    assert said.startswith("error[unknown-node] No node 'nope'.")
+
+
+@pytest.mark.parametrize(("listed", "pointers"), [("nope", ["  at /edits/0/from"]), ("y", [])])
+def test_only_an_edit_from_a_file_has_a_pointer(tmp_path, listed, pointers):
+    edits = tmp_path / "edits.json"
+    edits.write_text(json.dumps([{"edit": "rename", "from": listed, "to": "z"}]))
+    said = run("edit - --bypass nope --edits", str(edits), stdin=with_op("Relu"), status=1).stderr
+    assert said.splitlines()[1:] == pointers
+
+
+def test_long_symbols_are_shortened_in_the_table_only():
+    def fed(name, *shape):
+        attrs = {"dtype": {"type": "float32"}, "shape": {"shape": shape}}
+        return {"id": name, "op": "Placeholder", "attrs": attrs}
+
+    flat = {"value": {"tensor": {"dtype": "int32", "shape": [1], "values": [-1]}}}
+    nodes = [fed("x", -1, 10**13), fed("a_long_image", -1, -1, 3)]
+    nodes += [
+        {"id": "to", "op": "Const", "attrs": flat},
+        node("y", "Reshape", "a_long_image", "to"),
+    ]
+    document = json.dumps(graph(*nodes))
+    assert run("shapes -", stdin=document).stdout.splitlines() == [
+        "x             float32  [x.0, 10000000000000]",
+        "a_long_image  float32  [s1, s2, 3]",
+        "to            int32    [1]",
+        "y             float32  [s1*s2*3]",
+        "",
+        "Symbols",
+        "  s1  a_long_image.0",
+        "  s2  a_long_image.1",
+    ]
+    report = json.loads(run("shapes - --json", stdin=document).stdout)
+    assert report["tensors"][-1]["shape"] == ["a_long_image.0*a_long_image.1*3"]
