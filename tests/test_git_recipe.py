@@ -24,8 +24,8 @@ def test_git_diff_shows_the_changed_node_of_a_saved_model(tmp_path):
         options = {"cwd": tmp_path, "env": environment(), "text": True}
         return subprocess.check_output(["bash", "-ec", script], **options)
 
-    recipes = (ROOT / "docs" / "recipes.md").read_text(encoding="utf-8")
-    setup = re.findall(r"^\$ cd models && (.*diff[=.]graphdef.*)", recipes, re.MULTILINE)
+    guide = (ROOT / "docs" / "guides" / "compare.md").read_text(encoding="utf-8")
+    setup = re.findall(r".*diff[=.]graphdef.*", guide)
     save(tmp_path / "model", 2.0)
     run("\n".join(["git init -q", *setup, "git add ."]))
     save(tmp_path / "model", 10.0)

@@ -36,6 +36,10 @@ def run_examples(markdown, server, folder):
     return len(examples)
 
 
+def has_examples(markdown):
+    return any(_examples(markdown.read_text(encoding="utf-8")))
+
+
 def _examples(text):
     for left_out, language, block in _BLOCK.findall(text):
         if left_out:

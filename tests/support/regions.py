@@ -1,15 +1,13 @@
 """Documents with regions, written by hand."""
 
 import json
-import re
 
 from tests.support.tools import ROOT
 
 
 def collatz():
-    """The recipe of the manual."""
-    page = (ROOT / "docs" / "regions.md").read_text("utf-8")
-    return json.loads(re.search(r"<<'END'\n(.*?)\nEND", page, re.DOTALL)[1])
+    """The manual's loop with a cond in it."""
+    return json.loads((ROOT / "examples" / "collatz.json").read_text("utf-8"))
 
 
 def node(id, op, *inputs, **keys):

@@ -11,6 +11,7 @@ import graphdef_ir
 from graphdef_ir import ir
 from graphdef_ir.app.cli import main
 from graphdef_ir.app.main import app
+from tests.support.edit_table import with_edit_table
 from tests.support.tools import ROOT
 
 _PROTOCOLS = ("__init__", "__iter__", "__len__", "__contains__", "_repr_svg_")
@@ -67,6 +68,7 @@ def _json(value):
 SNAPSHOTS = {
     "docs/openapi.json": lambda: _json(app.openapi()),
     "docs/document.schema.json": lambda: _json(graphdef_ir.document_schema()),
+    "docs/edits.md": lambda: with_edit_table((ROOT / "docs/edits.md").read_text("utf-8")),
     "tests/promises/library.txt": library,
     "tests/promises/ir.txt": graph_api,
     "tests/promises/command.txt": command,
