@@ -15,7 +15,6 @@ TESTED_OTHERWISE = {
     *("guides/python", "guides/repair", "guides/write", "page"),
     *("guides/freeze", "guides/onnx", "guides/serving", "guides/tfjs", "guides/training"),
     *("guides/verify", "guides/weights"),
-    *("freezing", "onnx", "running", "saved_models", "simplifying", "tfjs", "weights"),
 }
 FOR_READING_ONLY = {"architecture", "performance"}
 
