@@ -41,10 +41,11 @@ def edit(
     as_json: AsJson = False,
     **given: Any,
 ) -> None:
-    """Change a model or a document.
+    """Rename, rewire, cut or simplify a graph.
 
-    The result is a document if the output ends in .json, a model if it ends in .pb or .pbtxt,
-    and otherwise what the input was. Edits run in a fixed order; for another one, use --edits.
+    An output that ends in .json is a document, and one that ends in .pb or .pbtxt is a model. With
+    no suffix, a model stays a model and a document stays a document. The edits run in a fixed
+    order. To choose the order, use --edits.
     """
     from graphdef_ir.converter.api.editing import edit_shared, edits_of_options
 
@@ -72,7 +73,10 @@ def merge(
     as_json: AsJson = False,
     **given: Any,
 ) -> None:
-    """Make one graph of several. The result is written as that of `edit` is."""
+    """Join several graphs into one.
+
+    Each graph's names get a prefix. Use --connect to feed one graph's output into another's input.
+    """
     from graphdef_ir.converter.api.editing import merge_shared
 
     files, tags = files_of(context), given.pop("tags", None)
@@ -92,11 +96,17 @@ def freeze(
     as_json: AsJson = False,
     **given: Any,
 ) -> None:
-    """Make one flat graph of a model and its variables, which runs by itself.
+    """Convert a model to a frozen graph, ONNX or TensorFlow.js.
 
-    It keeps the signature serving_default, or the only one, unless --signature or --extract says
-    otherwise. --set-value, --replace-uses and --inference run first, and the other edits on the
-    frozen graph.
+    Freezing turns the variables into constants, so that the graph runs by itself. It keeps the
+    signature serving_default, or the only signature, unless you pass --signature or --extract.
+    --set-value, --replace-uses and --inference run before freezing, and the other edits after it.
+
+    \b
+      graphdef-ir freeze saved_model/ --simplify -o frozen.pb
+      graphdef-ir freeze saved_model/ -o model.onnx --verify
+      graphdef-ir freeze saved_model/ --encoding tfjs -o web/
+      graphdef-ir freeze model.ckpt.meta --extract logits -o frozen.pb
     """
     from graphdef_ir.converter.api.editing import edits_of_options
     from graphdef_ir.converter.api.text import dump_json

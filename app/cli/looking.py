@@ -6,7 +6,7 @@ import typer
 
 import graphdef_ir
 from graphdef_ir.app.cli import terminal
-from graphdef_ir.app.cli.options import AsJson, File, Output, files_of, with_flags
+from graphdef_ir.app.cli.options import AsJson, File, OneFormatOutput, files_of, with_flags
 from graphdef_ir.app.cli.running import print_comparison
 from graphdef_ir.app.cli.terminal import print_table, working
 from graphdef_ir.schemas.options import DiffOptions, DrawOptions, ReadOptions, ShapeOptions
@@ -21,7 +21,7 @@ _MAX_SYMBOL = 12
 
 @with_flags(ReadOptions)
 def inspect(context: typer.Context, source: File, as_json: AsJson = False, **given: Any) -> None:
-    """Show a model's signatures, inputs, likely outputs and figures."""
+    """Show a model's signatures, inputs, outputs and size."""
     model = files_of(context).open(source)
     with working(f"Inspecting {source}", invalid=terminal.TROUBLE, source=source):
         found = graphdef_ir.inspect_model(model, **given, limits=context.obj)
@@ -71,13 +71,16 @@ def _print_shapes(tensors: "list[TensorShape]") -> None:
 def diff(
     context: typer.Context,
     before: Annotated[str, typer.Argument(metavar="BEFORE", help="A model or a document.")],
-    after: Annotated[str, typer.Argument(metavar="AFTER", help="Another.")],
+    after: Annotated[
+        str, typer.Argument(metavar="AFTER", help="The model or document to compare it with.")
+    ],
     as_json: AsJson = False,
     **given: Any,
 ) -> None:
-    """Compare the graphs, variables and assets of two models, or with --run, their numbers.
+    """Compare two models.
 
-    Graphs are compared by meaning. The status is 1 if anything differs.
+    This compares the graphs, variables and assets. With --run, it runs both models and compares
+    their outputs instead. The exit status is 1 if anything differs.
     """
     files = files_of(context)
     if "run" in given:
@@ -99,7 +102,7 @@ def diff(
 
 
 @with_flags(DrawOptions)
-def draw(context: typer.Context, source: File, output: Output = "-", **given: Any) -> None:
+def draw(context: typer.Context, source: File, output: OneFormatOutput = "-", **given: Any) -> None:
     """Draw the graph or a function as SVG, with name scopes folded."""
     from graphdef_ir.converter.output.suffixes import PICTURE
 
