@@ -164,20 +164,16 @@ def _rank(member: Member, preferred: Set[str], signed: Set[str]) -> int:
 
 
 def _giving_way(nodes: list[Node], preferred: Set[str], outputs: Set[str]) -> set[int]:
-    """Return the identities of the renamed nodes that ask for the name of an untouched one.
-
-    Only an input or an output may take such a name, and only from a node that is neither.
-    """
-
-    def is_interface(node: Node) -> bool:
-        return node.op in PLACEHOLDER_OPS or node.id in outputs
-
-    untouched = {node.name: node for node in reversed(nodes) if node.name == node.id}
+    """Return the identities of renamed nodes that ask for an untouched input's or output's name."""
+    taken = {
+        node.name
+        for node in nodes
+        if node.name == node.id and (node.op in PLACEHOLDER_OPS or node.id in outputs)
+    }
     return {
         id(node)
         for node in nodes
-        if node.name != node.id and node.id not in preferred and node.name in untouched
-        if is_interface(untouched[node.name]) or not is_interface(node)
+        if node.name != node.id and node.id not in preferred and node.name in taken
     }
 
 

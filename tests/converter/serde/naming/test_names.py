@@ -99,7 +99,7 @@ def test_who_gets_a_name_that_all_wish_for():
     )
     document |= {"kind": "meta_graph", "signatures": {"s": {"outputs": {"o": {"value": "signed"}}}}}
     given = {rename.id: rename.to for rename in exported(document).renames}
-    assert given == {"arg": "w_1", "fed": "w_2", "signed": "w_3", "w": "w_4", "renamed": "w_5"}
+    assert given == {"arg": "w_1", "fed": "w_2", "signed": "w_3", "renamed": "w_4", "w": "w_5"}
 
 
 def test_a_suffix_never_captures_a_dangling_reference():
@@ -160,14 +160,14 @@ def test_many_nodes_can_wish_for_one_name():
     ("id", "name", "written"),
     [
         ("hidden", "out", ["x", "inner", "out_1", "out"]),
-        ("hidden", "inner", ["x", "inner", "inner_1", "out"]),
+        ("hidden", "inner", ["x", "inner_1", "inner", "out"]),
         ("x", "out", ["out_1", "inner", "hidden", "out"]),
         ("out", "x", ["x", "inner", "hidden", "x_1"]),
         ("out", "inner", ["x", "inner_1", "hidden", "inner"]),
         ("x", "inner", ["inner", "inner_1", "hidden", "out"]),
     ],
 )
-def test_a_renamed_node_gives_way_unless_callers_need_only_it(id, name, written):
+def test_a_renamed_node_gives_way_to_an_input_or_an_output(id, name, written):
     nodes = [placeholder("x"), node("inner", "Neg", "x"), node("hidden", "Neg", "inner")]
     nodes.append(node("out", "Neg", "hidden"))
     renamed = [one | {"name": name} if one["id"] == id else one for one in nodes]
