@@ -39,9 +39,15 @@ def _paint(task: str, steps: list[str], done: threading.Event) -> None:
     from rich.spinner import Spinner
     from rich.text import Text
 
-    spinner, console = Spinner("dots"), Console(stderr=True)
-    streams_stay = {"redirect_stdout": False, "redirect_stderr": False}
-    with Live(spinner, console=console, auto_refresh=False, transient=True, **streams_stay) as live:
+    spinner = Spinner("dots")
+    with Live(
+        spinner,
+        console=Console(stderr=True),
+        auto_refresh=False,
+        transient=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    ) as live:
         while not done.is_set():
             doing = ": ".join([printable(task), *steps])
             spinner.update(text=Text(f"{time.monotonic() - start:.0f} s  {doing}"))
