@@ -8,7 +8,7 @@ import onnx
 from onnx import external_data_helper, helper
 
 from graphdef_ir.converter.ir.values.elements import Array
-from graphdef_ir.converter.protos.wire import MAX_MESSAGE_BYTES, enclose, frame
+from graphdef_ir.converter.protos.wire import MAX_MESSAGE_BYTES, enclose
 from graphdef_ir.converter.targets.target import File, Streamed
 
 # Shape inference reads small constants and lists of sizes, so these always stay in the model.
@@ -18,6 +18,7 @@ _IN_MEMORY = "#weights"
 # A runtime can map a large tensor into memory if it starts at a multiple of this.
 _ALIGNMENT = 2**16
 _GRAPH, _INITIALIZER = onnx.ModelProto.GRAPH_FIELD_NUMBER, onnx.GraphProto.INITIALIZER_FIELD_NUMBER
+_RAW_DATA = onnx.TensorProto.RAW_DATA_FIELD_NUMBER
 _CHUNK = 2**24
 _ONNX_NAMES = {"float32": "FLOAT", "float64": "DOUBLE", "object": "STRING"}
 
@@ -34,7 +35,7 @@ class Weights:
         if array.dtype == object or array.nbytes < least:
             return tensor_message(array, name)
         self._large[name] = array
-        tensor = onnx.TensorProto(name=name, data_type=element_type(array.dtype), dims=array.shape)
+        tensor = _without_data(array, name)
         _point_to(tensor, _IN_MEMORY)
         return tensor
 
@@ -44,13 +45,16 @@ class Weights:
     def embedded_in(self, model: onnx.ModelProto) -> bytes:
         """Serializes the model with all its constants. Mutates `model`.
 
-        Serialized messages merge when they are joined. That saves two copies of the weights.
+        Serialized messages merge when they are joined. That saves several copies of the weights.
         """
         initializers = []
         for tensor in model.graph.initializer:
-            array = self._large.get(tensor.name)
-            whole = tensor if array is None else tensor_message(array, tensor.name)
-            initializers.append(frame(_INITIALIZER, whole.SerializeToString()))
+            if (array := self._large.get(tensor.name)) is None:
+                pieces = [tensor.SerializeToString()]
+            else:
+                head = _without_data(array, tensor.name).SerializeToString()
+                pieces = [head, *enclose(_RAW_DATA, [array.tobytes()])]
+            initializers += enclose(_INITIALIZER, pieces)
         model.graph.ClearField("initializer")
         graph = enclose(_GRAPH, [model.graph.SerializeToString(), *initializers])
         model.ClearField("graph")
@@ -83,6 +87,10 @@ def tensor_message(array: Array, name: str = "") -> onnx.TensorProto:
     items = [item.encode() if isinstance(item, str) else item for item in array.flat]
     string = onnx.TensorProto.STRING
     return onnx.TensorProto(name=name, data_type=string, dims=array.shape, string_data=items)
+
+
+def _without_data(array: Array, name: str) -> onnx.TensorProto:
+    return onnx.TensorProto(name=name, data_type=element_type(array.dtype), dims=array.shape)
 
 
 def _point_to(tensor: onnx.TensorProto, location: str, offset: int = 0, length: int = 0) -> None:
