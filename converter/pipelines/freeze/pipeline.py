@@ -31,14 +31,11 @@ from graphdef_ir.converter.pipelines.freeze.assets import (
     named_paths,
     refuse_paths,
 )
+from graphdef_ir.converter.pipelines.freeze.calls import Calls
 from graphdef_ir.converter.pipelines.freeze.checkpoint_values import CheckpointValues
 from graphdef_ir.converter.pipelines.freeze.handles import (
-    RESOURCE,
-    Flows,
-    is_anonymous_table,
     mark_handles,
     refusal,
-    resource_of,
 )
 from graphdef_ir.converter.pipelines.freeze.host_state import HostResources, refuse_python
 from graphdef_ir.converter.pipelines.freeze.initial_values import InitialValues
@@ -47,24 +44,11 @@ from graphdef_ir.converter.pipelines.freeze.portable import (
     keep_control_flow_whole,
     spell_for_opencv,
 )
+from graphdef_ir.converter.pipelines.freeze.pruning import remove_branches, tidy
 from graphdef_ir.converter.pipelines.freeze.rules import FreezeRules
-from graphdef_ir.converter.pipelines.freeze.tables import fill_tables, unpack_buckets
-from graphdef_ir.converter.pipelines.freeze.variables import (
-    Retyping,
-    declared_dtype,
-    declared_shape,
-)
-from graphdef_ir.converter.pipelines.freeze.writes import (
-    drop_writes,
-    find_accesses,
-    only_advances,
-    refuse_strangers,
-    refuse_writes,
-)
+from graphdef_ir.converter.pipelines.freeze.state import State
 from graphdef_ir.converter.pipelines.training.inference import TrainingMode
-from graphdef_ir.converter.progress import step
 from graphdef_ir.converter.rewrite.dead_code import erase_unreachable, erase_unused_functions
-from graphdef_ir.converter.rewrite.inliner.inliner import Inliner
 from graphdef_ir.converter.rewrite.inliner.shared_sequences import rejoining_copies
 from graphdef_ir.converter.rewrite.lookup import try_find
 from graphdef_ir.converter.rewrite.rewriter import Rewriter, refusing_at
@@ -74,12 +58,7 @@ from graphdef_ir.schemas.edits import Edit, Extract, ReplaceUses, SetName, Sort
 from graphdef_ir.schemas.freezing import Inference, RemoveDeadBranches, SetValue
 from graphdef_ir.schemas.frozen import Taken
 from graphdef_ir.schemas.options import Kind
-from graphdef_ir.schemas.simplifying import RemoveDeadNodes, Unfuse
-
-_ADVICE = (
-    "If it is for training, give the flag that chooses it a value with `set_value`, or else use "
-    "`inference`. `drop_writes` drops a write whose result nothing reads."
-)
+from graphdef_ir.schemas.simplifying import Unfuse
 
 
 def freeze(
@@ -142,8 +121,7 @@ class _Freezer:
 
     def __post_init__(self) -> None:
         self._module, self._graph = self._rewriter.module, self._rewriter.graph()
-        self._frozen = 0
-        self._kept_calls: dict[Node, str] = {}
+        calls = Calls(self._rewriter, inlines_compiled=self._rules.inlines_compiled)
         self._training = TrainingMode(self._rewriter)
         self._is_inference = any(isinstance(edit, Inference) for edit in self._edits.values())
         self._edits = {i: e for i, e in self._edits.items() if not isinstance(e, Inference)}
@@ -155,13 +133,14 @@ class _Freezer:
             self._set_loading_aside,
             self._find_training_before_cut,
             self._cut,
-            self._inline_calls,
+            calls.inline,
+            self._edit_early,
             self._find_training,
             self._cut_inside_calls,
             self._take_defaults,
-            self._remove_branches,
-            self._freeze_flags,
-            self._inline_again,
+            lambda: remove_branches(self._rewriter),
+            lambda: self._state.freeze_flags(),
+            calls.inline_again,
             self._find_training,
             self._freeze_state,
             self._report_training,
@@ -198,6 +177,7 @@ class _Freezer:
         self._namesakes = {key: graph.by_id[key] for key in keys if key in graph.by_id}
         erase_unused_functions(self._module)
         self._initial = InitialValues(self._rewriter, self._loading, self._values)
+        self._state = State(self._rewriter, self._loading, self._initial, self._values)
 
     def _strip_placement(self) -> None:
         for member in (member for graph in self._module.graphs for member in graph.members):
@@ -274,15 +254,6 @@ class _Freezer:
         self._host_resources.note_losses()
         erase_unused_functions(self._module)
 
-    def _inline_calls(self) -> None:
-        for node in (node for graph in self._module.graphs for node in graph.nodes):
-            # It only gathers the calls of several clients into one.
-            if node.op == "BatchFunction" and {"f", "Tout"} <= node.attrs.keys():
-                attrs = {key: node.attrs[key] for key in ("f", "Tout")}
-                node.become("StatefulPartitionedCall", node.inputs, attrs)
-        self._inline()
-        self._edit_early()
-
     def _cut_inside_calls(self) -> None:
         if self.chosen is not None and (self._ends.outputs or self._ends.inputs):
             boundary.cut_to_edges(self._signature, self._ends, self._namesakes)
@@ -299,29 +270,6 @@ class _Freezer:
             if node.traits.optional_input and node.inputs:
                 self._take_default(node)
 
-    @step("inlining calls")
-    def _inline(self) -> None:
-        inliner = Inliner(self._module, noinline=True, is_careful=not self._rules.inlines_compiled)
-        inliner.run(self._graph)
-        erase_unused_functions(self._module)
-        for function in self._module.functions:
-            inliner.run(function)
-        erase_unused_functions(self._module)
-        if inliner.inlined:
-            self._rewriter.note(f"Inlined {counted(len(inliner.inlined), 'call')}.")
-        for caveat in sorted(inliner.caveats):
-            self._rewriter.note(caveat)
-        self._kept_calls = inliner.kept
-
-    def _inline_again(self) -> None:
-        """Try the calls that stayed again: the reason may have gone with a dead branch."""
-        if self._kept_calls:
-            self._inline()
-            self._tidy()
-        for node, reason in self._kept_calls.items():
-            if not node.is_erased:
-                self._rewriter.note(f"Is still a call, since {reason}.", node)
-
     def _take_default(self, node: Node) -> None:
         default = node.inputs[0].producer
         if default.traits.constant and not default.control_inputs and default.output().constant:
@@ -330,80 +278,30 @@ class _Freezer:
             node.become("Identity", node.inputs)
         self._rewriter.note("Takes its default, since it is no input.", node)
 
-    def _remove_branches(self) -> None:
-        apply_edit(self._rewriter, RemoveDeadBranches())
-        self._tidy()
-
-    def _flows(self) -> tuple[Flows, list[Node]]:
-        flows = Flows(self._module, self._graph)
-        for node in filter(is_anonymous_table, flows.handles):
-            if not self._loading.touches(resource_of(node)):
-                node.update_attrs({RESOURCE: None})  # It lasts for one run, and holds no state.
-        return flows, [node for node in flows.handles if RESOURCE in node.attrs]
-
-    def _freeze_flags(self) -> None:
-        """Freeze scalar bools first, since one may keep a branch with writes from running."""
-        if not any(_is_flag(node) for graph in self._module.graphs for node in graph.nodes):
-            return
-        with rejoining_copies(self._module):
-            flows, handles = self._flows()
-            accesses = find_accesses(self._rewriter, flows, [*filter(_is_flag, handles)])
-            fixed = {resource_of(a.handle) for a in accesses if not (a.writers or a.strangers)}
-            self._freeze_variables(flows, [node for node in handles if resource_of(node) in fixed])
-            self._remove_branches()
-
     def _freeze_state(self) -> None:
-        """Replace variables, tables and assets by constants, once their writes are judged."""
-        with rejoining_copies(self._module):
-            run_pass(self._module, self._judge_writes)
-            self._freeze_all()
+        """Replace variables, tables and assets by constants."""
+        module, state = self._module, self._state
+        with rejoining_copies(module):
+            run_pass(module, state.judge_writes, self._drops_writes, self._refuse_mistyped_flags)
+            state.freeze_all()
+            module.anchored = set()
+            erase_unused_functions(module)
+            embed_assets(self._rewriter, self._values, self._model.sources.files, self._paths)
+            tidy(self._rewriter)
+            if self.chosen is not None:
+                boundary.shorten_outputs(self._signature)
+            apply_edit(Rewriter(module), Sort())
+        if state.frozen:
+            size = self._values.size
+            self._rewriter.note(f"Froze {counted(state.frozen, 'variable')}, of {size:,} bytes.")
 
-    def _judge_writes(self) -> None:
-        flows, handles = self._flows()
-        accesses = find_accesses(self._rewriter, flows, handles)
-        if not any(own.writers for own in accesses):
-            return
+    def _refuse_mistyped_flags(self) -> None:
+        """Run each `set_value` whose node is unknown, so that it refuses."""
         for index, edit in self._edits.items():
             if isinstance(edit, SetName):
                 break
             if isinstance(edit, SetValue) and not self._find(edit.node):
-                apply_listed(
-                    self._rewriter, index, edit
-                )  # It refuses: a mistyped flag is the likelier cause.
-        if not self._drops_writes:
-            refuse_writes([own for own in accesses if not only_advances(own)], _ADVICE)
-        drop_writes(self._rewriter, flows, accesses, self._tidy)
-
-    def _freeze_all(self) -> None:
-        """Repeat until no handle is left, since an initialiser may read further variables."""
-        while (found := self._flows())[1]:
-            flows, handles = found
-            accesses = find_accesses(self._rewriter, flows, handles)
-            refuse_writes(accesses, "It is part of an initialiser.")
-            refuse_strangers(accesses)
-            tables = [node for node in handles if not node.traits.variable]
-            writers = fill_tables(self._rewriter, flows, self._initial, tables)
-            self._freeze_variables(flows, [node for node in handles if node.traits.variable])
-            for writer in writers:
-                unpack_buckets(writer)
-            self._initial.append_inserts()
-        self._module.anchored = set()
-        erase_unused_functions(self._module)
-        embed_assets(self._rewriter, self._values, self._model.sources.files, self._paths)
-        self._tidy()
-        if self.chosen is not None:
-            boundary.shorten_outputs(self._signature)
-        apply_edit(Rewriter(self._module), Sort())
-        size = self._values.size
-        if self._frozen:
-            self._rewriter.note(f"Froze {counted(self._frozen, 'variable')}, of {size:,} bytes.")
-
-    def _freeze_variables(self, flows: Flows, handles: list[Node]) -> None:
-        retyping = Retyping(flows, handles)
-        self._initial.fill_variables(handles)
-        self._values.read()
-        retyping.apply()
-        self._frozen += len(handles)
+                apply_listed(self._rewriter, index, edit)
 
     def _refuse_what_is_left(self) -> None:
         self._host_resources.refuse()
@@ -429,7 +327,7 @@ class _Freezer:
         finish_edits(self._rewriter)
         [self._signature] = self._module.signatures.values()  # It may have been renamed.
         # What an edit leaves unread would pass for an output of the GraphDef.
-        self._prune()
+        erase_unreachable(self._graph, self._graph.anchors)
         record_types(self._signature)
 
     def _lift(self) -> None:
@@ -437,21 +335,7 @@ class _Freezer:
             ends = Extract(signature=self._signature.name, lift=True)
             lift(self._rewriter, *find_endpoints(self._rewriter, ends))
 
-    def _tidy(self) -> None:
-        self._prune()
-        apply_edit(Rewriter(self._module), RemoveDeadNodes())
-        self._prune()
-
-    def _prune(self) -> None:
-        """Erase all that the signature does not need. Other passes spare inputs and effects."""
-        erase_unreachable(self._graph, self._graph.anchors)
-
 
 def _as_text(path: str) -> str:
     """A file's name may be any bytes, and JSON holds only text."""
     return path.encode(errors="surrogateescape").decode(errors="backslashreplace")
-
-
-def _is_flag(node: Node) -> bool:
-    is_variable = node.traits.variable and RESOURCE in node.attrs
-    return is_variable and declared_dtype(node) == "bool" and declared_shape(node) == []
