@@ -6,7 +6,7 @@ from typing import Any
 from graphdef_ir.converter.api.options import require_switch, takes
 from graphdef_ir.converter.api.results import Edited, Frozen, export_options
 from graphdef_ir.converter.api.weights import set_weights
-from graphdef_ir.converter.errors import InvalidError
+from graphdef_ir.converter.findings import Place
 from graphdef_ir.converter.model.reading import Source, read
 from graphdef_ir.converter.pipelines.edits import run_edits, set_variables_first
 from graphdef_ir.converter.pipelines.freeze.pipeline import freeze
@@ -19,7 +19,9 @@ from graphdef_ir.converter.pipelines.requested_edits import (
 )
 from graphdef_ir.converter.pipelines.requested_merge import merge_requested
 from graphdef_ir.converter.protos.arguments import listed
+from graphdef_ir.converter.rewrite.rewriter import refusing_at
 from graphdef_ir.converter.run.verifying import Verifier
+from graphdef_ir.converter.serde.containers.loaders import require_unedited_copies
 from graphdef_ir.converter.serde.documents.sharing import with_nodes_apart
 from graphdef_ir.converter.targets.table import TARGETS, export
 from graphdef_ir.schemas.edit_options import EditOptions, FreezeOptions, MergeOptions
@@ -71,15 +73,10 @@ def freeze_model(model: Source, options: FreezeOptions) -> Frozen:
     ends, edits = edits_of_freeze(options)
     held = {"weights": options.weights, "checkpoint": options.checkpoint}
     found = read(model, options.limits, tags=options.tags, for_serving=True, **held)
-    flags, verifier = set_variables_first(found, edits), None
-    if options.verify:
-        if isinstance(ends, KeepSignatures):
-            message = (
-                "`verify` takes one signature. Freeze without it, and check each with `diff --run`."
-            )
-            raise InvalidError.of("invalid-option", message)
-        verifier = Verifier(found, ends, edits.values(), options)
-    assigned = set_weights(found, options.set_weights)
+    with refusing_at(Place()):
+        require_unedited_copies(found.module)
+    assigned = set_variables_first(found, edits) + set_weights(found, options.set_weights)
+    verifier = Verifier(found, ends, edits.values(), options) if options.verify else None
     rules = TARGETS[options.encoding].freezing
     how: dict[str, Any] = {"drop_writes": options.drop_writes, "verbose": options.verbose}
     if isinstance(ends, KeepSignatures):
@@ -87,7 +84,7 @@ def freeze_model(model: Source, options: FreezeOptions) -> Frozen:
     else:
         changes, taken = freeze(found, ends, edits, rules, kind=options.kind, **how)
     if verifier:
-        verifier.keep_graph(found)
+        verifier.keep(found, export_options(options))
     written = export(found, export_options(options))
     signature = written.signature
     return Frozen.of(
@@ -98,7 +95,7 @@ def freeze_model(model: Source, options: FreezeOptions) -> Frozen:
         taken=taken,
         verified=verifier and verifier.verify(written),
         asset_paths=[*found.sources.other_paths],
-        changes=flags + assigned + changes,
+        changes=assigned + changes,
     )
 
 

@@ -2,9 +2,11 @@
 
 import itertools
 from collections.abc import Callable, Iterable
-from contextlib import nullcontext
 from typing import Any
 
+from msgspec.structs import astuple
+
+from graphdef_ir.converter.errors import Fault
 from graphdef_ir.converter.findings import Place
 from graphdef_ir.converter.model.model import Model
 from graphdef_ir.converter.passes.shapes.resizing import resizing_of
@@ -15,11 +17,17 @@ from graphdef_ir.converter.pipelines.training.strip import strip_training
 from graphdef_ir.converter.pipelines.variable_values import set_any_value, set_in_checkpoint
 from graphdef_ir.converter.rewrite.rewriter import Rewriter, refusing_at
 from graphdef_ir.converter.rewrite.runner import run_pass
-from graphdef_ir.converter.serde.containers.loaders import loaders_still_agree
-from graphdef_ir.converter.serde.from_core import top_level
+from graphdef_ir.converter.serde.containers.loaders import (
+    COPIES_ARE_REMADE,
+    COPY_PREFIX,
+    Kept,
+    noting_edits,
+)
+from graphdef_ir.converter.serde.containers.object_graph import MISMATCH
 from graphdef_ir.schemas.changes import BaseEdit, Change
 from graphdef_ir.schemas.edits import Edit, ReplaceUses, SetName, SetShape, StripTraining
 from graphdef_ir.schemas.freezing import Inference, SetValue
+from graphdef_ir.schemas.signatures import AddOutput, KeepSignatures, RemoveOutput
 from graphdef_ir.schemas.simplifying import Simplify
 
 _PASSES: dict[type[BaseEdit], Callable[[Rewriter, Any], None]] = PASSES | {
@@ -33,12 +41,12 @@ _PASSES: dict[type[BaseEdit], Callable[[Rewriter, Any], None]] = PASSES | {
 def run_edits(model: Model, edits: Iterable[Edit], verbose: bool = False) -> list[Change]:
     """Apply the edits in order. Mutates `model`, and may leave it half edited after a refusal."""
     rewriter = Rewriter(model.module, verbose=verbose, model=model)
-    for is_exact, run in itertools.groupby(enumerate(edits), lambda item: _is_exact(item[1])):
-        agreeing = loaders_still_agree(model.module.shell, lambda: top_level(model.module))
-        with agreeing if is_exact else nullcontext():
+    for kept, run in itertools.groupby(enumerate(edits), lambda item: _kept_by(item[1])):
+        with noting_edits(model.module, kept):
             for index, edit in run:
                 apply_listed(rewriter, index, edit)
-    finish_edits(rewriter)
+    with noting_edits(model.module, "nothing"):
+        finish_edits(rewriter)
     return rewriter.changes
 
 
@@ -52,15 +60,19 @@ def set_variables_first(model: Model, edits: dict[int, Edit]) -> list[Change]:
     return rewriter.changes
 
 
-def _is_exact(edit: Edit) -> bool:
-    """Whether it may change the graph, but not its results. A rename changes only a name."""
-    return edit.keeps_results and not isinstance(edit, SetName)
+def _kept_by(edit: Edit) -> Kept:
+    if isinstance(edit, SetName | AddOutput | RemoveOutput | KeepSignatures):
+        return "values"
+    return "interface" if edit.keeps_results else "nothing"
 
 
 def apply_listed(rewriter: Rewriter, index: int, edit: Edit) -> None:
     """Apply one of the user's edits. A refusal points at its place in the list."""
     rewriter.place = Place(f"/edits/{index}", getattr(edit, "function", None))
     with refusing_at(rewriter.place):
+        names = (value for value in astuple(edit) if isinstance(value, str))
+        if not edit.keeps_results and any(COPY_PREFIX in name for name in names):
+            raise Fault(MISMATCH, COPIES_ARE_REMADE)
         apply_edit(rewriter, edit)
 
 

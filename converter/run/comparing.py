@@ -19,9 +19,12 @@ _RERUNS = 20
 
 
 def compare(
-    a: Subject, b: Subject, options: ToleranceOptions, *, in_order: bool = False
+    a: Subject, b: Subject, options: ToleranceOptions, *, in_order: bool = False, slack: float = 0
 ) -> Comparison:
-    """With `in_order`, keys that only one model has are paired by their order."""
+    """With `in_order`, keys that only one model has are paired by their order.
+
+    `slack` widens the default tolerance, as in `measure`.
+    """
     notes: list[str] = []
     pair = partial(_pair_keys, notes=notes, in_order=in_order)
     inputs = pair(_input_names(a, b), _input_names(b, a))
@@ -34,7 +37,7 @@ def compare(
     feeds = make_feeds([(a, ours), (b, theirs)], options)
     x, y = feeds.run(a, ours), feeds.run(b, theirs)
 
-    distance = partial(measure, atol=options.atol, rtol=options.rtol)
+    distance = partial(measure, atol=options.atol, rtol=options.rtol, slack=slack)
     found = {key: distance(x[key], y[other]) for key, other in outputs.items()}
     differing = {k: other for k, other in outputs.items() if found[k].verdict == "different"}
     random_a = _varying(a, feeds, ours, {key: x[key] for key in differing}, distance)

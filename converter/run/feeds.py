@@ -42,9 +42,12 @@ class Feeds(NamedTuple):
             return subject.run(self.of(keys))
         except InvalidError as error:
             made_up = [f"{k} {one.shape}" for k, one in self.described.items() if one.made_up]
-            if not made_up or error.diagnostics[0].code != "run-failed":
+            is_layout = "NHWC" in str(error)
+            if not (made_up or is_layout) or error.diagnostics[0].code != "run-failed":
                 raise
             cure = f"If the made-up {quote_some(made_up, _MAX_NAMED)} caused that, use `feed`."
+            if is_layout:
+                cure = "For a graph with its channels first, use `--engine onnxruntime`."
             raise InvalidError.of("run-failed", f"{error} {cure}") from None
 
     def of(self, keys: Keys) -> Arrays:

@@ -28,8 +28,13 @@ def summarize(array: Array) -> Computed:
     return summary
 
 
-def measure(a: Array, b: Array, atol: float | None, rtol: float | None) -> Difference:
-    """Elements agree if they lie within `atol + rtol * abs(a)`, or are both NaN."""
+def measure(
+    a: Array, b: Array, atol: float | None, rtol: float | None, slack: float = 0
+) -> Difference:
+    """Elements agree if they lie within `atol + rtol * abs(a)`, or are both NaN.
+
+    For floats, the default `atol` is at least the share `slack` of the largest element.
+    """
     if (a.dtype, a.shape) != (b.dtype, b.shape):
         return Difference(verdict="different", message=f"{_type(a)} against {_type(b)}")
     if a.dtype == object or a.dtype == bool or not a.size:
@@ -48,7 +53,9 @@ def measure(a: Array, b: Array, atol: float | None, rtol: float | None) -> Diffe
         gaps = (np.maximum(a, b).astype(np.uint64) - np.minimum(a, b).astype(np.uint64)) * 1.0
     usual = _TOLERANCES.get(a.dtype.name, (0.0, 0.0))
     # Rounding errors grow with the largest terms of a sum, however small the sum is.
-    atol = usual[0] * float(np.abs(x).max(initial=1)) if atol is None else atol
+    if atol is None:
+        largest = float(np.abs(x).max(initial=0))
+        atol = max(usual[0] * max(largest, 1), slack * largest if usual[0] else 0)
     rtol = usual[1] if rtol is None else rtol
     count = unlike + int(np.sum(gaps > atol + rtol * np.abs(x)))
     sizes = np.maximum(np.abs(x), np.abs(y))

@@ -1,6 +1,7 @@
 """Compares what freezing has written with its source."""
 
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,11 +19,13 @@ from graphdef_ir.converter.run.engines import Engines
 from graphdef_ir.converter.run.graphs import GraphSubject
 from graphdef_ir.converter.run.subject import Arrays, Domain, Subject, Trace
 from graphdef_ir.converter.serde.documents.sharing import unshared
+from graphdef_ir.converter.targets.table import export
 from graphdef_ir.converter.targets.target import Written
 from graphdef_ir.schemas.diagnostics import Diagnostic
 from graphdef_ir.schemas.edit_options import FreezeOptions
 from graphdef_ir.schemas.edits import Edit, Extract
 from graphdef_ir.schemas.freezing import Inference, SetValue
+from graphdef_ir.schemas.options import ExportOptions
 from graphdef_ir.schemas.running import Comparison
 from graphdef_ir.schemas.signatures import AddOutput, KeepSignatures, RemoveOutput
 from graphdef_ir.schemas.values import Shape
@@ -36,52 +39,87 @@ _BEFORE_ENCODING = (
     "The graph was verified before it was encoded. The written form was not run, and its weights "
     "were not compared."
 )
+# The share of an output's largest element by which rounded weights may move it.
+_SLACK_OF_FLOAT16, _SLACK_OF_INT8 = 0.01, 0.1
+_ROUNDED = (
+    "Before its weights were rounded, the model agreed within the usual tolerances. Rounding may "
+    "move an output by {:.0%} of its largest value. `atol` sets another limit."
+)
 
 
 class Verifier:
     """Make it before freezing, which changes the source in place."""
 
     def __init__(
-        self, source: Model, ends: Extract, edits: Iterable[Edit], options: FreezeOptions
+        self,
+        source: Model,
+        ends: Extract | KeepSignatures,
+        edits: Iterable[Edit],
+        options: FreezeOptions,
     ) -> None:
         self._engines, self._options = Engines(options, force=options.force), options
         self._engines.choose()  # A missing engine is reported before the work, and not after it.
-        self._source = source.copy()
-        self._source.sources = source.sources.copy()
-        sign_traced_functions(self._source, [ends])
+        self._source = _copy(source)
+        each = [ends] if isinstance(ends, Extract) else [Extract(signature=n) for n in ends.names]
+        sign_traced_functions(self._source, each)
         edits = [*edits]
         # The source must give the same outputs, or there would be nothing to compare them with.
         if outputs := [edit for edit in edits if isinstance(edit, AddOutput | RemoveOutput)]:
-            chosen = [KeepSignatures(names=[ends.signature])] if ends.signature else []
-            run_edits(self._source, [*chosen, *outputs])
+            names = [one.signature for one in each if one.signature]
+            run_edits(self._source, [KeepSignatures(names=names)] * bool(names) + outputs)
         self._is_inference = any(isinstance(edit, Inference) for edit in edits)
         if self._is_inference:
             run_edits(self._source, [Inference()])
         values = [edit for edit in edits if isinstance(edit, SetValue)]
-        self._wanted = Wanted(
-            ends.signature, ends.outputs, ends.inputs, values, options.drop_writes
-        )
+        self._wanted = [
+            Wanted(one.signature, one.outputs, one.inputs, values, options.drop_writes)
+            for one in each
+        ]
         self._graph: Model | None = None
+        self._unrounded: Written | None = None
 
-    def keep_graph(self, frozen: Model) -> None:
-        """Copy the frozen graph, if no engine can run it in the form that it will be written in."""
-        if self._options.encoding == "tfjs" or self._options.kind.startswith("function"):
+    def keep(self, frozen: Model, form: ExportOptions) -> None:
+        """Keep what is needed of the frozen model, which export uses up."""
+        options = self._options
+        self._signatures = {name: unshared(one) for name, one in frozen.shell.signatures.items()}
+        if options.encoding == "tfjs" or options.kind.startswith("function"):
             self._graph = frozen.copy()
+        elif form.quantizes and options.atol is None and options.rtol is None:
+            self._unrounded = export(_copy(frozen), replace(form, float16=False, int8=False))
 
     @step("verifying")
     def verify(self, written: Written) -> Comparison:
         """Return how the result agrees with the source, or refuse."""
+        slack = _SLACK_OF_INT8 if self._options.int8 else _SLACK_OF_FLOAT16
+        found = {}
         with self._engines as engines:
-            source = GraphSubject(self._source, self._wanted, engines)
-            found = compare(source, self._result(written), self._options, in_order=True)
-        found.notes += [] if source.is_independent else [_NOT_INDEPENDENT]
-        found.notes += [_AFTER_INFERENCE] if self._is_inference else []
-        found.notes += [_BEFORE_ENCODING] if self._graph else []
-        if not found.same:
-            raise _refusal(found)
-        return found
+            for wanted, name in zip(self._wanted, self._new_names(), strict=True):
+                source = GraphSubject(_copy(self._source), wanted, engines)
+                found[name] = self._compare(source, self._unrounded or written, name)
+                if self._unrounded and found[name].same:
+                    found[name] = self._compare(source, written, name, slack)
+                    found[name].notes.append(_ROUNDED.format(slack))
+        joined = _joined(found)
+        joined.notes += [] if source.is_independent else [_NOT_INDEPENDENT]
+        joined.notes += [_AFTER_INFERENCE] if self._is_inference else []
+        joined.notes += [_BEFORE_ENCODING] if self._graph else []
+        if not joined.same:
+            raise _refusal(joined)
+        return joined
 
-    def _result(self, written: Written) -> Subject:
+    def _new_names(self) -> list[str]:
+        """Return the name that each of the source's signatures has in the result."""
+        old = [wanted.signature or "" for wanted in self._wanted]
+        renamed = (name for name in self._signatures if name not in old)
+        return [name if name in self._signatures else next(renamed, name) for name in old]
+
+    def _compare(
+        self, source: Subject, written: Written, name: str, slack: float = 0
+    ) -> Comparison:
+        result = self._result(written, name)
+        return compare(source, result, self._options, in_order=True, slack=slack)
+
+    def _result(self, written: Written, name: str) -> Subject:
         options = self._options
         if options.encoding == "onnx":
             self._engines.choose("onnxruntime")
@@ -90,10 +128,36 @@ class Verifier:
             nchw = [*options.inputs_as_nchw], [*options.outputs_as_nchw]
             return _ChannelsLast(OnnxSubject.of(written, self._engines), *nchw)
         model = self._graph or read(written.model, options.limits)
+        # A GraphDef has no slot for the signature, and a meta graph keeps no order in it.
+        if len(self._wanted) > 1:
+            one, ordered = model.shell.signatures[name], self._signatures[name]
+            one.inputs = {key: one.inputs[key] for key in ordered.inputs}
+            one.outputs = {key: one.outputs[key] for key in ordered.outputs}
+            return GraphSubject(model, Wanted(name), self._engines)
         if written.signature.outputs and not (self._graph or options.lift):
-            # A GraphDef has no slot for the signature, and a meta graph keeps no order in it.
             model.shell.signatures = {DEFAULT_SIGNATURE: unshared(written.signature)}
         return GraphSubject(model, Wanted(), self._engines)
+
+
+def _copy(model: Model) -> Model:
+    copy = model.copy()
+    copy.sources = model.sources.copy()
+    return copy
+
+
+def _joined(found: dict[str, Comparison]) -> Comparison:
+    """Make one comparison of those of several signatures, with keys such as `signature/key`."""
+    parts = found.values()
+    if len(found) == 1:
+        return next(iter(parts))
+    return Comparison(
+        same=all(part.same for part in parts),
+        engines=next(iter(parts)).engines,
+        inputs={f"{n}/{k}": fed for n, part in found.items() for k, fed in part.inputs.items()},
+        outputs={f"{n}/{k}": one for n, part in found.items() for k, one in part.outputs.items()},
+        first_difference=next(filter(None, (part.first_difference for part in parts)), None),
+        notes=[*dict.fromkeys(note for part in parts for note in part.notes)],
+    )
 
 
 def _refusal(found: Comparison) -> InvalidError:

@@ -20,14 +20,15 @@ from graphdef_ir.converter.ir.signatures import Signature
 from graphdef_ir.converter.model.model import Model
 from graphdef_ir.converter.pipelines.loaders.bindings import Bindings
 from graphdef_ir.converter.pipelines.loaders.entry_points import EntryPoint
+from graphdef_ir.converter.pipelines.loaders.methods import Methods
 from graphdef_ir.converter.pipelines.loaders.restored_copies import read_restored_copies
 from graphdef_ir.converter.rewrite.dead_code import removing_orphans
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
 from graphdef_ir.converter.rewrite.runner import run_pass
 from graphdef_ir.converter.serde.containers import structures
 from graphdef_ir.converter.serde.containers.loaders import (
-    is_edited_in_copy_only,
-    may_disagree,
+    keeps_values,
+    require_unedited_copies,
 )
 from graphdef_ir.converter.serde.containers.object_graph import (
     MISMATCH,
@@ -42,36 +43,32 @@ from graphdef_ir.schemas.values import Shape
 _SIGNATURES, _INITIALIZE = "signatures", "_initialize"
 
 
-def align_loaders(model: Model) -> None:
-    """Bring the object graph into line, or raise a `Fault`. An unedited model stays as it is."""
-    if not may_disagree(document := model.document):
-        return
-    if is_edited_in_copy_only(document):
-        raise Fault(
-            MISMATCH,
-            "A function that is a copy of a part of the top-level graph was edited, and only "
-            "`tf.saved_model.load` would see that. Make the edit in the top-level graph instead.",
-            "functions",
-        )
-    run_pass(model.module, _align, model.module)
+def align_loaders(model: Model) -> Fault | None:
+    """Bring the object graph into line, or raise a `Fault`. Return a warning, if there is one."""
+    is_same = keeps_values(model.document)
+    require_unedited_copies(model.module)
+    warning = run_pass(model.module, _align, model.module, is_same)
     model.content = document = from_core(model.module)  # The old anchors are stale.
     if document.hints:
         document.hints.top_level_digest = ""  # So export looks again, whatever follows.
+    return warning
 
 
-def _align(module: Module) -> None:
+def _align(module: Module, is_same: bool) -> Fault | None:
     if (graph := module.graph) is None:
-        return
+        return None
     read_restored_copies(Rewriter(module))
     objects = ObjectGraph(module)
-    aligner = _Aligner(graph, objects)
+    aligner, methods = _Aligner(graph, objects), Methods(module, objects)
     with removing_orphans(Rewriter(module)):
         aligner.require_constants()
         aligner.align_signatures()
+        warning = methods.follow(keeps_values=is_same)
         with faults_under("signatures", INIT_SIGNATURE):
             aligner.align_initialisers()
         if objects.is_changed:
             objects.store({id for node in graph.nodes for _, id in node.attrs.functions})
+    return warning
 
 
 class _Aligner:

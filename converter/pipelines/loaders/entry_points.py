@@ -16,7 +16,7 @@ from graphdef_ir.converter.passes.interface.unlift import name_for
 from graphdef_ir.converter.pipelines.loaders.bindings import Bindings
 from graphdef_ir.converter.serde.containers.loaders import COPY_PREFIX
 from graphdef_ir.converter.serde.containers.object_graph import MISMATCH
-from graphdef_ir.schemas.values import AttrValue
+from graphdef_ir.schemas.values import AttrValue, FuncValue
 
 
 @dataclass
@@ -96,6 +96,14 @@ class EntryPoint:
             # The loader tells results apart by their tensors, so each needs its own.
             function.add_result(function.add("Identity", [values[value]]).output(), f"out_{index}")
         return function, [*captures]
+
+
+def add_call(graph: Graph, callee: Function, operands: Sequence[Value]) -> Node:
+    attrs = {
+        "f": AttrValue(func=FuncValue(function=callee.id)),
+        "Tout": AttrValue(types=[result.spec.type or "" for result in callee.results]),
+    }
+    return graph.add("StatefulPartitionedCall", operands, attrs)
 
 
 def _positions(graph: Graph) -> dict[Node, int]:

@@ -8,12 +8,13 @@ from graphdef_ir.converter.ir.signatures import Signature
 from graphdef_ir.converter.model.model import Model
 from graphdef_ir.converter.passes.interface.unlift import name_for
 from graphdef_ir.converter.pipelines.loaders.bindings import Bindings
+from graphdef_ir.converter.pipelines.loaders.entry_points import add_call
 from graphdef_ir.converter.rewrite.lookup import try_find
 from graphdef_ir.converter.rewrite.rewriter import Rewriter, refusing_at
 from graphdef_ir.converter.serde.containers.object_graph import MISMATCH, ROOT, ObjectGraph
 from graphdef_ir.converter.serde.containers.traces import TRACE, Trace, function_paths, traces_of
 from graphdef_ir.schemas.edits import Extract
-from graphdef_ir.schemas.values import AttrValue, FuncValue
+from graphdef_ir.schemas.values import AttrValue
 
 _CALL = "__call__"
 _MAX_NAMED = 8
@@ -113,11 +114,7 @@ def _sign(graph: Graph, objects: ObjectGraph, name: str, trace: Trace) -> None:
         attrs = {"dtype": AttrValue(type=dtype), "shape": AttrValue(shape=shape)}
         operands.append(graph.add("Placeholder", (), attrs, id=name_for(key)).output())
         signature.add("inputs", key, operands[-1])
-    attrs = {
-        "f": AttrValue(func=FuncValue(function=id)),
-        "Tout": AttrValue(types=[result.spec.type or "" for result in function.results]),
-    }
-    call = graph.add("StatefulPartitionedCall", [*operands, *captures], attrs)
+    call = add_call(graph, function, [*operands, *captures])
     for (key, info), value in zip(outputs.items(), call.outputs, strict=True):
         signature.add("outputs", key, value, shape="unknown" if info.shape is None else info.shape)
 

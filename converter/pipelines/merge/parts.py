@@ -32,9 +32,11 @@ from graphdef_ir.converter.pipelines.merge.state import (
     feed_through_placeholders,
     shorten_keys,
 )
+from graphdef_ir.converter.rewrite.dead_code import erase_unused_functions
 from graphdef_ir.converter.rewrite.lookup import read_edge
 from graphdef_ir.converter.rewrite.rewriter import Rewriter, refusing_at
 from graphdef_ir.converter.rewrite.runner import run_pass
+from graphdef_ir.converter.serde.containers.loaders import require_unedited_copies
 from graphdef_ir.converter.serde.to_core import rebuilt
 from graphdef_ir.schemas.changes import Change
 from graphdef_ir.schemas.document import IR_VERSION, Document, Versions
@@ -159,7 +161,7 @@ def _prepare(
     model: Model, prefix: str, versions: Versions, changes: list[Change], state: State | None
 ) -> _PartEnds:
     """Put the prefix before the part's names, and take the part out of its meta graph."""
-    module = model.module
+    require_unedited_copies(module := model.module)
     had_meta_graph, signatures = module.shell.meta_graph, module.signatures
     signature = signatures.get(default_among(signatures) or "")
     if state and had_meta_graph and not signature:
@@ -177,6 +179,8 @@ def _prepare(
         for name in (name for name in signatures if signature and name != signature.name):
             rewriter.note(f"Left the signature {quote(name)} behind.")
     leave_container(Rewriter(module) if state else rewriter)
+    if state and had_meta_graph:
+        erase_unused_functions(module)  # Those of the object graph would only clash.
     if had_meta_graph and not state and (count := sum(node.traits.variable for node in nodes)):
         raise Fault(
             "invalid-edit",

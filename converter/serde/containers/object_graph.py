@@ -93,6 +93,21 @@ class ObjectGraph:
         make_user_object(self.objects[number], "_generic_user_object")
         return number
 
+    def replace_function(self, number: int, id: str) -> Proto:
+        """Make an object with one trace run the function `id`. Return a copy of the old entry."""
+        [old], saved, known = (
+            self.functions(number),
+            self.objects[number],
+            self.message.concrete_functions,
+        )
+        known[id].CopyFrom(known[old])
+        if saved.HasField("function"):
+            saved.function.concrete_functions[:] = [id]
+        else:
+            saved.bare_concrete_function.concrete_function_name = id
+        self._detached.add(old)
+        return known[id]
+
     def store(self, called: set[str]) -> None:
         """Write the changes to the meta graph. `called` are the functions that the graph calls.
 

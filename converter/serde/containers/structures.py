@@ -1,6 +1,7 @@
 """Describes a signature's inputs and outputs as the nested Python values of an object graph."""
 
 from collections.abc import Callable
+from keyword import iskeyword
 
 from graphdef_ir.converter.errors import Fault
 from graphdef_ir.converter.findings import quote
@@ -16,9 +17,12 @@ SPARSE_PARTS = ("indices", "values", "dense_shape")
 
 
 def parameter(key: str) -> str:
-    """Return the Python parameter that TensorFlow makes of an input's key."""
+    """Return the Python parameter that TensorFlow makes of an input's key.
+
+    A keyword such as `in` would stop the model from loading, so that gets a prefix too.
+    """
     name = "".join(char if char.isalnum() else "_" for char in key)
-    return name if name[:1].isalpha() else f"arg_{name}"
+    return name if name[:1].isalpha() and not iskeyword(name) else f"arg_{name}"
 
 
 def flat_inputs(signature: Signature) -> dict[str, Value]:

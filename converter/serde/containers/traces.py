@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 from graphdef_ir.converter.ir.names import NameMaker
 from graphdef_ir.converter.ir.values import dtypes
-from graphdef_ir.converter.ir.values.shapes import read_shape
+from graphdef_ir.converter.ir.values.shapes import read_shape, write_shape
 from graphdef_ir.converter.protos.messages import Proto
 from graphdef_ir.converter.serde.containers.object_graph import ROOT, ObjectGraph
 from graphdef_ir.converter.serde.containers.structures import SPARSE_PARTS
 from graphdef_ir.schemas.containers import TensorInfo
 from graphdef_ir.schemas.inspection import TracedFunction
+from graphdef_ir.schemas.values import Shape
 
 TRACE = ".trace_"
 """Stands between the path of a function with several traces and the number of one."""
@@ -18,6 +19,12 @@ _MAX_PATH = _MAX_PARTS = 1000
 _PRINTED = ("bool_value", "int64_value", "float64_value", "string_value")
 
 _Leaf = tuple[str, Proto]
+
+
+class Spec(NamedTuple):
+    name: str
+    dtype: int
+    shape: Shape
 
 
 class Trace(NamedTuple):
@@ -86,6 +93,21 @@ def _trace(name: str, id: str, concrete: Proto, spec: Proto) -> Trace:
     )
     tensors = [key for key, value in leaves if _is_tensor(value)]
     return Trace(name, described, tensors, fixed.items() <= usual_leaves.items())
+
+
+def tensor_specs(structure: Proto) -> list[Spec]:
+    """Return its plain tensors, in the order of a function's args or results."""
+    return [Spec(one.name, one.dtype, read_shape(one.shape)) for one in _plain(structure)]
+
+
+def set_shapes(structure: Proto, shapes: list[Shape]) -> None:
+    for spec, shape in zip(_plain(structure), shapes, strict=True):
+        spec.shape.ParseFromString(write_shape(shape))
+
+
+def _plain(structure: Proto) -> list[Proto]:
+    leaves = (value for _, value in _leaves("", structure))
+    return [value.tensor_spec_value for value in leaves if value.HasField("tensor_spec_value")]
 
 
 def _has_keys(value: Proto) -> bool:

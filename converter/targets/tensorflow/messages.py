@@ -86,7 +86,8 @@ def _quantize(job: Job) -> None:
         raise InvalidError.of(
             "invalid-option",
             "`float16` and `int8` are for constants, and this model's weights are variables. "
-            "Use `freeze`, which can write a SavedModel too.",
+            "Use `freeze` in place of `edit` or `export`. With `--kind saved_model`, it writes a "
+            "SavedModel, and `--signature` may be repeated.",
         )
     job.quantized = run_pass(module, quantize, module, job.options)
 

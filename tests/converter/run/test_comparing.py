@@ -157,6 +157,25 @@ def test_verify_writes_nothing_if_an_edit_changes_the_numbers(models, tmp_path):
     assert json.loads(run(f"{line} --json").stdout)["verified"]["same"]
 
 
+@pytest.mark.parametrize("form", [{"float16": True}, {"int8": True, "encoding": "onnx"}])
+def test_rounded_weights_are_verified_before_and_after_rounding(form):
+    kernel = np.random.default_rng(0).normal(size=(64, 32)).astype("f")
+    model = graph_of(
+        lambda x: tf.matmul(x, kernel) + tf.constant(1.0, name="one"), x=(tf.float32, [2, 64])
+    )
+    found = g.freeze_model(model, verify=True, **form).verified
+    assert found.outputs["y"].absolute > 1e-4 and "Before its weights" in found.notes[0]
+    for stricter in ({"atol": 1e-5}, {"set_value": {"one": 1.01}}):
+        with pytest.raises(g.InvalidError, match="differs from the source"):
+            g.freeze_model(model, verify=True, **form, **stricter)
+
+
+def test_new_weights_are_given_to_the_source_too(models):
+    old = g.read_variables(models / "base")
+    doubled = {key: 2 * x for key, x in old.items() if x.dtype.kind == "f"}
+    assert g.freeze_model(models / "base", set_weights=doubled, verify=True).verified.same
+
+
 def test_tensorflow_catches_a_fault_in_freezing_itself(models, monkeypatch):
     def misread(self, key, spec=""):
         return g.Tensor.from_numpy(self.numpy(key, spec) * 2)
@@ -182,6 +201,17 @@ def test_the_values_that_are_set_are_fed_to_the_source(tmp_path, engine):
         f"{prefix}.meta", extract="y", set_value=values, verify=True, engine=engine
     )
     assert list(frozen.verified.inputs) == ["x"] and frozen.verified.outputs["y"].absolute == 0
+
+
+def test_a_source_that_no_cpu_runs_names_the_engine_that_does():
+    model = graph_of(
+        lambda x: tf.nn.max_pool2d(x, 2, 2, "VALID", "NCHW"), x=(tf.float64, [1, 3, 4, 4])
+    )
+    with pytest.raises(g.InvalidError, match="use `--engine onnxruntime`"):
+        g.freeze_model(model, channels_last=True, verify=True)
+    assert g.freeze_model(
+        model, channels_last=True, verify=True, engine="onnxruntime"
+    ).verified.same
 
 
 def test_images_with_their_channels_first_are_verified():

@@ -217,10 +217,13 @@ def test_freezing_verifies_an_added_output(built):
     frozen = freeze_model(built[module][0], add_output="h=hidden", verify=True)
     assert set(frozen.verified.outputs) == {"y", "h"}
     np.testing.assert_equal(judge.run(frozen.model, "h:0", {"x:0": X}), 2 * X)
-    with pytest.raises(InvalidError, match="takes one signature"):
-        freeze_model(
-            built[module][0], signature=["twice", "maybe"], kind="saved_model", verify=True
-        )
+
+
+def test_freezing_verifies_each_of_several_signatures(built):
+    how = {"signature": ["twice", "serving_default"], "kind": "saved_model", "verify": True}
+    frozen = freeze_model(built[module][0], rename=["signatures/twice=two", "x=rows"], **how)
+    assert {key.split("/")[0] for key in frozen.verified.outputs} == {"two", "serving_default"}
+    assert frozen.verified.same
 
 
 def test_a_path_says_which_key_is_meant(built):

@@ -25,7 +25,7 @@ def tf2(tmp_path_factory):
 
 def saved(document, source, folder):
     export = export_model(json.dumps(document).encode(), weights=source)
-    assert export.diagnostics == []
+    assert {one.code for one in export.diagnostics} <= {"methods-unchanged"}
     export.save(f"{folder}/")
     return folder
 
@@ -48,7 +48,8 @@ def negated(document):
 
 
 def copies(document):
-    return [f for f in document["functions"] if f["id"].startswith("graph_copy_of_")]
+    own = (f for f in document["functions"] if "_as_method" not in f["id"])
+    return [f for f in own if f["id"].startswith("graph_copy_of_")]
 
 
 def test_a_step_in_front_in_python(tf2, tmp_path):
@@ -58,9 +59,9 @@ def test_a_step_in_front_in_python(tf2, tmp_path):
     ir.save(model, f"{tmp_path}/new/")
     assert_both_give(tmp_path / "new", FEEDS | {"x": -X}, {"y": models.tf2_answer()})
     assert (tf2 / "fingerprint.pb").exists() and not (tmp_path / "new/fingerprint.pb").exists()
-    # The other methods stay as they were, and TensorFlow can save the model again.
+    # The method that the signature wraps follows, and TensorFlow can save the model again.
     loaded = tf.saved_model.load(str(tmp_path / "new"))
-    np.testing.assert_equal(loaded(X, "two")["y"].numpy(), models.tf2_answer())
+    np.testing.assert_equal(loaded(-X, "two")["y"].numpy(), models.tf2_answer())
     tf.saved_model.save(loaded, str(tmp_path / "again"), loaded.signatures)
     again = saved(negated(imported(tmp_path / "again")), tmp_path / "again", tmp_path / "last")
     assert_both_give(again, FEEDS | {"x": -X}, {"y": -models.tf2_answer()})
