@@ -1,4 +1,4 @@
-"""Time and memory at ten times the size, and memory for large weights."""
+"""Time and memory at ten times the size."""
 
 import gc
 import importlib
@@ -8,11 +8,10 @@ from functools import partial
 
 import graphdef_ir
 from benchmarks import models
-from benchmarks.measuring import peak_bytes, post, print_table
+from benchmarks.measuring import peak_bytes, print_table
 from benchmarks.saved_jobs import CASES
 from benchmarks.saved_models import apart, folder_of
 from graphdef_ir import converter
-from tests.support.server import running_server
 
 SIZES = 5_000, 50_000
 EDITS = [
@@ -41,33 +40,12 @@ _GROWTH = "Time grows", "Memory grows"
 
 
 def run():
-    head = "Way", "Library", "All of the server's processes"
-    print_table("Peak memory for ResNet-50, as a multiple of its size", head, _weights())
-    detached = graphdef_ir.import_json(models.path_of(models.resnet), weights="detach")
-    print(f"\nWith `weights=detach`, its document has {len(detached) / 1e6:.2f} MB.")
     documents = [models.document_of(models.path_of(models.chain, size)) for size in SIZES]
     head = "Job", *(f"{size:,} nodes" for size in SIZES), *_GROWTH
     rows = ((name, *_growth(name, *documents)) for name in ON_DOCUMENTS)
     print_table("A graph at ten times the size, in CPU time", head, rows)
     head = "Job", "Count", "Time", "At ten times the count", *_GROWTH
     print_table("A model with variables at ten times the size, in CPU time", head, _saved_rows())
-
-
-def _weights():
-    model = models.path_of(models.resnet)
-    document, size = models.document_of(model), model.stat().st_size
-    for way, body in (("import", model), ("export", document)):
-        library = apart(_peak_of, way, document)
-        with running_server() as server:
-            post(server, f"/{way}", body.read_bytes())
-            family = [server.process, *server.process.children(recursive=True)]
-            served = sum(peak_bytes(process.pid) for process in family)
-        yield way, f"{library / size:.1f}x", f"{served / size:.1f}x"
-
-
-def _peak_of(name, model):
-    JOBS[name](model)
-    return peak_bytes()
 
 
 def _saved_rows():
