@@ -73,7 +73,11 @@ class Option(NamedTuple):
 
     @property
     def is_repeatable(self) -> bool:
-        return self.type in (Items, Items | None, Pairs)
+        return self.takes_pairs or self.type in (Items, Items | None)
+
+    @property
+    def takes_pairs(self) -> bool:
+        return self.type in (Pairs, Pairs | None)
 
 
 @cache
@@ -121,7 +125,7 @@ class ImportOptions(ReadOptions):
 @dataclass(frozen=True, kw_only=True)
 class ShapeOptions(ReadOptions):
     input_shapes: Annotated[
-        Pairs, About("Assume this shape for an input.", "NODE=-1,4", singular="input_shape")
+        Pairs | None, About("Assume this shape for an input.", "NODE=-1,4", singular="input_shape")
     ] = ()
 
 

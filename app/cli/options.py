@@ -11,7 +11,7 @@ import typer
 
 import graphdef_ir
 from graphdef_ir.app.cli.arguments import INPUTS
-from graphdef_ir.schemas.options import WRITING, Option, Pairs, Source, declared
+from graphdef_ir.schemas.options import WRITING, Option, Source, declared
 
 if TYPE_CHECKING:
     from graphdef_ir.app.cli.files import Files
@@ -119,7 +119,7 @@ def _parameter(option: Option) -> inspect.Parameter:
 
 
 def _parsed(option: Option, value: Any) -> Any:
-    if value and option.is_repeatable and option.type != Pairs:
+    if value and option.is_repeatable and not option.takes_pairs:
         # No legal name holds a comma.
         return [item.strip() for text in value for item in text.split(",")]
     return value

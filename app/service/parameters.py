@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, create_model
 
 from graphdef_ir.app.service.answers import Refusal
 from graphdef_ir.converter.api.text import quote, suggest
-from graphdef_ir.schemas.options import Option, Pairs, Source, declared
+from graphdef_ir.schemas.options import Option, Source, declared
 
 _REPEATABLE = "May be repeated, or hold several with `{}` between them."
 
@@ -37,7 +37,9 @@ class Parameters(NamedTuple):
             option, texts = options[name], request.query_params.getlist(name)
             if option.is_repeatable:
                 entries = (entry for text in texts for entry in text.split(_separator(option)))
-                given[name] = [entry.strip() for entry in entries if entry.strip()] or None
+                given[name] = [
+                    entry.strip() for entry in entries if entry.strip()
+                ] or option.default
             elif len(texts) > 1:
                 raise Refusal(422, "bad-parameter", f"The parameter {quote(name)} is given twice.")
             else:
@@ -51,7 +53,7 @@ def _field(name: str, option: Option) -> tuple[Any, Any]:
     if option.about.left_out:
         text += f" Default: {option.about.left_out}."
     if option.is_repeatable:
-        form = f" Each is `{option.about.metavar}`." * (option.type == Pairs)
+        form = f" Each is `{option.about.metavar}`." * option.takes_pairs
         return str, Field("", description=f"{text}{form} {_REPEATABLE.format(_separator(option))}")
     if option.default == ():  # The list of edits, in JSON.
         return str, Field("", description=text)
@@ -62,7 +64,7 @@ def _field(name: str, option: Option) -> tuple[Any, Any]:
 
 def _separator(option: Option) -> str:
     """The value of a pair may hold commas, as a shape does."""
-    return ";" if option.type == Pairs else ","
+    return ";" if option.takes_pairs else ","
 
 
 async def refuse_unknown_parameters(request: Request) -> None:

@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Mapping
+from types import NoneType
 from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, cast, get_args, get_origin
 
 from graphdef_ir.converter.errors import InvalidError
@@ -13,7 +14,7 @@ from graphdef_ir.converter.protos.arguments import (
     require_string,
     require_text,
 )
-from graphdef_ir.schemas.options import Option, Options, Pairs, SourceOptions, declared
+from graphdef_ir.schemas.options import Option, Options, SourceOptions, declared
 
 P = ParamSpec("P")
 Input = TypeVar("Input")
@@ -59,7 +60,9 @@ def validated(options: Callable[..., Declared], given: Mapping[str, Any]) -> Dec
     for option in declared(options):
         spelled = [values.pop(name) for name in option.spellings if name in values]
         if spelled and option.is_repeatable:
-            entries = [_entries(option, value) for value in spelled if value is not None]
+            if NoneType in get_args(option.type):
+                spelled = [value for value in spelled if value is not None]
+            entries = [_entries(option, value) for value in spelled]
             values[option.name] = (
                 [e for some in entries for e in some] if entries else option.default
             )
@@ -94,10 +97,10 @@ def _parameters(options: Callable[..., Options]) -> list[inspect.Parameter]:
 
 def _entries(option: Option, value: Any) -> list[Any]:
     """Return the values of a repeatable option, which may also be one string or a mapping."""
-    if option.type == Pairs and isinstance(value, Mapping):
+    if option.takes_pairs and isinstance(value, Mapping):
         return [*value.items()]
     entries = [value] if isinstance(value, str) and value else listed(option.name, value)
-    for entry in entries if option.type != Pairs else ():
+    for entry in () if option.takes_pairs else entries:
         require_string(option.name, entry)
     return entries
 

@@ -43,7 +43,9 @@ def infer_shapes(model: Source, options: ShapeOptions) -> ShapeReport:
 
     `input_shapes` gives inputs other shapes than their own, such as `{"x": [-1, 4]}`.
     """
-    given = {key: parse_shape(shape) for key, shape in pairs("input_shapes", options.input_shapes)}
+    given = {
+        key: parse_shape(shape) for key, shape in pairs("input_shapes", options.input_shapes or ())
+    }
     return shapes_of_model(_read(model, options), given)
 
 

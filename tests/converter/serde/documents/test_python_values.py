@@ -92,3 +92,7 @@ def test_a_wrong_argument_is_refused(function, args, options):
     with pytest.raises(GraphDefError) as raised:
         getattr(graphdef_ir, function)(*args, **options)
     assert str(raised.value).encode()
+
+
+def test_none_stands_for_no_input_shapes():
+    assert graphdef_ir.infer_shapes(SOUND, input_shapes=None) == graphdef_ir.infer_shapes(SOUND)
