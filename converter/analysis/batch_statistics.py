@@ -9,9 +9,9 @@ from graphdef_ir.converter.analysis.moving_averages import (
     find_averages,
     variable_of,
 )
-from graphdef_ir.converter.analysis.scalars import ADDS, chain, constant_numbers, operands
+from graphdef_ir.converter.analysis.scalars import chain, constant_numbers, operands
 from graphdef_ir.converter.analysis.shapes.inference import Shapes
-from graphdef_ir.converter.ir.families import BATCH_NORMS
+from graphdef_ir.converter.ir.families import ADDS, BATCH_NORMS
 from graphdef_ir.converter.ir.graph import Graph
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.order import reachable

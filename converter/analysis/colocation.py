@@ -36,7 +36,7 @@ class Group:
 
     @property
     def placeable(self) -> list[Node]:
-        """Those that have a place for a device: the args and results of a function have none."""
+        """The members that can have a device, which a function's args and results cannot."""
         return [
             node
             for node in self.members
@@ -45,7 +45,7 @@ class Group:
 
 
 class Colocation:
-    """It stays true while only devices change."""
+    """The groups of nodes that must share a device. Valid while only devices change."""
 
     def __init__(self, module: Module) -> None:
         self.calls = CallGraph(module)

@@ -25,7 +25,7 @@ def needed_nodes(module: Module, roots: Collection[Node]) -> set[Node]:
 
 
 class Dataflow:
-    """Only the calls and readers among `nodes` count."""
+    """Finds the copies and origins of a tensor. Only the calls and readers among `nodes` count."""
 
     def __init__(self, module: Module, nodes: Collection[Node]) -> None:
         self._calls, self._nodes = module.analysis(CallGraph, module), nodes
@@ -44,7 +44,7 @@ class Dataflow:
         if isinstance(node, Result) and (port := self._positions(node.graph).get(node)) is not None:
             yield from (caller.output(port) for caller in self._callers(node.graph))
         elif (site := self._site(node)) and index >= site.first_operand:
-            yield from (f.args[index - site.first_operand].output() for f in site.callees)
+            yield from site.args_for(index)
 
     def _copied(self, value: Value) -> list[Value]:
         node = value.producer

@@ -15,7 +15,7 @@ _MAX_DEPTH = 16
 
 
 def conditional_nodes(graph: Graph) -> set[Node]:
-    """Those that may be dead, or have a dead output, or run in a loop's frame."""
+    """Return the nodes that may be dead, have a dead output, or run in a loop's frame."""
     branches, _ = _branches(graph)
     return {node for node, branch in branches.items() if branch != () or node.traits.switch}
 

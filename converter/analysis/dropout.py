@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from graphdef_ir.converter.analysis.scalars import (
-    ADDS,
     DIVISIONS,
     FORWARDING,
     Scalar,
@@ -16,6 +15,7 @@ from graphdef_ir.converter.analysis.scalars import (
     scalar,
 )
 from graphdef_ir.converter.analysis.shapes.inference import Shapes
+from graphdef_ir.converter.ir.families import ADDS
 from graphdef_ir.converter.ir.graph import Graph
 from graphdef_ir.converter.ir.node import Node, Value
 

@@ -25,7 +25,10 @@ class Effect(enum.IntEnum):
 
 
 class Effects:
-    """It stays true while nodes are added, moved or erased, unless a function gains an effect."""
+    """Tells what running a node does, beyond giving its outputs.
+
+    It stays true while nodes are added, moved or erased, unless a function gains an effect.
+    """
 
     def __init__(self, module: Module) -> None:
         self._calls = module.analysis(CallGraph, module)

@@ -21,7 +21,7 @@ Use = tuple[Node, int]
 
 
 def shared_lists(graphs: list[Graph]) -> list[Value]:
-    """Those that one use writes to while another may still need them as they were."""
+    """Return the tensor lists that one use writes to while another may still read them."""
     lists = [
         value
         for graph in graphs

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from graphdef_ir.converter.analysis.scalars import (
-    ADDS,
     DIVISIONS,
     FORWARDING,
     chain,
@@ -13,7 +12,7 @@ from graphdef_ir.converter.analysis.scalars import (
     operands,
     scalar,
 )
-from graphdef_ir.converter.ir.families import BATCH_NORMS
+from graphdef_ir.converter.ir.families import ADDS, BATCH_NORMS
 from graphdef_ir.converter.ir.graph import Graph
 from graphdef_ir.converter.ir.node import Node, Value
 

@@ -13,7 +13,7 @@ from graphdef_ir.converter.ir.order import reachable
 
 
 class Ordering:
-    """It stays safe to use while nodes and edges are removed."""
+    """Tells which nodes are worth waiting for. Valid while nodes and edges are removed."""
 
     def __init__(self, module: Module) -> None:
         self._calls = module.analysis(CallGraph, module)

@@ -13,7 +13,7 @@ from graphdef_ir.schemas.values import Attrs
 
 
 def unreachable_functions(module: Module) -> list[Function]:
-    """Those that neither the graph, nor the meta graph, nor a gradient needs."""
+    """Return the functions that neither the graph, nor the meta graph, nor a gradient needs."""
     if not module.functions or module.graph is None:
         return []
     calls, shell = module.analysis(CallGraph, module), module.shell

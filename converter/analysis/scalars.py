@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from graphdef_ir.converter.analysis.evaluation.constants import Constants, Evaluator
 from graphdef_ir.converter.analysis.evaluation.kernel import Unsure
+from graphdef_ir.converter.ir.families import ADDS
 from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.order import reachable
 from graphdef_ir.converter.ir.traits import ENTER_OPS, SWITCH_OPS
 
-ADDS = ("Add", "AddV2")
 DIVISIONS = ("RealDiv", "Div")
 FORWARDING = ("Identity", "RefIdentity", "StopGradient", "Cast", *ENTER_OPS, *SWITCH_OPS)
 _MAX_DEPTH = _MAX_NUMBERS = 8
@@ -59,7 +59,7 @@ def constant_numbers(value: Value) -> list[float]:
 
 
 class Scalar(NamedTuple):
-    """It stands for `offset + sign * unknown`."""
+    """The number `offset + sign * unknown`."""
 
     offset: float
     sign: int = 0

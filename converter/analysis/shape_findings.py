@@ -12,7 +12,7 @@ from graphdef_ir.converter.ir.node import Node
 def report_shape_faults(
     shapes: Shapes, places: Mapping[Graph, Place], findings: Findings, *, as_errors: bool
 ) -> None:
-    """Those in the graphs of `places`. Only what is sure to fail can be an error."""
+    """Report the shape faults in the graphs of `places`. Only a sure failure can be an error."""
     paths: dict[Node, tuple[str, int]] = {}
     for graph in {fault.node.graph for fault in shapes.faults} & places.keys():
         for key in ("args", "nodes", "results"):

@@ -38,7 +38,7 @@ def uses_of(value: Value, through: Container[str]) -> list[tuple[Node, int]]:
             if node.op in through and index == 0:
                 found += node.outputs
             elif (site := call_site(node)) and index >= site.first_operand:
-                found += [f.args[index - site.first_operand].output() for f in site.callees]
+                found += site.args_for(index)
         return found
 
     return [use for one in reachable([value], following) for use in one.uses]

@@ -69,6 +69,14 @@ class Attrs(dict[str, AttrValue]):
             self._constant = LazyTensor(held, weights) if isinstance(held, Tensor) else None
         return self._constant
 
+    def public(self) -> dict[str, AttrValue]:
+        """Return the attrs that an op may define: those with no leading `_`."""
+        return {key: value for key, value in self.items() if not key.startswith("_")}
+
+    def private(self) -> dict[str, AttrValue]:
+        """Return the attrs with a leading `_`, which a node of any op may have."""
+        return {key: value for key, value in self.items() if key.startswith("_")}
+
     @property
     def names_nodes(self) -> bool:
         return not NODE_LISTS.keys().isdisjoint(self)

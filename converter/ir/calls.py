@@ -58,6 +58,10 @@ class CallSite(NamedTuple):
         """The callees whose results are the node's outputs."""
         return self.callees[1:] if self.kind == "while" else self.callees
 
+    def args_for(self, index: int) -> list[Value]:
+        """Return the arg of each callee that input `index` of the node is passed to."""
+        return [callee.args[index - self.first_operand].output() for callee in self.callees]
+
     def add_operand(self, value: Value, id: str) -> list[Arg]:
         """Returns the new arg of each callee, which must be private. A loop hands it round."""
         args = [callee.add_arg(id, value.dtype) for callee in self.callees]
@@ -69,7 +73,10 @@ class CallSite(NamedTuple):
         return args
 
     def add_output(self, values: Sequence[Value], name: str) -> Value:
-        """Takes what each of `returning`, which must be private, is to return."""
+        """Add an output, for which each of `returning` returns its one of `values`.
+
+        Those functions must be private.
+        """
         for callee, value in zip(self.returning, values, strict=True):
             callee.add_result(value, NameMaker(r.name for r in callee.results).fresh(name))
         count = len(self.returning[0].results)
@@ -116,7 +123,10 @@ def call_site(node: Node) -> CallSite | None:
 
 
 def readers_to_wait(node: Node) -> list[Node]:
-    """Those that need a control edge from a call with effects, since TensorFlow takes it apart."""
+    """Return the readers that need a control edge from a call with effects.
+
+    TensorFlow takes the call apart, so reading its output is not waiting for it.
+    """
     is_whole = CALL_KINDS.get(node.op, "call") != "call" and not node.attr(LOWERED)
     readers = [] if is_whole else node.consumers
     return [other for other in readers if type(other) is Node and node not in other.control_inputs]
@@ -125,7 +135,7 @@ def readers_to_wait(node: Node) -> list[Node]:
 def remove_from_signature(
     sites: Sequence[CallSite], args: Collection[int], results: Collection[int]
 ) -> None:
-    """Takes a whole group (see `CallGraph.group`), and positions that nothing reads any more.
+    """Remove unread args and results from the callees of a whole `CallGraph.group`.
 
     For a loop, `args` and `results` are the same.
     """
@@ -164,6 +174,13 @@ class CallGraph:
         """The functions that running `node` may run. A dataset op has some too."""
         by_id = self._module.by_id
         return [by_id[id] for role, id in _named_by(node) if role is Role.CALL and id in by_id]
+
+    def run_by(self, nodes: Iterable[Node]) -> set[Function]:
+        """Return the functions that `nodes` run, directly or not."""
+        return reachable(
+            (function for node in nodes for function in self.callees(node)),
+            lambda caller: (function for node in caller.nodes for function in self.callees(node)),
+        )
 
     def callers(self, function: Function) -> list[Node]:
         return [n for n in self._live_users(function) if function in self.callees(n)]

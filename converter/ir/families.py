@@ -1,8 +1,11 @@
-"""The families of ops that work on images, and where each op keeps its channels."""
+"""Families of ops that passes treat alike, and where the image ops keep their channels."""
 
 from typing import NamedTuple
 
 from graphdef_ir.converter.ir.node import Node
+
+ADDS = ("Add", "AddV2")
+SHAPE_READERS = ("Shape", "ShapeN", "Size", "Rank")
 
 
 class Convolution(NamedTuple):

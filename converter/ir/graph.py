@@ -68,14 +68,14 @@ class Graph:
         return [*self.args, *self.nodes, *self.results]
 
     def fresh_id(self, stem: str) -> str:
-        """One that is no id and no name here, and has not been."""
+        """Return an id that no member of this graph has, or has had, as its id or name."""
         if self._names is None:
             renamed = [member.name for member in self.members if member.name != member.id]
             self._names = NameMaker([*self.by_id, *self.missing, *renamed])
         return self._names.fresh(stem.replace(":", "_"))
 
     def set_id(self, node: Node, id: str) -> None:
-        """`id` must be free. A name that was the old id follows."""
+        """Give a member a new id, which must be free. A name that was the old id follows."""
         assert id not in self.by_id
         self._unlist(node)
         node.id, node.name = id, id if node.name == node.id else node.name
@@ -111,7 +111,7 @@ class Graph:
         return self.add("Const", (), {"value": AttrValue(tensor=tensor)}, id=id, before=before)
 
     def insert(self, nodes: Iterable[Node], before: Node | None = None) -> None:
-        """Takes nodes that are in no graph's list. Before an arg is first, before a result last."""
+        """Insert nodes that no graph lists. Before an arg is first, before a result last."""
         nodes = list(nodes)
         if isinstance(before, Arg):
             self._nodes[:0] = nodes
@@ -136,7 +136,7 @@ class Graph:
             self._names.take(node.id)
 
     def reorder(self, nodes: list[Node]) -> None:
-        """Takes all the nodes."""
+        """Set the order of the nodes. All of them must be given."""
         assert len(nodes) == len(self.nodes)
         self._nodes = list(nodes)
         self.module.version += 1
@@ -292,7 +292,7 @@ class Function(Graph):
         return bool(self.spec.func_attrs)
 
     def ports(self, attrs: Attrs) -> Ports:
-        """Those of a node that calls it by op, with these attrs."""
+        """Return the ports of a node that calls this function by op, with these attrs."""
         key = id(attrs) if self.is_generic else 0
         if key not in self._ports:
             args = [arg.spec for arg in self.args]

@@ -125,8 +125,9 @@ class Anchor(Node):
         return "/".join(map(str, self.path[:4]))
 
     @property
-    def is_signature_input(self) -> bool:
-        return self.entry is not None and self.entry.side == "inputs" and bool(self.inputs)
+    def target(self) -> str:
+        """The edge that it reads, or else the id of the node that it waits for."""
+        return self.inputs[0].edge if self.inputs else self.predecessors[0].id
 
     @property
     def is_signature_output(self) -> bool:

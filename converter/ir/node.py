@@ -314,7 +314,7 @@ class Node:
         self.hints = None if hints == NodeHints() else hints
 
     def copy_fields(self, other: Node) -> None:
-        """Takes what `other` has beside its op, its attrs and its edges."""
+        """Copy all fields of `other` but its op, its attrs and its edges."""
         self.device, self.full_type, self.metadata = other.device, other.full_type, other.metadata
         self.colocate_with, self.mentions = other.colocate_with, other.mentions
         self.debug_info, self.hints = other.debug_info, other.hints
@@ -332,7 +332,7 @@ class Node:
         self.implied, self.full_type, self.hints = NO_ATTRS, None, None
 
     def remove_outputs(self, ports: Iterable[int]) -> None:
-        """Those after them move up. Nothing may read them, and the attrs must follow."""
+        """Remove unread outputs, and move the later ones up. The caller must update the attrs."""
         gone = set(ports)
         outputs = self.outputs
         assert not any(outputs[port].uses for port in gone)

@@ -29,7 +29,7 @@ def reachable(starts: Iterable[T], neighbours: Callable[[T], Iterable[T]]) -> se
 
 
 def leaves_first(items: Iterable[T], needs: Callable[[T], Iterable[T]]) -> list[T]:
-    """Each after all that it needs, and without those that lead to a cycle."""
+    """Order the items, each after all that it needs. Leave out those that lead to a cycle."""
     waiting = {item: set(needs(item)) for item in items}
     users: dict[T, list[T]] = defaultdict(list)
     for item, needed in waiting.items():

@@ -18,7 +18,10 @@ _OF_LOG = "it is an event file, and the result only a graph"
 
 
 def of_original(old: bytes, new: bytes, limits: Limits) -> str | None:
-    """`new` was made of `old`, so a node that it lacks was removed on purpose."""
+    """Return what overwriting `old` with `new` would lose, or None.
+
+    `new` was made of `old`, so a node that it lacks was removed on purpose.
+    """
     if is_event_file(old):
         return _OF_LOG
     if is_document(old) and not is_document(new):
@@ -27,7 +30,10 @@ def of_original(old: bytes, new: bytes, limits: Limits) -> str | None:
 
 
 def of_weights(old: bytes, new: bytes, limits: Limits) -> str | None:
-    """`old` only supplied tensors and variables, so `new` must show that it took them."""
+    """Return what overwriting the source of the weights, `old`, with `new` would lose, or None.
+
+    `old` only supplied tensors and variables, so `new` must show that it took them.
+    """
     if is_event_file(old):
         return _OF_LOG
     if is_document(new):

@@ -58,7 +58,7 @@ def wrong_kind(found: Kind, asked: Kind) -> UnreadableError:
 
 
 def damaged(error: DecodeError, kind: Kind, data: bytes | None) -> GraphDefError:
-    """`data` is the binary that the caller gave, if it gave any."""
+    """Return the error for a binary that does not parse. `data` is that binary, if at hand."""
     if _TOO_DEEP.search(str(error)):
         return too_deep()
     if data is None:

@@ -102,7 +102,7 @@ def _metas(files: Files, names: list[str]) -> list[str]:
 
 
 def _model_jsons(files: Files, names: list[str]) -> list[str]:
-    """One of another name is looked for only beside what may be its shards."""
+    """Return the `model.json` files. Other JSON files count only beside what may be shards."""
     has_shards = any(name.endswith(".bin") or SHARD_NAME.fullmatch(name) for name in names)
     likely = [n for n in names if n == MODEL_JSON or (has_shards and n.endswith(".json"))]
     found, pointers = [], []

@@ -17,7 +17,7 @@ _NANS = struct.pack("<f", math.nan), struct.pack("<d", math.nan)
 
 
 def adapt_classes(classes: dict[str, Any]) -> None:
-    """Takes the classes of one pool by their full names. Native ones are left alone."""
+    """Adapt the pure-Python classes of one pool, given by full name. Leave native ones alone."""
     for cls in classes.values():
         if inspect.isfunction(cls.MergeFromString):
             _check_parsing(cls)

@@ -18,8 +18,6 @@ from graphdef_ir.converter.protos.tfjs import read_model_json
 from graphdef_ir.converter.text import is_text
 from graphdef_ir.schemas.options import DEFAULT_LIMITS, Encoding, Kind, Limits
 
-__all__ = ["ModelSource", "Parsed", "read_model"]
-
 _KIND_OF_MESSAGE = {f"tensorflow.{name}": kind for kind, name in MESSAGE_NAMES.items()}
 # Text with a stray control character in it is still text, and gets a line and a column.
 _STARTS_AS_TEXT = re.compile(rb"(?:\s++|#[ -~]*+\r?\n)*+[a-z_]+ ?[:{<]\s")

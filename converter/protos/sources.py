@@ -54,7 +54,7 @@ class _WrongTypeError(UnreadableError, TypeError):
 
 
 def open_model(source: ModelSource, limits: Limits = DEFAULT_LIMITS) -> OpenModel:
-    """Takes a message, or the bytes or path of a file or an archive, or a folder, or a prefix."""
+    """Open a message, the bytes or path of a file or an archive, a folder, or a prefix."""
     opened = open_source(source, limits)
     path = path_of(source).absolute() if isinstance(source, str | os.PathLike) else None
     if isinstance(opened, OpenModel):

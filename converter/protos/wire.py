@@ -47,7 +47,7 @@ def text_frame(number: int, text: str) -> bytes:
 
 
 def enclose(number: int, pieces: Pieces) -> Pieces:
-    """`frame`, without the copy."""
+    """Prefix `pieces` with the header of field `number`, without copying them."""
     return [HEADERS[number][sum(map(len, pieces))], *pieces]
 
 
@@ -93,7 +93,7 @@ def fields(view: memoryview) -> Iterator[tuple[int, int, int, int, int]]:
 
 
 def read_varint(view: memoryview, at: int) -> tuple[int, int]:
-    """Its value and its end."""
+    """Return the value of a varint, and the offset at which it ends."""
     if (value := view[at]) < 128:
         return value, at + 1
     value &= 127

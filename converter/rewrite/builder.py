@@ -67,8 +67,7 @@ class Builder:
 
     def copy(self, *inputs: Any) -> Value:
         """Add a node with the same op and public attrs, and by default the same inputs."""
-        attrs = {name: value for name, value in self.node.attrs.items() if not name.startswith("_")}
-        return self.add(self.node.op, *(inputs or self.node.inputs), **attrs)
+        return self.add(self.node.op, *(inputs or self.node.inputs), **self.node.attrs.public())
 
     def become(self, op: str, /, *inputs: Any, **attrs: Any) -> None:
         """Turn the node itself into `op`. It keeps its id, its readers and its control edges."""

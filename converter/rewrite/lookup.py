@@ -66,7 +66,7 @@ def find_exact(graph: Graph, name: str) -> Node | None:
     if name in graph.by_id:
         require_unambiguous(graph.by_id[name])
         return graph.by_id[name]
-    named = [node for node in members_named(graph, name) if not isinstance(node, Result)]
+    named = nodes_named(graph, name)
     return only_one(named) if named else None
 
 
@@ -141,6 +141,11 @@ def value_of_key(graph: Graph, key: str, side: Side) -> Value | None:
     return values.get(DEFAULT_SIGNATURE) or next(iter(values.values()), None)
 
 
+def nodes_named(graph: Graph, name: str) -> list[Node]:
+    """Return the nodes and args of that name, but not the results."""
+    return [node for node in members_named(graph, name) if not isinstance(node, Result)]
+
+
 def members_named(graph: Graph, name: str) -> list[Node]:
     listed = graph.module.analysis(members_by_name, graph).get(name, ())
     return [node for node in listed if node.name == name and not node.is_erased]
@@ -169,11 +174,7 @@ def require_unambiguous(node: Node) -> None:
 
 def _run_by(graph: Graph, nodes: list[Node]) -> list[Graph]:
     """Return `graph`, then the functions that these nodes of it run, directly or not."""
-    calls = graph.module.analysis(CallGraph, graph.module)
-    called = reachable(
-        (function for node in nodes for function in calls.callees(node)),
-        lambda caller: (function for node in caller.nodes for function in calls.callees(node)),
-    )
+    called = graph.module.analysis(CallGraph, graph.module).run_by(nodes)
     return [graph, *(f for f in graph.module.functions if f in called and f is not graph)]
 
 

@@ -27,7 +27,7 @@ def top_level(module: Module) -> Document:
     for graph in module.graphs:
         for anchor in graph.anchors:
             if anchor.write is not None:
-                anchor.write(anchor.inputs[0].edge if anchor.inputs else anchor.predecessors[0].id)
+                anchor.write(anchor.target)
     main = module.graph and records.Graph(name=module.graph.name, **_members(module.graph))
     return replace(module.shell, graph=main)
 

@@ -26,7 +26,10 @@ class Context(NamedTuple):
 
 
 def context_of(document: Document, *, in_function: bool, called: bool = False) -> Context:
-    """`called` says that direct calls lead to the function from the top-level graph."""
+    """Return what the checks must know about where a body lies.
+
+    `called` says that direct calls lead to the function from the top-level graph.
+    """
     imported = not in_function or loads_object_graph(document)
     depth = _NODE_DEPTHS[document.kind][in_function]
     return Context(producer_version(document), in_function, imported, imported or called, depth)

@@ -41,7 +41,10 @@ def check(
     *,
     partial: bool,
 ) -> None:
-    """`tables` are the bodies that are written; `partial`, that their callees may not be."""
+    """Run every check on a document, and add what they find to `findings`.
+
+    `tables` are the bodies that are written; `partial`, that their callees may not be.
+    """
     hazards.warn_of_versions(versions_of(document), findings)
     inside = [list(body_function_references(w.body, w.place, ops.functions)) for w in tables]
     _check_calls(document, ops, tables, inside, findings, partial)
@@ -99,7 +102,10 @@ def _check_calls(
     findings: Findings,
     partial: bool,
 ) -> None:
-    """Also marks the functions that nothing calls, where a fault is only a warning."""
+    """Check each reference to a function, and mark the functions that nothing calls.
+
+    A fault in such a function is only a warning.
+    """
     outside = list(outside_function_references(document))
     roots = [symbols.body for symbols in tables if not symbols.as_function]
     if roots and not loads_object_graph(document):

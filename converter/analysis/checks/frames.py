@@ -23,7 +23,7 @@ _OUTERMOST = ""
 
 
 def check_frames(symbols: SymbolTable, ordered: list[Member], findings: Findings) -> None:
-    """`ordered` is a topological order."""
+    """Check the v1 loop frames of a body. `ordered` is a topological order."""
     _Frames(symbols, findings).check(ordered)
 
 

@@ -5,19 +5,18 @@ from typing import Any
 
 import numpy as np
 
+from graphdef_ir.converter.analysis.evaluation.kernel import INDEXES, WIDE_FLOATS
 from graphdef_ir.converter.analysis.shapes.dims import Dims, Symbol, known
 from graphdef_ir.converter.analysis.shapes.types import MAX_ELEMENTS, Element, Type, informative
 from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.ir.values.elements import Array
 
-INDEX_TYPES = ("int32", "int64")
-FLOAT_TYPES = ("float32", "float64")
 _RANGES = {
     "bool": (0, 1),
     **{f"int{bits}": (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1) for bits in (8, 16, 32, 64)},
     **{f"uint{bits}": (0, 2**bits - 1) for bits in (8, 16, 32)},
 }
-TRACKED_TYPES = {*FLOAT_TYPES, *_RANGES}
+TRACKED_TYPES = {*WIDE_FLOATS, *_RANGES}
 _MAX_RANK = 16
 _SMALLEST_NORMAL = 2.0**-126
 
@@ -35,7 +34,7 @@ def is_small(shape: Dims | None) -> bool:
 
 
 def as_objects(type: Type) -> Array | None:
-    """Its elements in their shape, known or not, for numpy to move around."""
+    """Return the elements of `type`, known or not, as an array for numpy to move around."""
     if not is_small(type.shape):
         return None
     sizes = _sizes(type.shape)
@@ -43,7 +42,7 @@ def as_objects(type: Type) -> Array | None:
 
 
 def as_numbers(type: Type, dtype: str | None) -> Array | None:
-    """None unless all elements are known."""
+    """Return the elements of `type` as an array of `dtype`, or None unless all are known."""
     elements, shape = type.elements, type.shape
     if dtype not in TRACKED_TYPES or not is_small(shape):
         return None
@@ -66,10 +65,10 @@ def holding(shape: Dims | None, elements: Any, dtype: str | None) -> Type:
     count = math.prod(_sizes(shape))
     if len(flat) not in (1, count):
         return Type(shape)
-    if dtype in FLOAT_TYPES:
+    if dtype in WIDE_FLOATS:
         kept = [_comparable(element) for element in flat]
     else:
-        (low, high), is_index = _RANGES[dtype], dtype in INDEX_TYPES
+        (low, high), is_index = _RANGES[dtype], dtype in INDEXES
         kept = [
             int(e) if isinstance(e, int) and low <= e <= high else
             e if is_index and isinstance(e, Symbol) else None

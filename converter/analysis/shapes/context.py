@@ -53,8 +53,8 @@ class RuleContext:
     def shape(self, index: int) -> Dims | None:
         return self.types[index].shape
 
-    def shapes(self, start: int = 0, stop: int | None = None) -> list[Dims | None]:
-        return [type.shape for type in self.types[start:stop]]
+    def shapes(self, start: int = 0) -> list[Dims | None]:
+        return [type.shape for type in self.types[start:]]
 
     def rank(self, index: int) -> int | None:
         shape = self.types[index].shape
@@ -87,7 +87,7 @@ class RuleContext:
             self.between(index, 0, 0)
 
     def elements(self, index: int) -> Dims | None:
-        """Those of an integer or bool input, flat. None if not even their number is known."""
+        """Return an integer or bool input's flat elements, or None if their number is unknown."""
         shape, elements, _ = self.types[index]
         if elements is not None:
             return None if float in map(type, elements) else cast(Dims, elements)

@@ -75,7 +75,7 @@ def fill(c: RuleContext, text: str, names: Names) -> Outputs:
 
 
 def by_arg(c: RuleContext, *outputs: Output) -> list[Output]:
-    """Takes one for each output arg of the op, and repeats it for an arg that is a list."""
+    """Expand one output for each output arg of the op into one for each tensor."""
     spans = c.node.ports.outputs if c.node.ports else ()
     pairs = zip(outputs, spans, strict=False)
     return [output for output, span in pairs for _ in range(span.size or 0)]

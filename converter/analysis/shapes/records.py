@@ -36,7 +36,7 @@ class Records:
         self._known: dict[tuple[str, int], list[Type]] = {}
 
     def of_outputs(self, node: Node) -> list[Type]:
-        """One for each output, or none at all."""
+        """Return the recorded type of each output, or an empty list."""
         if isinstance(node, Arg):
             return [_of_arg(node)] if node.output_count == 1 else []
         if OUTPUT_SHAPES not in node.attrs and not node.traits.call:

@@ -40,7 +40,10 @@ def stock_rule(*ops: str) -> Callable[[R], R]:
 
 
 def evaluator(*ops: str) -> Callable[[R], R]:
-    """It is asked after the rule, if an input has known elements and the output is small."""
+    """Register a function that works out the elements of these ops' outputs.
+
+    It is asked after the rule, if an input has known elements and the output is small.
+    """
     return functools.partial(_register, EVALUATORS, ops)
 
 

@@ -13,8 +13,7 @@ from graphdef_ir.converter.errors import Fault, InvalidError
 from graphdef_ir.converter.findings import quote
 from graphdef_ir.converter.ir import graph as core
 from graphdef_ir.converter.ir.ops.edges import with_port
-from graphdef_ir.converter.passes.surgery.operations import named
-from graphdef_ir.converter.rewrite.lookup import keyed_on_either_side
+from graphdef_ir.converter.rewrite.lookup import keyed_on_either_side, nodes_named
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
 
 _EDGE_KEYS = ("from", "to", "inputs", "outputs", "node", "nodes")
@@ -88,7 +87,7 @@ def _spelled(given: Any, graph: core.Graph | None) -> Any:
         return with_port(edge) if is_key or (graph and edge in graph.module.signatures) else edge
     if isinstance(given, str) and graph:
         name, colon, port = given.partition(":")
-        found = named(graph, name)
+        found = nodes_named(graph, name)
         if len(found) == 1 and name in graph.by_id:
             return found[0].id + colon + port
     return given.item() if isinstance(given, np.generic) else given

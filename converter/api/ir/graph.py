@@ -27,7 +27,7 @@ from graphdef_ir.converter.ir.calls import CallGraph
 from graphdef_ir.converter.passes.surgery import operations
 from graphdef_ir.converter.passes.surgery.node_checks import definition_of
 from graphdef_ir.converter.protos.arguments import require_string, require_text
-from graphdef_ir.converter.rewrite.lookup import find, only_one, read_edge
+from graphdef_ir.converter.rewrite.lookup import find, nodes_named, only_one, read_edge
 from graphdef_ir.converter.views.draw.layout import lay_out
 from graphdef_ir.converter.views.draw.scene import compose
 from graphdef_ir.converter.views.draw.svg import write_svg
@@ -60,7 +60,7 @@ class Graph(Handle[core.Graph]):
         """A node, or the name or id of one."""
         graph = self._live
         if isinstance(node, str):
-            return bool(operations.named(graph, node)) or node in graph.by_id
+            return bool(nodes_named(graph, node)) or node in graph.by_id
         return isinstance(node, Node) and not node._is_removed and node._part.graph is graph
 
     def _repr_svg_(self) -> str:
@@ -162,7 +162,7 @@ class Graph(Handle[core.Graph]):
         """Replace a node's name by its id, since here a name goes before another node's id."""
         require_string("name", edge)
         name, colon, port = edge.partition(":")
-        named = operations.named(self._part, name)
+        named = nodes_named(self._part, name)
         return only_one(named).id + colon + port if named else edge
 
     def _require_op(self, op: str) -> None:

@@ -40,7 +40,10 @@ def shape_tuple(shape: Shape) -> tuple[int | None, ...] | None:
 
 
 def from_attr(value: AttrValue, read: Callable[[Any], Any]) -> Any:
-    """`read` is for a `Tensor` or a `FuncValue`. What has no plain form stays an `AttrValue`."""
+    """Convert an attr to a plain Python value.
+
+    `read` is for a `Tensor` or a `FuncValue`. What has no plain form stays an `AttrValue`.
+    """
     held = python_value(value)
     if held is None:
         return copy.deepcopy(value)

@@ -80,7 +80,10 @@ def with_port(edge: str) -> str:
 
 
 def select(member: T, ports: Ports | None, edge: Edge) -> Selection[T]:
-    """`ports` is None for an unknown op. A `Fault` says why the edge picks nothing."""
+    """Return the output of `member` that `edge` names, or raise a `Fault` that says why not.
+
+    `ports` is None for an unknown op.
+    """
     if ports is not None:
         return (_by_number if edge.output is None else _by_name)(member, ports.outputs, edge)
     if edge.output is None:

@@ -12,7 +12,10 @@ from graphdef_ir.schemas.values import Attrs, AttrValue
 def determined_attrs(
     ports: Ports, attrs: Attrs, given: list[Span], *, defaults: bool = False
 ) -> Attrs:
-    """Those that `attrs` lack. One that equals its default is listed only with `defaults`."""
+    """Return the attrs that `attrs` lack, and that the inputs or a constant's value determine.
+
+    One that equals its default is listed only with `defaults`.
+    """
     if ports.definition.name in CONSTANT_OPS:
         tensor = attrs["value"].tensor if "value" in attrs and "dtype" not in attrs else None
         dtype = dtypes.canonical(tensor.dtype) if tensor else None

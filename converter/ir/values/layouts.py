@@ -57,7 +57,7 @@ def layout_of_entry(entry: Proto) -> Layout | None:
 
 
 def layout_of(key: str, tensor: Tensor) -> Layout | None:
-    """That of a tensor of this dtype and shape which is stored in full and in the usual way."""
+    """Return the layout of a tensor that is stored in full and in the usual way."""
     dtype, count = dtypes.BY_NAME.get(tensor.dtype), element_count(tensor.shape)
     # Narrow dtypes have bits that no value shows.
     if dtype is None or dtype.bits < 8 or not count:

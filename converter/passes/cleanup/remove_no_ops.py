@@ -68,9 +68,9 @@ class _Remover:
     def _apply_rule(self, node: Node) -> None:
         value = rules.RULES[node.op](node, self._shapes)
         if value is not None and value.producer not in self._mutable:
-            private = {key: held for key, held in node.attrs.items() if key.startswith("_")}
-            if self._stop_reading(node, [other for other in node.inputs if other is not value]):
-                node.become("Identity", [value], private)
+            others = [other for other in node.inputs if other is not value]
+            if self._stop_reading(node, others):
+                node.become("Identity", [value], node.attrs.private())
         while node.op == "Reshape" and (inner := rules.inner_node(node, *rules.RESHAPES)):
             source = inner.inputs[0]
             if inner.op == "Reshape" and rules.depends_on_input_shape(node, self._shapes()):

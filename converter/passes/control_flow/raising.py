@@ -236,7 +236,7 @@ class _Raiser:
     def _function(
         self, stem: str, operands: list[Value], ports: Mapping[Value, int], part: _Slice
     ) -> Function:
-        """`ports` says which arg stands for each entry of the slice."""
+        """Copy a slice into a new function. `ports` says which arg stands for each entry."""
         function = self._graph.module.add_function(stem)
         args = [function.add_arg("arg", operand.dtype) for operand in operands]
         values = {entry: args[port].output() for entry, port in ports.items()}

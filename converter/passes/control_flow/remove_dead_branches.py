@@ -22,7 +22,11 @@ from graphdef_ir.schemas.values import AttrValue, FuncValue
 def remove_dead_branches(
     rewriter: Rewriter, _: RemoveDeadBranches, *, computes_floats: bool = False
 ) -> None:
-    """`computes_floats` is for a caller that would fold them anyway."""
+    """Remove the branches that a constant predicate rules out.
+
+    `computes_floats` also computes predicates from floats, for a caller that would fold them
+    anyway.
+    """
     module, first_version = rewriter.module, rewriter.module.version
     version, kept = None, dict[Node, str]()
     # A branch that takes its cond's place may bring conds along, or decide those after it.

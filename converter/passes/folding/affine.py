@@ -12,9 +12,9 @@ from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.values.elements import Array
 from graphdef_ir.converter.passes.folding.inferred_values import InferredValues
 
-ADDS = ("BiasAdd", "Add", "AddV2")
+BIAS_ADDS = ("BiasAdd", "Add", "AddV2")
 SCALES = ("Mul", "RealDiv", *BATCH_NORMS)
-AFFINE = (*ADDS, "Sub", *SCALES)
+AFFINE = (*BIAS_ADDS, "Sub", *SCALES)
 
 
 class Channels(NamedTuple):

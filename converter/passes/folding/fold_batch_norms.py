@@ -11,7 +11,7 @@ from graphdef_ir.converter.analysis.evaluation.constants import Evaluator
 from graphdef_ir.converter.analysis.evaluation.kernel import FLOATS, TooLarge, Unsure, require
 from graphdef_ir.converter.analysis.evaluation.kernel_table import is_well_formed
 from graphdef_ir.converter.findings import quote
-from graphdef_ir.converter.ir.families import CONVOLUTIONS
+from graphdef_ir.converter.ir.families import CONVOLUTIONS, SHAPE_READERS
 from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.order import reachable
@@ -20,8 +20,8 @@ from graphdef_ir.converter.ir.tensor import tensor_of
 from graphdef_ir.converter.ir.values.dtypes import numpy_name
 from graphdef_ir.converter.ir.values.elements import Array
 from graphdef_ir.converter.passes.folding.affine import (
-    ADDS,
     AFFINE,
+    BIAS_ADDS,
     MOVES,
     SCALES,
     Affine,
@@ -32,7 +32,7 @@ from graphdef_ir.converter.passes.folding.affine import (
 )
 from graphdef_ir.converter.passes.folding.dependencies import Dependencies, Dependency
 from graphdef_ir.converter.passes.folding.fold_constants import note_for
-from graphdef_ir.converter.passes.folding.inferred_values import SHAPE_READERS, InferredValues
+from graphdef_ir.converter.passes.folding.inferred_values import InferredValues
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
 from graphdef_ir.schemas.simplifying import FoldBatchNorms
 from graphdef_ir.schemas.values import AttrValue
@@ -136,7 +136,7 @@ class _Folder:
         steps = _batch_norm(self._steps(chain, self._channels(linear, math.prod(spread))))
         scale, shift = steps[-1].affine
         bias = shift.astype(weights.dtype)
-        if len(steps) == 1 and steps[0].node.op in ADDS:
+        if len(steps) == 1 and steps[0].node.op in BIAS_ADDS:
             require(steps[0].node.op != "BiasAdd")
             # Not `shift`, in which a -0.0 has been added to 0.0.
             given = steps[0].node.inputs[1 - steps[0].position]
@@ -255,7 +255,7 @@ def _batch_norm(steps: list[_Step]) -> list[_Step]:
         if step.channels.data_format
         and (
             any(s.node.op in SCALES for s in steps[max(end - 2, 0) : end])
-            or (end == 1 and step.node.op in ADDS)
+            or (end == 1 and step.node.op in BIAS_ADDS)
         )
     ]
     require(ends)

@@ -12,12 +12,13 @@ from graphdef_ir.converter.analysis.evaluation.kernel import (
     require,
 )
 from graphdef_ir.converter.analysis.evaluation.kernel_table import KERNELS, is_well_formed
+from graphdef_ir.converter.ir.families import SHAPE_READERS
 from graphdef_ir.converter.ir.graph import Function, Graph
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.order import reachable, topological_order
 from graphdef_ir.converter.ir.tensor import LazyTensor
 from graphdef_ir.converter.passes.folding.dependencies import Dependencies
-from graphdef_ir.converter.passes.folding.inferred_values import SHAPE_READERS, InferredValues
+from graphdef_ir.converter.passes.folding.inferred_values import InferredValues
 from graphdef_ir.converter.passes.folding.size_limit import SizeLimit
 from graphdef_ir.converter.rewrite.dead_code import become_no_op
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
@@ -144,8 +145,8 @@ class _Folder:
         needs, before = self._dependencies.of_inputs(node), node.predecessors
         self._rewriter.note("Folded.", node)
         if node.output_count == 1:
-            private = {key: value for key, value in node.attrs.items() if key.startswith("_")}
-            node.become("Const", (), {**private, "value": AttrValue(tensor=records[node.output()])})
+            held = AttrValue(tensor=records[node.output()])
+            node.become("Const", (), {**node.attrs.private(), "value": held})
             self._dependencies.add_to(node, needs)
             self._dependencies.erase_unused(before)
             return

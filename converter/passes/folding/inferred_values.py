@@ -4,13 +4,12 @@ import functools
 
 from graphdef_ir.converter.analysis.evaluation.kernel import INDEXES
 from graphdef_ir.converter.analysis.shapes.inference import Shapes, computed_shapes
+from graphdef_ir.converter.ir.families import SHAPE_READERS
 from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.tensor import tensor_of
 from graphdef_ir.converter.passes.folding.dependencies import downstream
 from graphdef_ir.schemas.values import Shape, Tensor
-
-SHAPE_READERS = ("Shape", "ShapeN", "Size", "Rank")
 
 
 class InferredValues:

@@ -137,9 +137,8 @@ def _of_signature(rewriter: Rewriter, edit: Extract, side: Side) -> Iterator[End
     if shell.meta_graph or edit.lift:
         entries.sort(key=lambda pair: pair[0].key)  # A protobuf map has no order of its own.
     for entry, anchor in entries:
-        edge = anchor.inputs[0].edge if anchor.inputs else anchor.predecessors[0].id
         with faults_under("signature"):
-            value = _value(rewriter, edge, may_be_node=side == "outputs" and not edit.lift)
+            value = _value(rewriter, anchor.target, may_be_node=side == "outputs" and not edit.lift)
         end = Endpoint(value, ("signature",), key=(entry.key, *entry.part))
         if anchor.info and not entry.part:
             end.dtype = anchor.info.dtype

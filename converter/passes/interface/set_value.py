@@ -6,6 +6,7 @@ from typing import Any
 
 from graphdef_ir.converter.errors import Fault, faults_under
 from graphdef_ir.converter.findings import quote
+from graphdef_ir.converter.ir.families import SHAPE_READERS
 from graphdef_ir.converter.ir.interface import Anchor, Arg
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.shapes import compatible
@@ -26,7 +27,6 @@ from graphdef_ir.schemas.values import AttrValue, Shape, Tensor
 _WORDS = {"true": "True", "false": "False", "nan": "'NaN'"}
 _INFINITY = re.compile(r"(?:\+|(-))?\binf(?:inity)?\b", re.IGNORECASE)
 _RANGES = ("Range", "RaggedRange")
-_SHAPE_READERS = ("Shape", "ShapeN", "Size", "Rank")
 _FILL = re.compile(r"\s*fill\(\s*(\[[\d,\s]*\])\s*,(.*)\)\s*")
 
 
@@ -89,8 +89,7 @@ def _set(rewriter: Rewriter, node: Node, edit: SetValue) -> None:
         constant.device = node.device
         node.graph.replace({node: constant}, with_ids=True)
         return
-    attrs = {key: value for key, value in node.attrs.items() if key.startswith("_")}
-    attrs["value"] = AttrValue(tensor=tensor)
+    attrs = {**node.attrs.private(), "value": AttrValue(tensor=tensor)}
     node.become(node.op if was_constant else "Const", (), attrs)
 
 
@@ -106,7 +105,7 @@ def _sized_by(constant: Node) -> list[Node]:
             return CALL_KINDS.get(node.op, "") != "call" and constant.output().dtype == "bool"
         is_converted = any(map(is_integer, node.values.values()))
         is_converted = is_converted and not all(map(is_integer, node.inputs))
-        return node.op in _RANGES or (is_converted and node.op not in _SHAPE_READERS)
+        return node.op in _RANGES or (is_converted and node.op not in SHAPE_READERS)
 
     return [*filter(decides_size, Downstream(constant.graph.module).more([constant]))]
 

@@ -130,10 +130,7 @@ def _calls_to(node: Node, signature: Signature, edge: str) -> list[Node]:
     graph = signature.graph
     calls = graph.module.analysis(CallGraph, graph.module)
     running = reachable((v.producer for v in signature.outputs.values()), lambda n: n.predecessors)
-    bodies = reachable(
-        (callee for call in running for callee in calls.callees(call)),
-        lambda body: (callee for call in body.nodes for callee in calls.callees(call)),
-    )
+    bodies = calls.run_by(running)
 
     def chains() -> Iterator[list[Node]]:
         pending = [[node]]

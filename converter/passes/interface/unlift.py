@@ -2,7 +2,7 @@
 
 from graphdef_ir.converter.ir.graph import Graph
 from graphdef_ir.converter.ir.node import Node
-from graphdef_ir.converter.serde.naming.unique import legal_name
+from graphdef_ir.converter.serde.naming.legal import legal_name
 from graphdef_ir.schemas.values import AttrValue
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from graphdef_ir.converter.analysis.identities import behind_identities, is_loop_invariant
 from graphdef_ir.converter.errors import Fault
 from graphdef_ir.converter.ir.calls import CallGraph, call_site
+from graphdef_ir.converter.ir.families import SHAPE_READERS
 from graphdef_ir.converter.ir.graph import Function
 from graphdef_ir.converter.ir.interface import Arg
 from graphdef_ir.converter.ir.node import Node, Value
@@ -57,7 +58,7 @@ def constants_behind(value: Value, calls: CallGraph) -> list[Node]:
     """Return the nearest constants that `value` is computed from, except axes and indices."""
 
     def follow(node: Node) -> list[Value]:
-        if node.op in ("Shape", "ShapeN", "Size", "Rank"):
+        if node.op in SHAPE_READERS:
             return []
         if node.op in ("StridedSlice", "Slice", "GatherV2", "Switch"):
             return node.inputs[:1]

@@ -129,7 +129,7 @@ def _across_calls(changes: SizeChanges, reader: Node, index: int) -> list[Value]
     site = call_site(reader)
     if site is None or site.kind == "while" or index < site.first_operand:
         return []
-    return [callee.args[index - site.first_operand].output() for callee in site.callees]
+    return site.args_for(index)
 
 
 def _concatenates_same_shape(changes: SizeChanges, reader: Node, value: Value) -> bool:

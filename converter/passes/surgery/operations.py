@@ -25,7 +25,7 @@ from graphdef_ir.converter.passes.surgery.v1_flow import (
     require_back_edges,
     require_same_flow,
 )
-from graphdef_ir.converter.rewrite.lookup import members_by_name
+from graphdef_ir.converter.rewrite.lookup import members_by_name, nodes_named
 from graphdef_ir.converter.rewrite.rewriter import require_same_dtype
 from graphdef_ir.converter.rewrite.uses import (
     require_refs,
@@ -33,7 +33,7 @@ from graphdef_ir.converter.rewrite.uses import (
     require_same_frame,
     uses_to_move,
 )
-from graphdef_ir.converter.serde.naming.unique import legal_name
+from graphdef_ir.converter.serde.naming.legal import legal_name
 from graphdef_ir.schemas.values import AttrValue, Tensor
 
 _Move = tuple[Value, Value, list[tuple[Node, int]]]
@@ -265,12 +265,6 @@ def _with_result_types(
     return {"Tout": AttrValue(types=[r.spec.type or "" for r in called[0].results]), **attrs}
 
 
-def named(graph: Graph, name: str) -> list[Node]:
-    """Return the nodes and args of that name. The index only grows, so filter its entries."""
-    listed = graph.module.analysis(members_by_name, graph).get(name, ())
-    return [n for n in listed if n.name == name and not (n.is_erased or isinstance(n, Result))]
-
-
 def _set_name(node: Node, name: str) -> None:
     node.name = name
     node.graph.module.analysis(members_by_name, node.graph)[name][node] = None
@@ -280,7 +274,7 @@ def _require_free(graph: Graph, name: str) -> None:
     if name != legal_name(name):
         message = f"TensorFlow refuses the name {quote(name)}. Try {quote(legal_name(name))}."
         raise Fault("invalid-edit", message)
-    if holders := named(graph, name):
+    if holders := nodes_named(graph, name):
         raise Fault("invalid-edit", f"A {holders[0].op} already has the name {quote(name)}.")
 
 

@@ -109,9 +109,8 @@ class InitialValues:
             self._require_single_write(handle, [node], is_known=is_known)
         writer, *inserts = writers
         operands = self._copy(handle, writer, writer.inputs[1:])
-        attrs = {key: value for key, value in writer.attrs.items() if not key.startswith("_")}
         inputs = [handle.output(), *operands]
-        fill = handle.graph.add(writer.op, inputs, attrs, id=f"{handle.id}/fill")
+        fill = handle.graph.add(writer.op, inputs, writer.attrs.public(), id=f"{handle.id}/fill")
         if inserts:
             self._inserts[fill] = [self._copy(handle, node, node.inputs[1:]) for node in inserts]
         return fill

@@ -22,14 +22,6 @@ _SUFFIX = re.compile(rf"(\.index|\.meta|{_DATA})$")
 _OLD_SHARD = re.compile(r"-(?:\d{5}|\?{5})-of-(\d{5})$")
 
 
-def open_checkpoint(source: ModelSource, limits: Limits = DEFAULT_LIMITS) -> Checkpoint:
-    """Takes a prefix, any file of a checkpoint, its folder or archive, or a SavedModel."""
-    checkpoint = find_checkpoint(source, limits)
-    if checkpoint is None:
-        raise no_checkpoint()
-    return checkpoint
-
-
 def no_checkpoint() -> UnreadableError:
     return UnreadableError.of(
         "no-checkpoint",
@@ -39,7 +31,7 @@ def no_checkpoint() -> UnreadableError:
 
 
 def find_checkpoint(source: ModelSource, limits: Limits = DEFAULT_LIMITS) -> Checkpoint | None:
-    """As `open_checkpoint`, but None where there is no trace of one."""
+    """Open the checkpoint at a prefix, file, folder, archive or SavedModel, or return None."""
     require_limits(limits)
     if isinstance(source, str | os.PathLike) and limits.read_beside:
         path = path_of(source)

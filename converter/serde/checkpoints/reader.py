@@ -63,7 +63,7 @@ class Checkpoint:
         return self.entries[key]
 
     def shape(self, key: str, spec: str = "") -> list[int]:
-        """That of the slice, without reading it."""
+        """Return the shape of the slice, without reading it."""
         return [*map(len, self._box(self.entry(key), spec))]
 
     def tensor(self, key: str, spec: str = "") -> Tensor:

@@ -65,7 +65,7 @@ def decode(body: bytes, cls: type[T]) -> T | None:
 
 
 def decode_document(body: bytes) -> Document | None:
-    """One in which equal attrs are one object, as after `share_attrs`."""
+    """Decode a document quickly, sharing equal attrs. Return None if it may be unsound."""
     try:
         document, outline = msgspec.json.decode(body, type=_Document), without_weights(body)
         same = _has_few_weights(body, outline) and _writes_back(document, body)
@@ -124,7 +124,7 @@ def _is_sound(outline: bytes, writes_back: bool) -> bool:
 
 
 def _writes_back(typed: object, text: bytes) -> bool:
-    """But for what JSON tools respell: white space and numbers."""
+    """Whether `typed` encodes to `text`, apart from white space and the spelling of numbers."""
     respelled = b" \t\r\n0123456789.+-eE"
     return _encode(typed).translate(None, respelled) == text.translate(None, respelled)
 

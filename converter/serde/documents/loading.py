@@ -39,13 +39,13 @@ _IMPORT_FIRST = "Expected a graphdef-ir document in JSON. Import a model first, 
 
 
 def load_private(
-    source: DocumentSource, limits: Limits, place: Place = _ROOT, origins: Origins | None = None
+    source: DocumentSource, limits: Limits, origins: Origins | None = None
 ) -> Document:
     """A valid document that is the caller's to change, in which equal attrs are one object.
 
     Its regions have become functions. `origins` learns where those were written.
     """
-    return lowered(load_as_written(source, limits, place), limits, place, origins)
+    return lowered(load_as_written(source, limits), limits, _ROOT, origins)
 
 
 def lowered(document: Document, limits: Limits, place: Place, origins: Origins | None) -> Document:
@@ -55,8 +55,8 @@ def lowered(document: Document, limits: Limits, place: Place, origins: Origins |
     return document
 
 
-def load_as_written(source: DocumentSource, limits: Limits, place: Place = _ROOT) -> Document:
-    """As `load_private`, but regions stay."""
+def load_as_written(source: DocumentSource, limits: Limits) -> Document:
+    """Load a valid document that the caller may change, and leave its regions as they are."""
     with bounded_depth(limits):
         if (body := json_of(source)) is not None:
             limit_nodes_in_json(body, limits)
@@ -64,14 +64,14 @@ def load_as_written(source: DocumentSource, limits: Limits, place: Place = _ROOT
         else:
             document = _copy_quickly(source, limits)
         if document is not None:
-            return admit(document, limits, place)
+            return admit(document, limits, _ROOT)
         # Assigning to a field checks nothing, so a typed value is validated like any other.
-        plain = plain_values(source, place) if body is None else _parse_carefully(body)
-        return prepare(conform(plain, Document, place), limits, place)
+        plain = plain_values(source, _ROOT) if body is None else _parse_carefully(body)
+        return prepare(conform(plain, Document, _ROOT), limits, _ROOT)
 
 
 def prepare(document: Document, limits: Limits, place: Place) -> Document:
-    """What `load_as_written` does after `load`, for a document at `place` in a request."""
+    """Share the attrs of a loaded document at `place`, and check its version and limits."""
     share_attrs(document)
     return admit(document, limits, place)
 

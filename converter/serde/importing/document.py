@@ -11,7 +11,8 @@ from graphdef_ir.converter.ir.values.spelling import unknown_field_hints
 from graphdef_ir.converter.protos.arguments import require_limits, require_text
 from graphdef_ir.converter.protos.binary import damaged
 from graphdef_ir.converter.protos.messages import Proto, unknown_fields
-from graphdef_ir.converter.protos.reading import ModelSource, Parsed, read_model
+from graphdef_ir.converter.protos.reading import Parsed, read_model
+from graphdef_ir.converter.protos.sources import ModelSource
 from graphdef_ir.converter.serde.containers.loaders import agreement_digest
 from graphdef_ir.converter.serde.containers.meta_graphs import choose_meta_graph, read_meta_graph
 from graphdef_ir.converter.serde.containers.packed import pack

@@ -109,7 +109,7 @@ def _determined_type(symbols: SymbolTable, result: Result) -> str | None:
 
 
 def _determined_attrs(symbols: SymbolTable, node: Node) -> Attrs:
-    """Those that the node lacks, and whose default, if any, says something else."""
+    """Return the attrs that the node lacks, and that its inputs set to other than the default."""
     ports = symbols.ops.ports(node.op, node.attrs)
     if ports is None:
         return {}

@@ -79,7 +79,7 @@ def node_references(document: Document) -> Iterator[Reference]:
 def body_references(
     body: Body, place: Place, *, sound: set[str] | None = None
 ) -> Iterator[Reference]:
-    """Those that lie in `body` itself.
+    """Yield the references to nodes that lie in `body` itself.
 
     With `sound`, it leaves out the data edges, and members that mention only ids in that set.
     """
@@ -102,7 +102,7 @@ def body_references(
 
 
 def outside_references(document: Document) -> Iterator[Reference]:
-    """Those that lie outside every body: in signatures, the meta graph and debug info."""
+    """Yield the references to nodes in signatures, the meta graph and debug info."""
     graph = document.graph
     for key, signature in document.signatures.items():
         for side in ("inputs", "outputs"):
@@ -133,7 +133,7 @@ def function_references(document: Document) -> Iterator[Reference]:
 
 
 def outside_function_references(document: Document) -> Iterator[Reference]:
-    """Those that lie outside every body: in gradients, the meta graph and debug info."""
+    """Yield the references to functions in gradients, the meta graph and debug info."""
     for key in ("gradients", "registered_gradients"):
         for index, entry in enumerate(getattr(document, key)):
             for field in ("function", "gradient") if key == "gradients" else ("gradient",):
@@ -230,7 +230,7 @@ def _packed_messages(document: Document) -> Iterator[tuple[Role, Packed, Place]]
 
 
 def body_function_references(body: Body, place: Place, ids: Container[str]) -> Iterator[Reference]:
-    """Those that lie in `body`. `ids` are those of the document's functions."""
+    """Yield the references to functions in `body`. `ids` are those of the document's functions."""
     for index, node in enumerate(body.nodes if ids else ()):
         if node.op in ids:
             yield Reference(

@@ -18,7 +18,7 @@ from graphdef_ir.converter.serde.index.references import (
     outside_references,
 )
 from graphdef_ir.converter.serde.index.symbol_table import SymbolTable
-from graphdef_ir.converter.serde.naming.unique import all_legal, legal_name
+from graphdef_ir.converter.serde.naming.legal import all_legal, legal_name
 from graphdef_ir.schemas.diagnostics import Rename
 from graphdef_ir.schemas.document import Document
 from graphdef_ir.schemas.graph import ControlResult, Function, Member, Node, Result
@@ -51,7 +51,10 @@ class Change(NamedTuple):
 def plan_names(
     document: Document, tables: list[SymbolTable], preferred: Set[str] = frozenset()
 ) -> list[Change]:
-    """`preferred` holds the ids of top-level nodes that stand in for results."""
+    """Return the renames that make every name legal and unique.
+
+    `preferred` holds the ids of top-level nodes that stand in for results.
+    """
     planner = _Planner(document)
     planner.functions(tables)
     for symbols in tables:

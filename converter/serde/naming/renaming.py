@@ -13,7 +13,10 @@ from graphdef_ir.schemas.graph import Function
 
 
 def follow_renames(document: Document, tables: list[SymbolTable], findings: Findings) -> None:
-    """`document` holds just the bodies of `tables`, whose members have their final names."""
+    """Point every reference to a renamed node or function at its new name.
+
+    `document` holds just the bodies of `tables`, whose members have their final names.
+    """
     functions = [w.body for w in tables if w.as_function and isinstance(w.body, Function)]
     function_names = {function.id: function.name for function in reversed(functions)}
     function_names = {old: name for old, name in function_names.items() if old != name}

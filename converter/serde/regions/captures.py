@@ -7,9 +7,10 @@ from msgspec.structs import replace
 
 from graphdef_ir.converter.findings import Place
 from graphdef_ir.converter.ir.names import NameMaker
+from graphdef_ir.converter.ir.ops.edges import producer, without_zero
 from graphdef_ir.converter.serde.regions import positions
 from graphdef_ir.converter.serde.regions.origins import Origin
-from graphdef_ir.converter.serde.regions.slots import Form, producer, short_edge
+from graphdef_ir.converter.serde.regions.slots import Form
 from graphdef_ir.schemas.graph import Arg, Body, Capture, Function, Member, Node, Region, Result
 
 
@@ -25,7 +26,7 @@ class Callee(NamedTuple):
     @property
     def remembered(self) -> dict[str, Capture]:
         captures = self.region.source.captures if self.region.source else ()
-        return {short_edge(capture.value): capture for capture in captures}
+        return {without_zero(capture.value): capture for capture in captures}
 
 
 class Site(NamedTuple):
@@ -76,10 +77,10 @@ def _outer_edges(callee: Callee) -> Iterator[tuple[str, str, str]]:
     for index, node in enumerate(callee.function.nodes):
         for position, edge in enumerate(node.inputs):
             if producer(edge) not in callee.ids:
-                yield short_edge(edge), node.id, f"/nodes/{index}/inputs/{position}"
+                yield without_zero(edge), node.id, f"/nodes/{index}/inputs/{position}"
     for index, result in enumerate(callee.function.results):
         if producer(result.value) not in callee.ids:
-            yield short_edge(result.value), result.id or result.name, f"/results/{index}/value"
+            yield without_zero(result.value), result.id or result.name, f"/results/{index}/value"
 
 
 def order_operands(
@@ -156,11 +157,11 @@ def bind(site: Site, callee: Callee, captured: dict[str, Place]) -> positions.Mo
 
 
 def redirect(function: Function, edges: dict[str, str], own: Set[str] = frozenset()) -> None:
-    """Has what reads a key of `edges`, or lies with its producer, take the value instead."""
+    """Move the readers and colocations of each key of `edges` to its value."""
     beside = {producer(old): producer(new) for old, new in reversed(edges.items())}
 
     def read(edge: str) -> str:
-        return edge if producer(edge) in own else edges.get(short_edge(edge), edge)
+        return edge if producer(edge) in own else edges.get(without_zero(edge), edge)
 
     for node in function.nodes:
         node.inputs = [*map(read, node.inputs)]

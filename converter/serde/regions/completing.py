@@ -6,11 +6,11 @@ from graphdef_ir.converter.ir.calls import CallGraph, readers_to_wait
 from graphdef_ir.converter.ir.graph import Function, Graph
 from graphdef_ir.converter.ir.names import NameMaker
 from graphdef_ir.converter.ir.node import Node, Value
+from graphdef_ir.converter.ir.ops.edges import without_zero
 from graphdef_ir.converter.ir.order import topological_order
 from graphdef_ir.converter.ir.traits import STATEFUL_TWINS
 from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.serde.regions.captures import Site
-from graphdef_ir.converter.serde.regions.slots import short_edge
 from graphdef_ir.converter.serde.regions.state import State
 from graphdef_ir.converter.serde.regions.view import View
 from graphdef_ir.schemas import graph as records
@@ -19,7 +19,10 @@ from graphdef_ir.schemas.values import AttrValue
 
 
 def complete(document: Document, sites: list[Site]) -> None:
-    """`sites` are nodes of `document`, whose regions are its functions by now."""
+    """Fill in the dtypes, statefulness and control edges that regions leave out.
+
+    `sites` are nodes of `document`, whose regions are its functions by now.
+    """
     view = View(document)
     types = _Types(view, sites)
     regions = {callee.function.id for site in sites for callee in site.callees}
@@ -197,7 +200,7 @@ class _Types:
             capture = remembered.get(edge) if isinstance(edge, str) else None
             for reader in map(loop.graph.by_id.get, capture.readers if capture else ()):
                 if reader in nodes and is_dead_end(reader) and reader.inputs == [loop.inputs[port]]:
-                    nodes[reader].inputs = [short_edge(f"{loop.id}:{port}")]
+                    nodes[reader].inputs = [without_zero(f"{loop.id}:{port}")]
 
 
 def is_dead_end(node: Node) -> bool:

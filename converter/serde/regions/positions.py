@@ -31,7 +31,7 @@ class Moves(NamedTuple):
 
 
 def moves_of(now: list[str | None], imported: list[str] | None, written: list[int | None]) -> Moves:
-    """`now` and `imported` hold ids or names."""
+    """Match the ids or names in `now` with their positions in `imported`."""
     if imported is None:
         return Moves(None, 0, written)
     positions: dict[str | None, int] = {key: index for index, key in enumerate(imported)}

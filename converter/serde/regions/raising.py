@@ -9,9 +9,10 @@ from graphdef_ir.converter.ir.attrs import funcs_in, python_value
 from graphdef_ir.converter.ir.calls import INTERFACE, CallGraph, CallSite, call_site
 from graphdef_ir.converter.ir.graph import Function, Graph
 from graphdef_ir.converter.ir.node import Node
+from graphdef_ir.converter.ir.ops.edges import producer, without_zero
 from graphdef_ir.converter.serde.regions.captures import redirect
 from graphdef_ir.converter.serde.regions.completing import is_dead_end
-from graphdef_ir.converter.serde.regions.slots import FORMS, producer, short_edge
+from graphdef_ir.converter.serde.regions.slots import FORMS
 from graphdef_ir.converter.serde.regions.state import State
 from graphdef_ir.converter.serde.regions.view import View
 from graphdef_ir.schemas import graph as records
@@ -146,7 +147,12 @@ class _Raising:
             ids = [body.args[index].id for body in bodies]
             readers_of[producer(edge)].append(index)
             is_fixed = any(id in held for id, held in zip(ids, fixed, strict=True))
-            if is_fixed or edge in seen or edge != short_edge(edge) or not _is_capture(site, index):
+            if (
+                is_fixed
+                or edge in seen
+                or edge != without_zero(edge)
+                or not _is_capture(site, index)
+            ):
                 passed.append(index)
             seen.add(edge)
         for indexes in readers_of.values():

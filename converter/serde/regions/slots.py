@@ -57,12 +57,3 @@ def levels(document: Document) -> Iterator[list[Body]]:
         yield level
         held = (node.regions for body in level for _, node in holders(body))
         level = [region for regions in held if regions for _, region in regions_in(regions)]
-
-
-def producer(edge: str) -> str:
-    return edge.partition(":")[0]
-
-
-def short_edge(edge: str) -> str:
-    """`x` for `x:0`."""
-    return producer(edge) if edge.partition(":")[2] == "0" else edge

@@ -13,7 +13,7 @@ import numpy as np
 
 from graphdef_ir.converter.analysis.evaluation.kernel import Unsure, axis_in, integers, require
 from graphdef_ir.converter.analysis.shapes.inference import Shapes
-from graphdef_ir.converter.ir.families import BATCH_NORMS
+from graphdef_ir.converter.ir.families import ADDS, BATCH_NORMS
 from graphdef_ir.converter.ir.graph import Graph
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.order import reachable
@@ -21,7 +21,6 @@ from graphdef_ir.converter.ir.values.elements import Array
 from graphdef_ir.converter.targets.onnx.builder import Builder
 from graphdef_ir.converter.targets.onnx.graph import Tensor
 
-_ADDS = ("Add", "AddV2")
 # The longest spelling has this many ops after its square root.
 _MAX_DEPTH = 5
 
@@ -78,7 +77,7 @@ def parts_of(last: Node, norm: LayerNorm) -> set[Node]:
 
 def _from_moments(root: Node, shapes: Shapes) -> tuple[LayerNorm, _Sums]:
     """Match the square root of `mean((x - mean(x)) ** 2) + epsilon`."""
-    total = producer_of(root.inputs[0], *_ADDS)
+    total = producer_of(root.inputs[0], *ADDS)
     spread, epsilon = sorted(total.inputs, key=lambda value: value.producer.op != "Mean")
     variance = producer_of(spread, "Mean")
     square = difference = producer_of(variance.inputs[0], "SquaredDifference", "Square", "Mul")
@@ -137,7 +136,7 @@ def _terms(value: Value, sums: _Sums, depth: int) -> list[_Term]:
     node = value.producer
     if value in sums or value.constant:
         return sums.get(value, [_Term(1, (), (value,))])
-    require(depth and node.op in (*_ADDS, "Sub", "Neg", "Mul", "RealDiv"))
+    require(depth and node.op in (*ADDS, "Sub", "Neg", "Mul", "RealDiv"))
     left, right = (_terms(node.inputs[at], sums, depth - 1) for at in (0, -1))
     require(len(left) * len(right) <= 4)
     if node.op == "RealDiv":
@@ -145,7 +144,7 @@ def _terms(value: Value, sums: _Sums, depth: int) -> list[_Term]:
         right = _SCALE
     if node.op in ("Mul", "RealDiv"):
         return [one.times(other) for one in left for other in right]
-    if node.op in _ADDS:
+    if node.op in ADDS:
         return left + right
     negated = [term.times(_Term(-1)) for term in right]
     return negated if node.op == "Neg" else left + negated

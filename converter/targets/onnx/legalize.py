@@ -17,7 +17,10 @@ from graphdef_ir.schemas.simplifying import Simplify, StripAsserts, Unfuse
 
 
 def legalize(module: Module, nchw_inputs: Collection[Value] = ()) -> None:
-    """`nchw_inputs` are the inputs that the file takes with channels first."""
+    """Rewrite the module into what can be lowered to ONNX.
+
+    `nchw_inputs` are the inputs that the file takes with channels first.
+    """
     apply_edit(Rewriter(module), Inline(noinline=True))
     run_pass(module, raise_control_flow, module)
     for edit in (Unfuse(), StripAsserts(), Simplify()):

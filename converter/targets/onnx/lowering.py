@@ -138,8 +138,8 @@ class NodeBuilder(Builder):
     def output_dtype(self, port: int = 0) -> str:
         return dtypes.base(self.node.output(port).dtype or "")
 
-    def output_shape(self, port: int = 0) -> Dims | None:
-        return self.lowering.shapes.type(self.node.output(port)).shape
+    def output_shape(self) -> Dims | None:
+        return self.lowering.shapes.type(self.node.output()).shape
 
     def call(
         self, function: core.Function, operands: Sequence[Lowered], wanted: Sequence[Value]

@@ -20,6 +20,7 @@ from graphdef_ir.converter.analysis.evaluation.kernel import Unsure, require
 from graphdef_ir.converter.analysis.identities import behind_identities, is_loop_invariant
 from graphdef_ir.converter.analysis.shapes.inference import Shapes
 from graphdef_ir.converter.ir.calls import CallSite
+from graphdef_ir.converter.ir.families import ADDS
 from graphdef_ir.converter.ir.interface import Arg
 from graphdef_ir.converter.ir.node import Value
 from graphdef_ir.converter.ir.values.elements import Array
@@ -31,7 +32,7 @@ from graphdef_ir.converter.targets.onnx.loops import is_counter, is_number, read
 from graphdef_ir.converter.targets.onnx.lowering import Lowered, NodeBuilder
 
 T = TypeVar("T")
-_ADDS, _ACTIVATIONS = ("Add", "AddV2"), ("Sigmoid", "Tanh", "Relu")
+_ACTIVATIONS = ("Sigmoid", "Tanh", "Relu")
 _MAX_DEPTH = 8
 Affine = dict[Value | None, Array]
 """The sum of each key times its matrix. The key None has the bias."""
@@ -133,7 +134,7 @@ class _Loop:
             activations = [gate.producer.op for gate in (f, g, squashed)]
             return _Cell("LSTM", [h_port, c_port], weights, {"activations": activations})
 
-        terms, factors = _inputs(new_c, *_ADDS), _inputs(self._results[h_port], "Mul")
+        terms, factors = _inputs(new_c, *ADDS), _inputs(self._results[h_port], "Mul")
         return _first(lambda *pair: _first(partial(cell, *pair), terms), factors)
 
     def _gru(self, port: int) -> _Cell:
@@ -146,7 +147,7 @@ class _Loop:
             one, same_z = _inputs(rest, "Sub")
             require(is_number(one, 1) and same_z is z)
             [total] = _inputs(candidate, *_ACTIVATIONS)
-            summands = _inputs(total, *_ADDS)
+            summands = _inputs(total, *ADDS)
             if is_after := any(value.producer.op == "Mul" for value in summands):
                 r, weights = _first(partial(self._reset_after, z, h), summands)
             else:
@@ -156,7 +157,7 @@ class _Loop:
             attrs = {"activations": activations, "linear_before_reset": int(is_after)}
             return _Cell("GRU", [port], weights, attrs)
 
-        return _first(cell, _inputs(self._results[port], *_ADDS))
+        return _first(cell, _inputs(self._results[port], *ADDS))
 
     def _reset_after(self, z: Value, h: Value, plain: Value, reset: Value) -> tuple[Value, Any]:
         """The candidate is of x W + b + r * (h R + b')."""
@@ -191,8 +192,8 @@ class _Loop:
             require(not node.attr("transpose_a"))
             matrix = self._evaluator.array(right)
             return {left: matrix.T if node.attr("transpose_b") else matrix}
-        inputs = _inputs(value, *_ADDS, "BiasAdd", "Split", "SplitV", "StridedSlice")
-        if node.op in (*_ADDS, "BiasAdd"):
+        inputs = _inputs(value, *ADDS, "BiasAdd", "Split", "SplitV", "StridedSlice")
+        if node.op in (*ADDS, "BiasAdd"):
             return _sum(*(self._affine(one, depth + 1) for one in inputs))
         whole = self._affine(inputs[node.op == "Split"], depth + 1)
         return {key: self._columns(value, array) for key, array in whole.items()}

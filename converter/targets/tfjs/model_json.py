@@ -129,7 +129,7 @@ class _Writer:
 
 def _attrs_to_write(node: Node) -> dict[str, AttrValue]:
     """Return the public attrs, and the defaults that differ from those of TensorFlow.js."""
-    attrs = {name: value for name, value in node.attrs.items() if not name.startswith("_")}
+    attrs = node.attrs.public()
     op, defaults = tfjs_ops().get(node.op), node.graph.module.defaults(node.op)
     for name, own in op.attrs.items() if op else ():
         if name not in attrs and name in defaults:

@@ -17,12 +17,11 @@ from graphdef_ir.converter.rewrite.builder import Builder, v1_guards
 from graphdef_ir.converter.rewrite.dead_code import erase_unused
 from graphdef_ir.converter.serde.tfjs.reading import MAX_BYTES
 from graphdef_ir.converter.serde.tfjs.weights import QUANTIZATION, dequantized
+from graphdef_ir.converter.targets.tfjs.checks.narrowing import FLOATS
 from graphdef_ir.converter.targets.tfjs.shards import quantization_of
 from graphdef_ir.schemas.diagnostics import Quantized
 from graphdef_ir.schemas.options import WriteOptions
 from graphdef_ir.schemas.values import AttrValue
-
-_FLOATS = ("float16", "float32", "float64")
 
 
 def quantize_weights(module: Module, nodes: list[Node], options: WriteOptions) -> Quantized:
@@ -30,7 +29,7 @@ def quantize_weights(module: Module, nodes: list[Node], options: WriteOptions) -
     small = {"uint8"} if options.int8 else {"uint8", "uint16", "float16"}
     wide = [node for node in nodes if _stored_dtype(node) not in small]
     # float16 costs no node here. A lone number is a setting, such as an epsilon.
-    report = quantize(module, options, wide, _store, min_halved=2, dtypes=_FLOATS)
+    report = quantize(module, options, wide, _store, min_halved=2, dtypes=FLOATS)
     fold_dequantize(module)
     return report
 
@@ -87,7 +86,7 @@ def _store(node: Node, rounded: Rounded) -> None:
 
 def _stored_dtype(node: Node) -> str | None:
     tensor = node.output().constant if QUANTIZATION in node.attrs else None
-    if not tensor or tensor.record.dtype not in _FLOATS or tensor.record.fill is not None:
+    if not tensor or tensor.record.dtype not in FLOATS or tensor.record.fill is not None:
         return None
     stored = quantization_of(node, "float32", tensor.numpy().astype(np.float32))
     return stored.dtype if stored else None

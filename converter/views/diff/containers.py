@@ -42,8 +42,7 @@ def container_changes(
     old, new = modules
     for graph in (*old.module.graphs, *new.module.graphs):
         for anchor in (anchor for anchor in graph.anchors if anchor.write):
-            text = anchor.inputs[0].edge if anchor.inputs else anchor.predecessors[0].id
-            text = diffs[graph].as_before(text) if graph in diffs else text
+            text = diffs[graph].as_before(anchor.target) if graph in diffs else anchor.target
             # Not through `write`, which keeps the document's own spelling of an edge.
             _assign(graph.module.shell, anchor.path, text)
     before, after = dict(_parts(old, {})), dict(_parts(new, old_ids))

@@ -34,7 +34,7 @@ class Wire(NamedTuple):
 
 
 def leaves_and_wires(graph: Graph, pointer: str) -> tuple[list[Leaf], list[Wire]]:
-    """`pointer` is that of the graph in its document."""
+    """Return a leaf for each member and a wire for each edge. `pointer` is that of the graph."""
     leaves = {
         member: Leaf(member.name, member, f"{pointer}/{key}/{index}")
         for key in ("args", "nodes", "results")

@@ -88,7 +88,7 @@ def _is_input(node: Node) -> bool:
 
 
 def _may_be_output(node: Node) -> bool:
-    """Not if it is an input, initialises, trains, logs, or is the cond around an assertion."""
+    """Whether the node is no input, does not initialise, train or log, and guards no assertion."""
     sets_state = node.op.startswith(_STATE_PREFIXES) or node.traits.initializes_table
     return not (_is_input(node) or sets_state or "Summary" in node.op or "AssertGuard" in node.id)
 

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from graphdef_ir.converter.analysis.evaluation.kernel import WIDE_FLOATS
 from graphdef_ir.converter.analysis.shapes import dims
-from graphdef_ir.converter.analysis.shapes.constants import FLOAT_TYPES, as_objects
+from graphdef_ir.converter.analysis.shapes.constants import as_objects
 from graphdef_ir.converter.analysis.shapes.context import RuleContext
 from graphdef_ir.converter.analysis.shapes.dims import Dim, Symbol
 from graphdef_ir.converter.analysis.shapes.registry import evaluator
@@ -59,7 +60,7 @@ def _split(c: RuleContext, array: Array, _: Array, axis: Array) -> Any:
 
 
 def _pad(c: RuleContext, array: Array, margins: Array) -> Any:
-    zero = 0.0 if c.attr("T") in FLOAT_TYPES else 0
+    zero = 0.0 if c.attr("T") in WIDE_FLOATS else 0
     padded = np.full(array.shape + margins.sum(1), zero, object)
     padded[tuple(map(slice, margins[:, 0], margins[:, 0] + array.shape))] = array
     return padded
@@ -67,7 +68,7 @@ def _pad(c: RuleContext, array: Array, margins: Array) -> Any:
 
 def _reduction(ops: str, combine: Binary, start: int | None = None) -> None:
     def reduce(c: RuleContext, array: Array, axes: Array) -> Any:
-        if c.attr("T") in FLOAT_TYPES or not array.ndim or (start is None and not array.size):
+        if c.attr("T") in WIDE_FLOATS or not array.ndim or (start is None and not array.size):
             return None
         gone = sorted({axis % array.ndim for axis in axes.ravel().tolist()})
         rows = np.moveaxis(array, gone, range(len(gone)))
@@ -81,7 +82,7 @@ def _reduction(ops: str, combine: Binary, start: int | None = None) -> None:
 def _elementwise(ops: str, on_sizes: Callable[..., Dim] | None, on_floats: Any = None) -> None:
     @evaluator(ops)
     def evaluate(c: RuleContext) -> Any:
-        if c.attr("T") not in FLOAT_TYPES:
+        if c.attr("T") not in WIDE_FLOATS:
             # Equal may give one False for shapes that do not broadcast.
             arrays = _arrays(c) if c.attr("incompatible_shape_error") is not False else []
             return np.frompyfunc(on_sizes, len(arrays), 1)(*arrays) if arrays and on_sizes else None
@@ -209,12 +210,12 @@ def select(c: RuleContext) -> Any:
 @evaluator("Cast")
 def cast(c: RuleContext) -> Any:
     source, target = c.attr("SrcT"), c.attr("DstT")
-    if target != "bool" and source not in FLOAT_TYPES and target not in FLOAT_TYPES:
+    if target != "bool" and source not in WIDE_FLOATS and target not in WIDE_FLOATS:
         return as_objects(c.types[0])
     numbers = c.constant(0)
     if numbers is None or c.attr("Truncate"):
         return None
-    if target == "bool" or target in FLOAT_TYPES:
+    if target == "bool" or target in WIDE_FLOATS:
         with np.errstate(all="ignore"):
             return numbers.astype(target)
     return np.frompyfunc(int, 1, 1)(numbers) if np.isfinite(numbers).all() else None

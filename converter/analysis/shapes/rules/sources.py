@@ -1,7 +1,8 @@
 """Constants, inputs, and the ops that hand a tensor on as it is."""
 
+from graphdef_ir.converter.analysis.evaluation.kernel import WIDE_FLOATS
 from graphdef_ir.converter.analysis.shapes.combinators import merge
-from graphdef_ir.converter.analysis.shapes.constants import FLOAT_TYPES, TRACKED_TYPES, holding
+from graphdef_ir.converter.analysis.shapes.constants import TRACKED_TYPES, holding
 from graphdef_ir.converter.analysis.shapes.context import RuleContext
 from graphdef_ir.converter.analysis.shapes.registry import Outputs, rule
 from graphdef_ir.converter.analysis.shapes.types import MAX_ELEMENTS, from_recorded
@@ -17,7 +18,7 @@ def constant(c: RuleContext) -> Outputs:
     if held is None:
         return None
     dtype, shape = held.record.dtype, from_recorded(held.record.shape)
-    limit = _MAX_FLOATS if dtype in FLOAT_TYPES else MAX_ELEMENTS
+    limit = _MAX_FLOATS if dtype in WIDE_FLOATS else MAX_ELEMENTS
     try:
         if dtype in TRACKED_TYPES and dtype == c.attr("dtype") and 0 < held.size <= limit:
             return holding(shape, held.numpy(), dtype)

@@ -14,6 +14,7 @@ from graphdef_ir.converter.analysis.shapes.context import RuleContext
 from graphdef_ir.converter.analysis.shapes.dims import Dims, add
 from graphdef_ir.converter.analysis.shapes.registry import Outputs, rule
 from graphdef_ir.converter.analysis.shapes.rules.products import product_of
+from graphdef_ir.converter.analysis.shapes.rules.variables import held
 from graphdef_ir.converter.analysis.shapes.types import Handle, Type
 
 
@@ -27,8 +28,7 @@ def _matrix(shape: Dims | None) -> Type:
 
 
 def _dense(c: RuleContext, index: int = 0) -> Dims | None:
-    handle = c.types[index].handle
-    return _checked(handle.shapes[0]) if handle and len(handle.shapes) == 1 else None
+    return _checked(held(c, index))
 
 
 @rule("SparseTensorToCSRSparseMatrix")

@@ -16,7 +16,7 @@ _AXES = {"": 1, "2D": 2, "3D": 3}
 
 
 def _packed(b: NodeBuilder, *parts: Tensor) -> Tensor:
-    """Also adds a first axis, which the DFT wants for a batch."""
+    """Stack `parts` along a new last axis, and add the batch axis that the DFT wants."""
     return b.cast(b.Concat(*(b.Unsqueeze(x, [0, -1]) for x in parts), axis=-1), "float64")
 
 

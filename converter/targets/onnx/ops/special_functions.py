@@ -18,7 +18,7 @@ _BERNOULLI = {2: 1 / 6, 4: -1 / 30, 6: 1 / 42, 8: -1 / 30, 10: 5 / 66, 12: -691 
 
 
 def _in_at_least(dtype: str) -> Callable[[Callable[..., Tensor]], Callable[..., Tensor]]:
-    """Has a formula computed in `dtype` or float64, so that only its result is rounded."""
+    """Compute a formula in `dtype` or float64, so that only its result is rounded."""
 
     def widen(formula: Callable[..., Tensor]) -> Callable[..., Tensor]:
         def lower(b: Builder, *inputs: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ from tensorflow.core.protobuf.tensor_bundle_pb2 import BundleEntryProto, BundleH
 from graphdef_ir import GraphDefError, Limits, list_variables, read_variables
 from graphdef_ir.converter.ir.values import dtypes
 from graphdef_ir.converter.protos.checksums import checksum
-from graphdef_ir.converter.serde.checkpoints.opening import open_checkpoint
+from graphdef_ir.converter.serde.checkpoints.opening import find_checkpoint
 from graphdef_ir.converter.serde.checkpoints.table import read_table
 from tests.support import checkpoints
 from tests.support.checkpoints import contents, index_of, save, save_slices, write_table, zipped
@@ -44,7 +44,7 @@ def test_every_dtype_keeps_its_bits_and_values(tmp_path, dtype):
         2 if kind.is_bool else 2 ** min(dtype.bits, 8), size=4800
     )
     array = codes.astype("u1").view(kind.as_numpy_dtype).reshape(3, -1)
-    checkpoint = open_checkpoint(save(tmp_path / "c", v=tf.constant(array, kind)))
+    checkpoint = find_checkpoint(save(tmp_path / "c", v=tf.constant(array, kind)))
     assert checkpoint.tensor("v").data == array.tobytes()
     [found] = read_variables(tmp_path / "c").values()
     assert found.shape == array.shape
@@ -79,14 +79,14 @@ def test_any_slice_of_a_partitioned_variable(tmp_path, spec, strings):
     array = array.astype(bytes).astype(object) if strings else array
     # The starts lie on both sides of where their code in a key grows by a byte.
     saved = ["0,63:-", "63,1:-", "64,8128:0,1", "64,8128:1,2", "8192,808:-"]
-    checkpoint = open_checkpoint(save_slices(tmp_path / "c", "p/é", array, *saved))
+    checkpoint = find_checkpoint(save_slices(tmp_path / "c", "p/é", array, *saved))
     assert [(e.key, e.shape) for e in checkpoint.entries.values()] == [("p/é", [9000, 3])]
     found = checkpoint.numpy("p/é", spec and f"9000 3 {spec}")
     np.testing.assert_array_equal(found, array[index_of(spec or "-:-")])
 
 
 def test_a_slice_that_is_not_there_is_refused(tmp_path):
-    checkpoint = open_checkpoint(save_slices(tmp_path / "c", "p", np.arange(4), "0,3"))
+    checkpoint = find_checkpoint(save_slices(tmp_path / "c", "p", np.arange(4), "0,3"))
     assert checkpoint.numpy("p", "4 1,2").tolist() == [1, 2]
     for spec in ("", "4 2,2", "5 0,3", "4 3,2", "4 0,1:-", "nonsense"):
         with pytest.raises(GraphDefError) as raised:
@@ -95,7 +95,7 @@ def test_a_slice_that_is_not_there_is_refused(tmp_path):
 
 
 def test_a_large_tensor_is_not_copied(tmp_path, monkeypatch):
-    checkpoint = open_checkpoint(save(tmp_path / "c", v=np.ones((30, 30), np.float32)))
+    checkpoint = find_checkpoint(save(tmp_path / "c", v=np.ones((30, 30), np.float32)))
     data = (tmp_path / DATA).read_bytes()
     monkeypatch.setattr(checkpoint, "stored", lambda piece: data)
     assert checkpoint.tensor("v").data is data
@@ -210,7 +210,7 @@ def test_public_checkpoints_hold_what_tensorflow_finds():
     indexes = sorted(Path(folder).rglob("*.index"))
     assert indexes
     for index in indexes:
-        ours, theirs = open_checkpoint(index), tf.train.load_checkpoint(str(index.with_suffix("")))
+        ours, theirs = find_checkpoint(index), tf.train.load_checkpoint(str(index.with_suffix("")))
         assert {e.key: e.shape for e in ours.entries.values()} == theirs.get_variable_to_shape_map()
         for key in ours.entries:
             found = ours.numpy(key)

@@ -8,7 +8,7 @@ import pytest
 import tensorflow as tf
 
 from graphdef_ir import UnreadableError, freeze_model, read_variables
-from graphdef_ir.converter.serde.checkpoints.opening import find_checkpoint, open_checkpoint
+from graphdef_ir.converter.serde.checkpoints.opening import find_checkpoint
 from graphdef_ir.converter.serde.checkpoints.reader import new_entry, with_value
 from graphdef_ir.converter.serde.checkpoints.writer import (
     DATA_SUFFIX,
@@ -52,13 +52,13 @@ def test_every_dtype_is_written_as_tensorflow_reads_it(tmp_path):
     tensors |= {"empty": tf.zeros([0, 3]), "no_words": tf.zeros([0], tf.string)}
     tensors |= {f"many/{number}": number for number in range(400)}  # For several blocks.
     old = save(tmp_path / "old", **tensors)
-    new = write(open_checkpoint(old), tmp_path / "new")
+    new = write(find_checkpoint(old), tmp_path / "new")
     assert as_tensorflow_reads(new) == as_tensorflow_reads(old)
 
 
 def test_entries_are_replaced_renamed_and_taken_from_several_checkpoints(tmp_path):
-    sliced = open_checkpoint(save_slices(tmp_path / "a", "grid", GRID, "0,1:-", "1,3:-"))
-    other = open_checkpoint(save(tmp_path / "b", kept=WORDS, dropped=1))
+    sliced = find_checkpoint(save_slices(tmp_path / "a", "grid", GRID, "0,1:-", "1,3:-"))
+    other = find_checkpoint(save(tmp_path / "b", kept=WORDS, dropped=1))
     entries = [
         with_value(sliced.entry("grid"), -GRID),
         sliced.entry("grid")._replace(key="copy"),
@@ -68,14 +68,14 @@ def test_entries_are_replaced_renamed_and_taken_from_several_checkpoints(tmp_pat
     new = write(sliced.with_entries(entries), tmp_path / "new")
     expected = save(tmp_path / "c", grid=-GRID, copy=GRID, word=b"new", **{"b/kept": WORDS})
     assert as_tensorflow_reads(new) == as_tensorflow_reads(expected)
-    assert len(open_checkpoint(new).entry("grid").pieces) == 2
+    assert len(find_checkpoint(new).entry("grid").pieces) == 2
 
 
 def test_a_variant_and_the_object_graph_are_copied(tmp_path):
     first, second = (iter(tf.data.Dataset.range(9)) for _ in range(2))
     next(first), next(first)
     old = tf.train.Checkpoint(rows=first).write(str(tmp_path / "old"))
-    new = write(open_checkpoint(old), tmp_path / "new")
+    new = write(find_checkpoint(old), tmp_path / "new")
     tf.train.Checkpoint(rows=second).read(new).assert_consumed()
     assert next(second) == 2
 
@@ -84,7 +84,7 @@ def test_damage_is_not_copied(tmp_path):
     old = save(tmp_path / "old", grid=GRID)
     Path(f"{old}{DATA_SUFFIX}").write_bytes(bytes(GRID.nbytes))
     with pytest.raises(UnreadableError, match="fails its checksum"):
-        write(open_checkpoint(old), tmp_path / "new")
+        write(find_checkpoint(old), tmp_path / "new")
 
 
 @pytest.mark.skipif("GRAPHDEF_IR_MODELS" not in os.environ, reason="needs the public models")
@@ -103,7 +103,7 @@ def test_a_single_file_checkpoint_holds_every_dtype(tmp_path):
     tf.raw_ops.Save(filename=file, tensor_names=[*tensors], data=[*tensors.values()])
     for source in (file, tmp_path, zipped(contents(tmp_path))):
         np.testing.assert_equal(read_variables(source), tensors)
-    new = write(open_checkpoint(file), tmp_path / "new")
+    new = write(find_checkpoint(file), tmp_path / "new")
     assert as_tensorflow_reads(new) == as_tensorflow_reads(save(tmp_path / "v2", **tensors))
 
 
