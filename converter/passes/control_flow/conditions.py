@@ -67,7 +67,24 @@ class Conditions(Evaluator):
         if is_cond(node) and (site := self._site(node)):
             choices = [branch.results[value.port].inputs[0] for branch in site.callees]
             return self._chosen(node.inputs[0], choices, site.kind)
-        return []
+        return self._false_term(node)
+
+    def _false_term(self, node: Node) -> list[Value]:
+        """Return the scalar that makes `reduce_all([a, b, ...])` false, whatever the others are."""
+        if node.op != "All" or node.attr("keep_dims") or not self.constants.can_compute(node):
+            return []
+        terms, axes = node.inputs
+        if terms.producer.op != "Pack" or not isinstance(self._arrays.get(terms), Unsure):
+            return []
+        if not (self.constants.can_compute(terms.producer) and self._is_zero(axes, max_rank=1)):
+            return []
+        return [term for term in terms.producer.inputs if self._is_zero(term, max_rank=0)][:1]
+
+    def _is_zero(self, value: Value, max_rank: int) -> bool:
+        known = self._arrays.get(value, Unsure())
+        if isinstance(known, Unsure):
+            return False
+        return known.ndim <= max_rank and known.size == 1 and not known.item()
 
     def _chosen(self, condition: Value, choices: list[Value], kind: str) -> list[Value]:
         known = self._arrays.get(condition)
@@ -79,7 +96,8 @@ class Conditions(Evaluator):
     def _compute(self, value: Value, operands: list[Array]) -> Array:
         node, tensor = value.producer, self.constants.tensor(value)
         waits = node.control_inputs or node.traits.v1_control_flow or node.traits.call
-        if waits or not self._waiting.isdisjoint(self._operands(value)):
+        # The terms that were not computed may wait for anything.
+        if waits or self._false_term(node) or not self._waiting.isdisjoint(self._operands(value)):
             self._waiting.add(value)
         if self._sources(value):
             return operands[-1]

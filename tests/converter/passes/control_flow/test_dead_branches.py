@@ -178,3 +178,19 @@ def test_in_a_meta_graph_only_a_collection_of_the_users_keeps_a_branch(is_needed
     with tf.Graph().as_default(), v1.Session() as session:
         v1.train.import_meta_graph(meta)
         assert session.run("cond/Merge:0", {"x:0": 2}) == -2
+
+
+@pytest.mark.parametrize(
+    ("term", "axis", "is_decided"), [(False, None, True), (True, None, False), (False, [], False)]
+)
+def test_one_false_term_decides_a_conjunction(term, axis, is_decided):
+    """tf-keras' RandomCrop asks for `reduce_all((training, fits))`."""
+    with tf.Graph().as_default() as built:
+        x = v1.placeholder(tf.float32, [], "x")
+        condition = tf.reduce_all((term, x > 0), axis)
+        condition = condition if axis is None else condition[1]
+        tf.identity(tf.cond(condition, lambda: x * 2, lambda: x + 5), "y")
+    result = after(model := built.as_graph_def(), REMOVE)
+    assert ops(result).isdisjoint({"StatelessIf", "Switch"}) == is_decided
+    for x in (-1.0, 1.0):
+        assert judge.run(result, "y:0", {"x:0": x}) == judge.run(model, "y:0", {"x:0": x})
