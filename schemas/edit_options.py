@@ -139,13 +139,6 @@ class FreezeOptions(ToleranceOptions, EditOptions):
     tags: Annotated[str | None, About(TAGS, "A,B", READING, left_out="those for serving")] = None
     kind: Annotated[Kind, writing("The kind of model to write.")] = "graph_def"
     encoding: Annotated[Encoding, About(ENCODING)] = "binary"
-    force: Annotated[
-        bool,
-        writing(
-            "Write the model in spite of errors, and force each `set_shape`. With `verify`, let "
-            "TensorFlow run a graph that may touch files or the network."
-        ),
-    ] = False
     verify: Annotated[
         bool, running("Run the original and the result, and write nothing if their outputs differ.")
     ] = False

@@ -156,6 +156,9 @@ class EngineOptions(Options):
     seed: Annotated[
         int | None, running("The random seed for the inputs that are not fed.", "N", left_out="0")
     ] = None
+    trust: Annotated[
+        bool, running("Let TensorFlow run a graph that may touch files or the network.")
+    ] = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -174,9 +177,6 @@ class FeedOptions(EngineOptions, SourceOptions):
         str | None, running("The signature to run.", "KEY", left_out="serving_default")
     ] = None
     fetch: Annotated[Items, running("Fetch this tensor instead of the outputs.", "EDGE")] = ()
-    force: Annotated[
-        bool, running("Let TensorFlow run a graph that may touch files or the network.")
-    ] = False
 
 
 @dataclass(frozen=True, kw_only=True)

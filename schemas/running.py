@@ -49,7 +49,7 @@ class Difference(Record, kw_only=True):
     """How far one tensor of two models lies apart."""
 
     verdict: Literal["same", "different", "random"]
-    """`random` if both models give other values on each run, so that nothing can be said."""
+    """`random` if both models give other values on each run, in ranges that meet."""
     message: str
     """The same in words."""
     absolute: float | None = None

@@ -4,6 +4,7 @@ A job takes each part as a path, each query parameter that was given, and `limit
 """
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +21,12 @@ from graphdef_ir.converter.api.views import npz_of
 from graphdef_ir.converter.targets.target import Written
 from graphdef_ir.schemas.edit_options import EditOptions, MergeOptions
 from graphdef_ir.schemas.options import FORM_OPTIONS, ExportOptions, ImportOptions
+from graphdef_ir.schemas.running import Comparison
 from graphdef_ir.schemas.variables import Variables
 
 SVG, TEXT, NPZ, ZIP = "image/svg+xml", "text/plain", "application/octet-stream", "application/zip"
 _IN_DOCUMENT = ("kind", "float16", "int8")
+_MAX_HEADER = 1500
 
 
 def import_(file: Path, **options: Any) -> Answer:
@@ -151,7 +154,9 @@ def freeze(file: Path, answer: str = "model", tensors: str = "inline", **options
     """
     options["edits"] = _edits(options.get("edits"))
     if answer in ("model", "zip"):
-        return _download(written_of(graphdef_ir.freeze_model(file, **options)), answer)
+        frozen = graphdef_ir.freeze_model(file, **options)
+        download = _download(written_of(frozen), answer)
+        return replace(download, headers={**download.headers, **_verdict(frozen.verified)})
     if answer == "document":
         options = {k: v for k, v in options.items() if k in _IN_DOCUMENT or k not in FORM_OPTIONS}
     frozen = graphdef_ir.freeze_model(file, **options)
@@ -218,3 +223,11 @@ def _counts(written: Written) -> dict[str, str]:
     if done := written.quantized:
         counts |= {"Weight-Bytes": done.bytes_after, "Weight-Error": done.largest_error}
     return {f"Graphdef-{name}": str(count) for name, count in counts.items()}
+
+
+def _verdict(found: Comparison | None) -> dict[str, str]:
+    """Say in a header what ran, and what was not compared. Notes may hold a model's own keys."""
+    if found is None:
+        return {}
+    text = " ".join([f"Ran on {' and '.join(dict.fromkeys(found.engines))}.", *found.notes])
+    return {"Graphdef-Verified": text.encode("unicode_escape").decode()[:_MAX_HEADER].strip()}

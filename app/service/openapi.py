@@ -67,12 +67,12 @@ def body(description: str, content: Schema) -> Schema:
     return {"description": description, "required": True, "content": content}
 
 
-def answer(description: str, content: Schema, counts: Mapping[str, str] | None = None) -> Schema:
-    """`counts` holds the description of each header, all of which are integers."""
-    headers = {
-        name: {"description": text, "required": True, "schema": {"type": "integer", "minimum": 0}}
-        for name, text in (counts or {}).items()
-    }
+def header(description: str, type: str = "integer", *, required: bool = False) -> Schema:
+    schema = {"type": type} | ({} if type == "string" else {"minimum": 0})
+    return {"description": description, "required": required, "schema": schema}
+
+
+def answer(description: str, content: Schema, headers: Schema | None = None) -> Schema:
     return {"description": description, "content": content} | (
         {"headers": headers} if headers else {}
     )

@@ -6,6 +6,7 @@ import gc
 import multiprocessing
 import os
 import signal
+import tempfile
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -28,12 +29,15 @@ def execute(job: Callable[[], Answer], output: Path) -> Answer:
     """Runs `job`, writes the answer's body to `output`, and returns the rest of the answer."""
     # A conversion makes millions of objects and next to no cycles: collecting would only cost.
     gc.disable()
+    # The server removes the request's folder, even if this process is killed at a limit.
+    tempfile.tempdir = str(output.parent)
     try:
         answer = job()
     except Exception as error:
         answer = answer_to(error)
     finally:
         gc.enable()
+        tempfile.tempdir = None
     with output.open("wb") as file:
         file.write(answer.body)
         file.writelines(answer.pieces)

@@ -39,17 +39,17 @@ def run_model(model: Source, options: RunOptions) -> Outputs:
 
     `feed` gives inputs, such as `{"x": array}`. The others are made up from `seed`.
     """
-    with Engines(options, force=options.force) as engines:
+    with Engines(options) as engines:
         [subject] = open_subjects([_runnable(model)], options, engines, options.checkpoint)
         keys = {key: key for key in subject.inputs}
-        feeds = make_feeds([(subject, keys)], options)
+        feeds = next(make_feeds([(subject, keys)], options))
         outputs = Outputs(feeds.run(subject, keys))
     outputs.engine, (outputs.inputs, outputs._described) = subject.engine, feeds
     return outputs
 
 
 def diff_by_running(before: Source, options: DiffOptions) -> Diff:
-    with Engines(options, force=options.force) as engines:
+    with Engines(options) as engines:
         a, b = open_subjects([_runnable(before), _runnable(options.after)], options, engines)
         found = compare(a, b, options)
     return Diff(same=found.same, changes=[], run=found)
@@ -57,5 +57,6 @@ def diff_by_running(before: Source, options: DiffOptions) -> Diff:
 
 def _runnable(source: Source) -> Source:
     """A result in ONNX cannot be read back as a graph, so its bytes stand for it."""
-    is_onnx = isinstance(source, Export) and written_of(source).target is TARGETS["onnx"]
-    return source.model if is_onnx and isinstance(source, Export) else source
+    if isinstance(source, Export) and written_of(source).target is TARGETS["onnx"]:
+        return source.model
+    return source

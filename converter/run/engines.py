@@ -27,11 +27,11 @@ _ENVIRONMENT = {"TF_CPP_MIN_LOG_LEVEL": "3", "TF_ENABLE_ONEDNN_OPTS": "0"}
 class Engines(ExitStack):
     """Use it in a `with` block. One TensorFlow process serves all models, as it starts slowly."""
 
-    def __init__(self, options: EngineOptions, *, force: bool) -> None:
+    def __init__(self, options: EngineOptions) -> None:
         super().__init__()
         # From its import on, ONNX Runtime would send usage data, and leave a file for that.
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-        self.force, self._asked = force, options.engine
+        self.trusts, self._asked = options.trust, options.engine
         self._usable: list[Engine] = ["tensorflow", "onnxruntime"]
         if not options.limits.run_tensorflow:
             if self._asked == "tensorflow":
@@ -55,8 +55,8 @@ class Engines(ExitStack):
         for name, file in files.items():
             (path := folder / name).parent.mkdir(exist_ok=True)
             # Reading the size refuses a link out of the model. ONNX Runtime follows no link.
-            is_large = isinstance(file, Copied) and file.size and name.startswith("variables/")
-            if is_large and isinstance(file, Copied) and file.source.path:
+            is_linked = name.startswith("variables/")
+            if isinstance(file, Copied) and file.size and is_linked and file.source.path:
                 path.symlink_to(file.source.path / file.name)
                 continue
             with path.open("wb") as written:

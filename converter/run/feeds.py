@@ -4,7 +4,7 @@ import io
 import math
 import os
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,6 +30,8 @@ Keys = Mapping[str, str]
 """For each input that the subjects share, the key under which one subject has it."""
 _MAX_ELEMENTS = 2**28
 _MAX_NAMED = 8
+# The largest made-up float of each draw. The last is that of pixels.
+_SPREADS = (1, 1, 1, 1, 4, 16, 64, 255)
 
 
 class Feeds(NamedTuple):
@@ -54,8 +56,8 @@ class Feeds(NamedTuple):
         return {keys[key]: array for key, array in self.arrays.items() if key in keys}
 
 
-def make_feeds(subjects: Sequence[tuple[Subject, Keys]], options: EngineOptions) -> Feeds:
-    """Return one set of inputs that fits all `subjects`."""
+def make_feeds(subjects: Sequence[tuple[Subject, Keys]], options: EngineOptions) -> Iterator[Feeds]:
+    """Yield sets of inputs that fit all `subjects`. They differ in their made-up values."""
     inputs: dict[str, Input] = {}
     for subject, keys in subjects:
         for key, own in keys.items():
@@ -74,17 +76,18 @@ def make_feeds(subjects: Sequence[tuple[Subject, Keys]], options: EngineOptions)
         count_flaws,
         lambda: (size for subject, _ in subjects for size in subject.known_sizes()),
     )
-    for key, one in missing.items():
-        domains = [subject.domain(keys[key]) for subject, keys in subjects if key in keys]
-        # Each input has its own stream, so that giving one changes no other.
-        random = np.random.default_rng([options.seed or 0, zlib.crc32(key.encode())])
-        given[key] = _make_up(key, one.dtype, sizes[key], domains, random)
+    domains = {k: [s.domain(keys[k]) for s, keys in subjects if k in keys] for k in missing}
     described = {
-        key: Fed(dtype=one.dtype, shape=[*given[key].shape], made_up=key in missing)
+        key: Fed(dtype=one.dtype, shape=sizes[key], made_up=key in missing)
         for key, one in inputs.items()
-        if key in given
+        if key in sizes
     }
-    return Feeds(given, described)
+    for draw in range(len(_SPREADS)):
+        made = {
+            key: _make_up(key, one.dtype, sizes[key], domains[key], options.seed or 0, draw)
+            for key, one in missing.items()
+        }
+        yield Feeds(given | made, described)
 
 
 def _merged(key: str, one: Input, other: Input) -> Input:
@@ -125,20 +128,23 @@ def _in_file(options: EngineOptions) -> Arrays:
 
 
 def _fitted(key: str, wanted: Input, value: Any) -> Array:
-    """An array keeps its dtype, while text and Python's numbers take that of the input."""
+    """Return a feed as an array, or refuse it. Text and Python's numbers take the input's dtype."""
     dtype, wants = dtypes.BY_NAME[wanted.dtype], f"{quote(key)} takes {_type(wanted)}"
-    if not (hasattr(value, "__array__") or isinstance(value, bytes)):
-        shape = [-1] if isinstance(value, list | tuple) else wanted.shape
+    if isinstance(value, bytes) or (dtype.family == "string" and isinstance(value, list | tuple)):
+        array = np.array(value, object)
+    elif hasattr(value, "__array__"):
+        array = np.asarray(value)
+    else:
+        is_list = wanted.shape == "unknown" and str(value).startswith("[")
+        shape = [-1] if is_list else wanted.shape
         try:
             array = LazyTensor(parse_value(as_text(value, "feed"), dtype, shape), {}).numpy()
         except (Fault, InvalidError) as fault:
             raise InvalidError.of("invalid-feed", f"{wants}. {fault}") from None
-    else:
-        array = np.asarray(value, object if isinstance(value, bytes) else None)
     if array.dtype.kind in "OSU":
         items = [x.encode() if isinstance(x, str) else x for x in array.reshape(-1).tolist()]
         array = np.array(items, object).reshape(array.shape)
-    elif array.dtype == np.float32 and dtype.layout is None:
+    elif array.dtype == np.float32 and dtype.layout is None and dtype.family == "float":
         array = array.astype(dtype.array)  # A numpy file cannot hold bfloat16.
     is_text = array.dtype == object and all(isinstance(item, bytes) for item in array.flat)
     found = "string" if is_text else array.dtype.name
@@ -149,9 +155,11 @@ def _fitted(key: str, wanted: Input, value: Any) -> Array:
 
 
 def _make_up(
-    key: str, name: str, shape: list[int], domains: list[Domain], random: np.random.Generator
+    key: str, name: str, shape: list[int], domains: list[Domain], seed: int, draw: int
 ) -> Array:
     dtype = dtypes.BY_NAME[name]
+    # Each input has its own stream, so that giving one changes no other.
+    random = np.random.default_rng([seed, zlib.crc32(key.encode()), draw])
     if any(domain.needs_feed for domain in domains):
         message = f"No valid {quote(key)} can be made up. Give {name} {shape} with `feed`."
         raise InvalidError.of("invalid-feed", message)
@@ -176,7 +184,7 @@ def _make_up(
         values = random.integers(low, min(high, largest + 1), shape)
     else:
         is_positive = any(domain.is_positive for domain in domains)
-        values = random.uniform(0.1 if is_positive else -1, 1, shape)
+        values = random.uniform(0.1 if is_positive else -1, 1, shape) * _SPREADS[draw]
         if dtype.family == "complex":
             values = values + 1j * random.uniform(-1, 1, shape)
     return np.asarray(values).astype(dtype.array)

@@ -38,9 +38,8 @@ class GraphSubject(Subject):
     def __init__(self, model: Model, wanted: Wanted, engines: Engines) -> None:
         """Mutates `model`."""
         self._model, self._wanted, self._engines = model, wanted, engines
-        self.is_independent = engines.choose() == "tensorflow"
-        """Whether it runs as it is, and not through our freezing and our ONNX target."""
-        if self.is_independent and model.module.graph:
+        self.is_converted = engines.choose() != "tensorflow"
+        if not self.is_converted and model.module.graph:
             read_restored_copies(Rewriter(model.module))
         self.inputs, self._fixed = choose_ends(model, wanted)
         self._signature = model.module.signatures[DEFAULT_SIGNATURE]
@@ -98,7 +97,7 @@ class GraphSubject(Subject):
 
     def _load(self, model: Model, feeds: Arrays) -> Callable[[Arrays], Arrays]:
         model.sources = model.sources.copy()
-        if not self.is_independent:
+        if self.is_converted:
             return self._convert(model, feeds)
         types = {k: v.dtype for k, v in model.module.signatures[DEFAULT_SIGNATURE].outputs.items()}
         self.engine, run = load_in_tensorflow(model, self._engines)
@@ -110,7 +109,7 @@ class GraphSubject(Subject):
         return run_as_arrays
 
     def _convert(self, model: Model, feeds: Arrays) -> Callable[[Arrays], Arrays]:
-        """Flags become constants first, so that freezing can drop the branches for training."""
+        """Convert to ONNX. Flags become constants first, so that training branches go."""
         from graphdef_ir.converter.run.onnx_files import OnnxSubject
 
         signature = model.module.signatures[DEFAULT_SIGNATURE]

@@ -11,13 +11,19 @@ from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.ops.definitions import bundled_definition
 from graphdef_ir.converter.ir.reach import PATH_INPUTS, stays_in_memory
 
-_CURE = "If you trust the model, run it with `force`."
+_CURE = "If you trust the model, run it with `trust`."
 # These take a resource and strings, but can put the strings into no variable.
 _NO_VARIABLES = ("LookupTable", "InitializeTable", "TensorArray", "Stack")
 
 
-def require_harmless(module: Module, nodes: set[Node], paths: Collection[Node]) -> None:
-    """Check all `nodes` that TensorFlow will get. `paths` give those of the model's own files."""
+def require_harmless(
+    module: Module, nodes: set[Node], paths: Collection[Node], restored: Collection[Node]
+) -> None:
+    """Check all `nodes` that TensorFlow will get.
+
+    `paths` give the paths of the model's own files. `restored` are the variables that take a
+    value from the checkpoint without an op among `nodes`.
+    """
     findings, flow = Findings(), Dataflow(module, nodes)
 
     def is_own(value: Value, also: str = "") -> bool:
@@ -25,7 +31,8 @@ def require_harmless(module: Module, nodes: set[Node], paths: Collection[Node]) 
         return bool(origins) and all(node in paths or node.op == also for node in origins)
 
     # TensorFlow 2 keeps an asset's path in a variable. Handles can be forged, so all writes count.
-    writes = filter(_may_assign_strings, nodes)
+    writes = [*filter(_may_assign_strings, nodes)]
+    writes += [node for node in restored if node.attr("dtype") == "string"]
     are_paths = all(node.op == "AssignVariableOp" and is_own(node.inputs[1]) for node in writes)
     for node in (n for graph in module.graphs for n in graph.nodes if n in nodes):
         if node in paths or (node.op in module.by_id and not bundled_definition(node.op)):

@@ -63,9 +63,9 @@ def load_in_tensorflow(model: Model, engines: Engines) -> tuple[str, Callable[[A
         if (node := graph.by_id.get(id)) in nodes and node and node not in ends:
             paths[node] = f"assets/{len(paths)}"
             files[paths[node]] = asset_file(sources, name)
-    if not engines.force:
+    if not engines.trusts:
         fed = {value.producer for value in signature.inputs.values()}
-        require_harmless(module, nodes, paths.keys() - fed)
+        require_harmless(module, nodes, paths.keys() - fed, by_name)
 
     folder = engines.stage(files)
     engine = engines.ask_tensorflow(

@@ -7,6 +7,8 @@ from graphdef_ir.converter.ir.values.elements import Array
 from graphdef_ir.schemas.running import Computed, Difference
 
 _FIRST = 6
+# Equal elements of this size, such as the -1e9 of a masked logit, widen no tolerance.
+_MASK = 1e4
 # atol and rtol. All other dtypes must be equal.
 _TOLERANCES = {
     **dict.fromkeys(("float64", "complex128"), (1e-10, 1e-9)),
@@ -54,9 +56,10 @@ def measure(
     usual = _TOLERANCES.get(a.dtype.name, (0.0, 0.0))
     # Rounding errors grow with the largest terms of a sum, however small the sum is.
     if atol is None:
-        largest = float(np.abs(x).max(initial=0))
+        is_mask = (x == y) & (np.abs(x) >= _MASK)
+        largest = float(np.abs(x[~is_mask]).max(initial=0))
         atol = max(usual[0] * max(largest, 1), slack * largest if usual[0] else 0)
-    rtol = usual[1] if rtol is None else rtol
+    rtol = usual[1] if rtol is None or not usual[1] else rtol  # Close ids are other ids.
     count = unlike + int(np.sum(gaps > atol + rtol * np.abs(x)))
     sizes = np.maximum(np.abs(x), np.abs(y))
     absolute = float(gaps.max(initial=0))

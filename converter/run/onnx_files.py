@@ -1,8 +1,7 @@
 """An ONNX model as a subject. ONNX Runtime sees no file but those that lie with the model."""
 
-import shutil
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -38,6 +37,8 @@ _MAX_SMALL = 2**10
 
 class OnnxSubject(Subject):
     engine = f"ONNX Runtime {onnxruntime.__version__}"
+    _nchw_inputs: Collection[str] = ()
+    _nchw_outputs: Collection[str] = ()
 
     def __init__(
         self,
@@ -74,8 +75,14 @@ class OnnxSubject(Subject):
         self.is_random = any(node.op_type.startswith(_RANDOM) for node in nodes)
 
     @classmethod
-    def of(cls, written: Written, engines: Engines) -> "OnnxSubject":
-        """Take what the ONNX target has written, with the keys of its signature."""
+    def of(
+        cls,
+        written: Written,
+        engines: Engines,
+        nchw_inputs: Collection[str] = (),
+        nchw_outputs: Collection[str] = (),
+    ) -> "OnnxSubject":
+        """Take what the ONNX target has written, with the keys and the layout of its source."""
         product, signature = written.product, written.signature
         files = product.named("model.onnx") if product.named else {"model.onnx": written.model}
         made = cls(b"".join(chunks_of(files["model.onnx"])), files.__getitem__, engines)
@@ -85,13 +92,18 @@ class OnnxSubject(Subject):
         }
         made._fetched = {key: info.value or "" for key, info in signature.outputs.items()}
         made.outputs = [*made._fetched]
+        made._nchw_inputs, made._nchw_outputs = nchw_inputs, nchw_outputs
+        for key in nchw_inputs:
+            if isinstance(old := made.inputs[key].shape, list):
+                made.inputs[key] = made.inputs[key]._replace(shape=[old[0], *old[2:], old[1]])
         return made
 
     def run(self, feeds: Arrays) -> Arrays:
         found = self._run(self._session, [*self._fetched.values()], feeds)
         for key in (key for key, name in self._fetched.items() if name not in found):
             raise run_failed(self.engine, f"{quote(key)} is no tensor. Choose others with `fetch`.")
-        return {key: found[name] for key, name in self._fetched.items()}
+        found = {key: found[name] for key, name in self._fetched.items()}
+        return found | {key: np.moveaxis(found[key], 1, -1) for key in self._nchw_outputs}
 
     def trace(self, feeds: Arrays) -> Trace:
         steps = {
@@ -102,9 +114,8 @@ class OnnxSubject(Subject):
         return Trace(steps, self._fetched, self._run(self._open([*steps]), [*steps], feeds))
 
     def count_flaws(self, shapes: Mapping[str, Shape]) -> int:
-        given = {one.name: shapes[key] for key, one in self.inputs.items() if key in shapes}
         try:
-            inferred = self._infer(given, is_strict=True)
+            inferred = self._infer(shapes, is_strict=True)
         except onnx.shape_inference.InferenceError:
             return len(self._graph.node)
         return sum(size is not None and size <= 0 for shape in inferred.values() for size in shape)
@@ -145,10 +156,10 @@ class OnnxSubject(Subject):
         declared: dict[str, tuple[int, Shape]] = {
             name: (t.data_type, [*t.dims]) for name, t in large.items()
         }
-        for name, shape in (
-            {one.name: one.shape for one in self.inputs.values()} | {**given}
-        ).items():
-            declared[name] = inputs[name].type.tensor_type.elem_type, shape
+        for key, one in self.inputs.items():
+            if key not in self._nchw_inputs:
+                dtype = inputs[one.name].type.tensor_type.elem_type
+                declared[one.name] = dtype, given.get(key, one.shape)
         for name, (dtype, shape) in declared.items():
             sizes = None if shape == "unknown" else [n if n >= 0 else None for n in shape]
             inputs[name] = helper.make_tensor_value_info(name, dtype, sizes)
@@ -194,13 +205,11 @@ class OnnxSubject(Subject):
             )
         except Exception as error:  # Its errors have no base class of their own.
             raise run_failed(self.engine, str(error).replace(f"{folder}/", "")) from None
-        finally:
-            if folder:  # At once, since a worker that runs out of time is killed.
-                shutil.rmtree(folder)
 
     def _run(self, session: Any, names: list[str], feeds: Arrays) -> Arrays:
-        """ONNX Runtime takes and gives strings as `str`."""
+        """Return the tensors by name. ONNX Runtime takes and gives strings as `str`."""
         names = [*dict.fromkeys(names)]
+        feeds = feeds | {key: np.moveaxis(feeds[key], -1, 1) for key in self._nchw_inputs}
         try:
             given = {self.inputs[k].name: _with_strings(x, bytes.decode) for k, x in feeds.items()}
             found = zip(names, session.run(names, given), strict=True)

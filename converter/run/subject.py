@@ -57,16 +57,18 @@ class Subject(ABC):
     outputs: list[str]
     is_random: bool
     """Whether it has a random op, though perhaps in a branch that never runs."""
+    is_converted = False
+    """Whether this package froze, simplified and converted it in order to run it."""
     engine = ""
     """The engine's name and version, known once it has run."""
 
     @abstractmethod
     def run(self, feeds: Arrays) -> Arrays:
-        """Return the outputs by key. Every run must have the same feeds."""
+        """Return the outputs by key. Every run must feed the same keys and scalar bools."""
 
     @abstractmethod
     def trace(self, feeds: Arrays) -> Trace:
-        """Run it, and keep every tensor."""
+        """Run the model, and keep its inner tensors."""
 
     @abstractmethod
     def count_flaws(self, shapes: Mapping[str, Shape]) -> int:

@@ -1,9 +1,7 @@
 """Compares what freezing has written with its source."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
-
-import numpy as np
 
 from graphdef_ir.converter.errors import InvalidError
 from graphdef_ir.converter.findings import quote
@@ -17,7 +15,7 @@ from graphdef_ir.converter.run.comparing import compare
 from graphdef_ir.converter.run.ends import Wanted
 from graphdef_ir.converter.run.engines import Engines
 from graphdef_ir.converter.run.graphs import GraphSubject
-from graphdef_ir.converter.run.subject import Arrays, Domain, Subject, Trace
+from graphdef_ir.converter.run.subject import Subject
 from graphdef_ir.converter.serde.documents.sharing import unshared
 from graphdef_ir.converter.targets.table import export
 from graphdef_ir.converter.targets.target import Written
@@ -28,12 +26,8 @@ from graphdef_ir.schemas.freezing import Inference, SetValue
 from graphdef_ir.schemas.options import ExportOptions
 from graphdef_ir.schemas.running import Comparison
 from graphdef_ir.schemas.signatures import AddOutput, KeepSignatures, RemoveOutput
-from graphdef_ir.schemas.values import Shape
 
-_NOT_INDEPENDENT = (
-    "Without TensorFlow, the source was itself frozen and converted to ONNX. So the edits were "
-    "compared, but neither freezing nor that conversion was."
-)
+_NEW_WEIGHTS = "The source was given the new weights too, so setting them was not compared."
 _AFTER_INFERENCE = "The source was run with `inference` too, so that edit was not compared."
 _BEFORE_ENCODING = (
     "The graph was verified before it was encoded. The written form was not run, and its weights "
@@ -48,7 +42,7 @@ _ROUNDED = (
 
 
 class Verifier:
-    """Make it before freezing, which changes the source in place."""
+    """Runs a frozen model beside its source. Make it before freezing changes that source."""
 
     def __init__(
         self,
@@ -57,7 +51,7 @@ class Verifier:
         edits: Iterable[Edit],
         options: FreezeOptions,
     ) -> None:
-        self._engines, self._options = Engines(options, force=options.force), options
+        self._engines, self._options = Engines(options), options
         self._engines.choose()  # A missing engine is reported before the work, and not after it.
         self._source = _copy(source)
         each = [ends] if isinstance(ends, Extract) else [Extract(signature=n) for n in ends.names]
@@ -100,7 +94,7 @@ class Verifier:
                     found[name] = self._compare(source, written, name, slack)
                     found[name].notes.append(_ROUNDED.format(slack))
         joined = _joined(found)
-        joined.notes += [] if source.is_independent else [_NOT_INDEPENDENT]
+        joined.notes += [_NEW_WEIGHTS] if self._source.sources.variables is not None else []
         joined.notes += [_AFTER_INFERENCE] if self._is_inference else []
         joined.notes += [_BEFORE_ENCODING] if self._graph else []
         if not joined.same:
@@ -126,7 +120,7 @@ class Verifier:
             from graphdef_ir.converter.run.onnx_files import OnnxSubject
 
             nchw = [*options.inputs_as_nchw], [*options.outputs_as_nchw]
-            return _ChannelsLast(OnnxSubject.of(written, self._engines), *nchw)
+            return OnnxSubject.of(written, self._engines, *nchw)
         model = self._graph or read(written.model, options.limits)
         # A GraphDef has no slot for the signature, and a meta graph keeps no order in it.
         if len(self._wanted) > 1:
@@ -173,37 +167,3 @@ def _refusal(found: Comparison) -> InvalidError:
     return InvalidError(
         [Diagnostic(severity="error", code="results-differ", message=m) for m in messages]
     )
-
-
-class _ChannelsLast(Subject):
-    """Gives a model that takes and gives some images channels first the layout of its source."""
-
-    def __init__(self, inner: Subject, inputs: Collection[str], outputs: Collection[str]) -> None:
-        self._inner, self._nchw_inputs, self._nchw_outputs = inner, inputs, outputs
-        self.outputs, self.is_random, self.engine = inner.outputs, inner.is_random, inner.engine
-        self.inputs = dict(inner.inputs)
-        for key in inputs:
-            if isinstance(shape := inner.inputs[key].shape, list):
-                self.inputs[key] = inner.inputs[key]._replace(
-                    shape=[shape[0], *shape[2:], shape[1]]
-                )
-
-    def run(self, feeds: Arrays) -> Arrays:
-        found = self._inner.run(self._channels_first(feeds))
-        return found | {key: np.moveaxis(found[key], 1, -1) for key in self._nchw_outputs}
-
-    def trace(self, feeds: Arrays) -> Trace:
-        return self._inner.trace(self._channels_first(feeds))
-
-    def count_flaws(self, shapes: Mapping[str, Shape]) -> int:
-        kept = {key: shape for key, shape in shapes.items() if key not in self._nchw_inputs}
-        return self._inner.count_flaws(kept)
-
-    def known_sizes(self) -> list[int]:
-        return self._inner.known_sizes()
-
-    def domain(self, key: str) -> Domain:
-        return self._inner.domain(key)
-
-    def _channels_first(self, feeds: Arrays) -> Arrays:
-        return feeds | {key: np.moveaxis(feeds[key], -1, 1) for key in self._nchw_inputs}

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from graphdef_ir.app.service import jobs
 from graphdef_ir.app.service.answers import JSON, Answer
 from graphdef_ir.app.service.dispatch import JobResponse
-from graphdef_ir.app.service.openapi import BINARY, answer, json_content, operation, ref
+from graphdef_ir.app.service.openapi import BINARY, answer, header, json_content, operation, ref
 from graphdef_ir.app.service.parameters import Parameters
 from graphdef_ir.app.service.routes import bodies
 from graphdef_ir.converter.api.results import MEDIA_TYPES
@@ -31,11 +31,18 @@ router = APIRouter(tags=["graphs"])
 _TEXT: Schema = {"schema": {"type": "string"}}
 _ZIP = "`zip` gives all the files, such as a SavedModel's folder with its variables."
 _COUNTS = {
-    "Graphdef-Renames": "How many names export changed. `/check` lists them.",
-    "Graphdef-Warnings": "How many warnings export had. `/check` lists them.",
-    "Graphdef-Weight-Bytes": "With `float16` or `int8`: the size of the float weights.",
-    "Graphdef-Weight-Error": "With `float16` or `int8`: the most by which one element changed.",
+    "Graphdef-Renames": header(
+        "How many names export changed. `/check` lists them.", required=True
+    ),
+    "Graphdef-Warnings": header(
+        "How many warnings export had. `/check` lists them.", required=True
+    ),
+    "Graphdef-Weight-Bytes": header("With `float16` or `int8`: the size of the float weights."),
+    "Graphdef-Weight-Error": header(
+        "With `float16` or `int8`: the most by which one element changed.", "number"
+    ),
 }
+_VERIFIED = header("With `verify`: the engine, and what was not compared.", "string")
 _WRITTEN = (Option("answer", Literal["model", "zip"], "model", About(_ZIP)),)
 
 
@@ -191,7 +198,7 @@ _post(
     answer(
         "The frozen model, in the encoding that was asked for, or else the report.",
         _models({"anyOf": [ref(FreezeReport), {"type": "object"}]}),
-        _COUNTS,
+        _COUNTS | {"Graphdef-Verified": _VERIFIED},
     ),
 )
 _post(

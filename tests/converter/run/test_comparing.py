@@ -98,6 +98,50 @@ def test_a_random_output_is_called_random_but_hides_nothing_else():
     assert not g.diff_models(dormant(1.0), dormant(2.0), run=True).same
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda x, noise: x + noise + 5,
+        lambda x, noise: (x + noise)[:1],
+        lambda x, noise: x * [1, 1, 1.01] + noise,
+        lambda x, noise: x + noise + [np.nan, 0, 0],
+    ],
+)
+def test_two_random_models_can_still_differ(change):
+    def model(function):
+        return graph_of(lambda x: function(x, tf.random.uniform([3]) * [1, 1, 0]), x=ROWS)
+
+    assert g.diff_models(model(tf.add), model(tf.add), run=True).same
+    found = g.diff_models(model(tf.add), model(change), run=True)
+    assert not found.same and "random in both" in found.run.outputs["y"].message
+
+
+def test_inputs_are_made_up_until_they_move_the_output():
+    def model(slope):
+        return graph_of(lambda x: tf.nn.relu(x - 20) * slope, x=ROWS)
+
+    assert g.diff_models(model(1.0), model(1.0), run=True).same
+    assert not g.diff_models(model(1.0), model(2.0), run=True).same
+
+
+@pytest.mark.parametrize("blank", [0.0, np.nan, 1e-12])
+def test_outputs_that_nothing_moves_do_not_pass(blank):
+    a, b = (graph_of(lambda x, n=n: x * n * blank, x=ROWS) for n in (1, 2))
+    with pytest.raises(g.InvalidError, match=r"Nothing could be compared.*'y' unchanged"):
+        g.diff_models(a, b, run=True)
+    both = graph_of(lambda x: [tf.multiply(x, blank, "blank"), abs(x)][1], x=ROWS)
+    assert "'blank' unchanged" in g.diff_models(both, both, run=True).run.notes[0]
+    if blank > 0:
+        assert not g.diff_models(a, b, run=True, atol=0).same
+
+
+def test_a_comparison_says_which_model_went_through_the_conversion(models):
+    converted = g.freeze_model(models / "base", encoding="onnx")
+    found = g.diff_models(models / "base", converted, run=True, engine="onnxruntime").run
+    assert "froze, simplified and converted the first model" in found.notes[0]
+    assert not g.diff_models(models / "base", converted, run=True).run.notes
+
+
 def test_models_that_take_or_give_other_things():
     with pytest.raises(g.InvalidError, match=r"first takes float32 \[-1, 3\], and the second"):
         g.diff_models(graph_of(abs, x=ROWS), graph_of(abs, x=(tf.float32, [4])), run=True)
@@ -118,12 +162,19 @@ def test_models_that_take_or_give_other_things():
         (np.float16([1]), np.float16([1.002]), "same"),
         (np.int64([2**62]), np.int64([2**62 + 1]), "different"),
         (np.float32([1]), np.float32([[1]]), "different"),
+        (np.float32([-1e9, 1]), np.float32([-1e9, 2]), "different"),
+        (np.float32([1e6, 0]), np.float32([1e6 + 1, 0.1]), "same"),
         (np.float32([1]), np.float64([1]), "different"),
         (np.array([b"a"], object), np.array([b"b"], object), "different"),
     ],
 )
 def test_tolerances_follow_the_dtype(a, b, verdict):
     assert measure(a, b, None, None).verdict == verdict
+
+
+def test_a_relative_tolerance_is_for_floats():
+    verdicts = [measure(t([500]), t([501]), None, 0.01).verdict for t in (np.int32, np.float32)]
+    assert verdicts == ["different", "same"]
 
 
 def test_the_largest_differences_are_reported():
@@ -173,7 +224,9 @@ def test_rounded_weights_are_verified_before_and_after_rounding(form):
 def test_new_weights_are_given_to_the_source_too(models):
     old = g.read_variables(models / "base")
     doubled = {key: 2 * x for key, x in old.items() if x.dtype.kind == "f"}
-    assert g.freeze_model(models / "base", set_weights=doubled, verify=True).verified.same
+    found = g.freeze_model(models / "base", set_weights=doubled, verify=True).verified
+    assert found.same and "given the new weights too" in found.notes[-1]
+    assert not g.freeze_model(models / "base", verify=True).verified.notes
 
 
 def test_tensorflow_catches_a_fault_in_freezing_itself(models, monkeypatch):
@@ -184,7 +237,7 @@ def test_tensorflow_catches_a_fault_in_freezing_itself(models, monkeypatch):
     with pytest.raises(g.InvalidError, match="differs from the source"):
         g.freeze_model(models / "base", verify=True)
     blind = g.freeze_model(models / "base", verify=True, engine="onnxruntime").verified
-    assert "neither freezing nor that conversion was" in blind.notes[0]
+    assert "froze, simplified and converted the source" in blind.notes[0]
 
 
 @pytest.mark.parametrize("engine", ["tensorflow", "onnxruntime"])

@@ -35,18 +35,18 @@ def after(effect):
         lambda path: tf.cond(tf.constant(True), lambda: tf.io.write_file(path, "x"), tf.no_op),
     ],
 )
-def test_a_graph_writes_a_file_only_if_forced(tmp_path, effect):
+def test_a_graph_writes_a_file_only_if_trusted(tmp_path, effect):
     model = graph_of(lambda: after(effect(str(tmp_path / "written"))))
     path = tmp_path / "written"
-    assert "with `force`" in unsafe(model, fetch="y") and not path.exists()
-    assert g.run_model(model, fetch="y", force=True)["y"] == 2 and path.exists()
+    assert "with `trust`" in unsafe(model, fetch="y") and not path.exists()
+    assert g.run_model(model, fetch="y", trust=True)["y"] == 2 and path.exists()
 
 
-def test_a_graph_reads_a_file_outside_the_model_only_if_forced(tmp_path):
+def test_a_graph_reads_a_file_outside_the_model_only_if_trusted(tmp_path):
     (path := tmp_path / "private").write_text("words")
     model = graph_of(lambda: tf.io.read_file(str(path)))
     assert "reads a file" in unsafe(model)
-    assert g.run_model(model, force=True)["y"] == b"words"
+    assert g.run_model(model, trust=True)["y"] == b"words"
 
 
 def test_what_the_outputs_do_not_need_is_left_out_and_printing_is_harmless(tmp_path):
@@ -85,7 +85,7 @@ def test_the_init_op_and_the_saver_are_guarded(tmp_path, step):
     with pytest.raises(g.InvalidError, match="WriteFile"):
         g.diff_models(model, model, run=True)
     assert not path.exists()
-    assert g.run_model(model, force=True)["y"] == 3 and path.exists()
+    assert g.run_model(model, trust=True)["y"] == 3 and path.exists()
 
 
 def test_a_saver_may_restore_only_from_the_models_own_checkpoint(tmp_path):
@@ -134,3 +134,25 @@ def test_no_op_that_names_a_file_or_a_peer_passes_for_harmless():
     assert passed <= harmless, passed
     assert all(map(op_stays_in_memory, ("MatMul", "AssignVariableOp", "TensorArrayV3")))
     assert not any(map(op_stays_in_memory, ("RpcCall", "EagerPyFunc", "_Send", "NoSuchOp")))
+
+
+def test_a_path_that_comes_from_a_checkpoint_without_a_saver_is_refused(tmp_path):
+    (path := tmp_path / "private").write_text("words")
+    with v1.Session(graph=tf.Graph()) as session:
+        held = v1.get_variable("path", initializer=str(path), use_resource=True)
+        tf.io.read_file(held, "y")
+        bare = session.graph.as_graph_def()
+        session.run(held.initializer)
+        options = {"checkpoint": v1.train.Saver().save(session, str(tmp_path / "m")), "fetch": "y"}
+    assert "reads a file" in unsafe(bare, **options)
+    assert g.run_model(bare, trust=True, **options)["y"] == b"words"
+
+
+def test_forcing_the_export_does_not_lift_the_guard(tmp_path):
+    path = tmp_path / "written"
+    model = graph_of(lambda: after(tf.io.write_file(str(path), "x")))
+    with pytest.raises(g.InvalidError, match="with `trust`"):
+        g.freeze_model(model, extract="y", verify=True, force=True)
+    assert not path.exists()
+    assert g.freeze_model(model, extract="y", verify=True, trust=True).verified.same
+    assert path.exists()

@@ -12,6 +12,7 @@ from tests.support import trained_models
 from tests.support.checkpoints import contents, zipped
 from tests.support.command import run
 from tests.support.running import W, graph_of, layers, scores, v1
+from tests.support.server import running_server
 from tests.support.service import refusal, wait_until_clean
 
 pytestmark = pytest.mark.slow
@@ -75,6 +76,12 @@ def test_the_outputs_never_replace_a_feed(saved, tmp_path, monkeypatch):
 def test_a_feed_that_does_not_fit_is_refused(saved, feed, said):
     code, message = refused(g.run_model, saved, feed=feed)
     assert code == "invalid-feed" and said in message
+
+
+@pytest.mark.parametrize("feed", ['x=["a", "b"]', {"x": [b"a", "b"]}, {"x": np.array(["a", "b"])}])
+def test_a_list_of_strings_is_fed_as_a_list(feed):
+    model = graph_of(tf.identity, x=(tf.string, None))
+    assert g.run_model(model, feed=feed)["y"].tolist() == [b"a", b"b"]
 
 
 def test_the_seed_decides_what_is_made_up(saved):
@@ -211,5 +218,30 @@ def test_the_service_runs_only_onnx_runtime_and_only_on_the_upload(server, saved
     }
     assert server.post("/diff?run=true", files=both).json()["run"]["same"]
     report = server.post("/freeze?verify=true&answer=report", files=parts).json()
-    assert "neither freezing nor" in report["verified"]["notes"][0]
+    [note] = report["verified"]["notes"]
+    header = server.post("/freeze?verify=true", files=parts).headers["Graphdef-Verified"]
+    assert "converted the source" in note and note in header and "ONNX Runtime" in header
+    assert "Graphdef-Verified" not in server.post("/freeze", content=parts["file"]).headers
     wait_until_clean(server)
+
+
+def test_a_run_past_the_services_limits_is_ended_and_leaves_no_file(tmp_path):
+    path = with_external_data(tmp_path / "endless", "weights.bin")
+    model = onnx.load(path, load_external_data=False)
+    endless = onnx.parser.parse_graph(
+        """g () => (float spun) {
+            yes = Constant <value = bool {1}> ()
+            zero = Constant <value = float {0}> ()
+            spun = Loop ("", yes, zero) <body = b (int64 i, bool c, float v) => (bool d, float w) {
+                d = Identity (c)
+                w = Neg (v)
+            }>
+        }"""
+    )
+    model.graph.node.extend(endless.node)
+    model.graph.output.extend(endless.output)
+    path.write_bytes(model.SerializeToString())
+    with running_server("--workers", 1, "--max-seconds", 2) as server:
+        answer = server.post("/run", content=zipped(contents(path.parent)))
+        assert refusal(answer, 413).code == "time-limit"
+        wait_until_clean(server)
