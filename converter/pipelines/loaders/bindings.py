@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from graphdef_ir.converter.analysis.identities import behind_identities
+from graphdef_ir.converter.analysis.restoring import restored_keys
 from graphdef_ir.converter.ir.calls import call_site
 from graphdef_ir.converter.ir.graph import Function, Graph
 from graphdef_ir.converter.ir.node import Node, Value
-from graphdef_ir.converter.ir.order import reachable, topological_order
+from graphdef_ir.converter.ir.order import reachable
 from graphdef_ir.converter.serde.containers.object_graph import ObjectGraph
 
 
@@ -69,35 +69,3 @@ class Bindings:
 
 def _callees(body: Function) -> Iterator[Function]:
     return (callee for site in filter(None, map(call_site, body.nodes)) for callee in site.callees)
-
-
-def restored_keys(graph: Graph) -> dict[Value, str]:
-    """Return a checkpoint key for each handle of the graph that the saver restores."""
-    saver = [anchor for anchor in graph.anchors if anchor.lies_under("meta_graph", "saver")]
-    needed = reachable(list[Node](saver), lambda node: node.predecessors)
-    handles = (node.output() for node in needed if type(node) is Node and not node.inputs)
-    found: dict[Value, str] = {}
-    # A handle stands for itself, and a restored tensor for its key.
-    pending: list[tuple[Graph, dict[Value, Value | str], tuple[Graph, ...]]]
-    pending = [(graph, {value: value for value in handles if value.dtype == "resource"}, ())]
-    while pending:
-        body, known, callers = pending.pop()
-        for node in topological_order(body).members:
-            if body is graph and node not in needed:
-                continue
-            given = [known.get(value) for value in node.inputs]
-            if node.op == "RestoreV2" and len(given) == 3:
-                names = behind_identities(node.inputs[1]).constant
-                keys = [key.decode(errors="replace") for key in names.numpy().flat] if names else []
-                known.update(zip(node.outputs, keys, strict=False))
-            elif node.traits.pass_through:
-                known.update(
-                    (v, held) for v, held in zip(node.outputs, given, strict=False) if held
-                )
-            elif (site := call_site(node)) and site.kind == "call" and body not in callers:
-                args = zip(site.callees[0].args, given, strict=True)
-                passed = {arg.output(): held for arg, held in args if held}
-                pending.append((site.callees[0], passed, (*callers, body)))
-            elif given and isinstance(given[0], Value) and isinstance(given[-1], str):
-                found[given[0]] = given[-1]
-    return found

@@ -196,6 +196,6 @@ def _warning(changed: list[str], left: list[str], *, is_keras: bool) -> Fault | 
         return None
     return Fault(
         "methods-unchanged",
-        f"The edit of the top-level graph reaches {quote_some(changed, _MAX_NAMED)} in `signatures`, "
-        f"but not {', nor '.join(stayed)}. Call the model through `signatures`.",
+        f"The edit reaches {quote_some(changed, _MAX_NAMED)} in `signatures`, but not "
+        f"{', nor '.join(stayed)}. Call the model through `signatures`.",
     )

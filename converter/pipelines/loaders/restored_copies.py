@@ -4,8 +4,8 @@ Its saver restores a copy of each weight, while its signatures read the original
 ever assigns. So only `tf.saved_model.load`, which makes one variable of the two, can run it.
 """
 
+from graphdef_ir.converter.analysis.restoring import initial_reads, restored_keys
 from graphdef_ir.converter.findings import counted
-from graphdef_ir.converter.pipelines.loaders.bindings import restored_keys
 from graphdef_ir.converter.rewrite.rewriter import Rewriter
 
 
@@ -14,8 +14,7 @@ def read_restored_copies(rewriter: Rewriter) -> None:
     graph, meta, mended = rewriter.graph(), rewriter.module.shell.meta_graph, set()
     restored = restored_keys(graph) if meta and meta.object_graph else {}
     for copy in restored:
-        writes = [node for node in copy.consumers if node.op == "AssignVariableOp"]
-        reads = [n for w in writes if (n := w.inputs[-1].producer).op == "ReadVariableOp"]
+        reads = initial_reads(copy)
         for original in (value for read in reads for value in read.inputs):
             if original in restored or any(n.op == "AssignVariableOp" for n in original.consumers):
                 continue

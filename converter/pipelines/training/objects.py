@@ -10,17 +10,23 @@ from functools import partial
 from graphdef_ir.converter.errors import Fault
 from graphdef_ir.converter.ir.order import reachable
 from graphdef_ir.converter.protos.messages import Proto
-from graphdef_ir.converter.serde.containers.object_graph import ROOT, ObjectGraph, make_user_object
+from graphdef_ir.converter.serde.containers.object_graph import (
+    ATTRIBUTES,
+    ROOT,
+    ObjectGraph,
+    make_user_object,
+)
 
 _OPTIMIZERS = ("optimizer", "experimentalOptimizer", "tf_deprecated_optimizer")
 # Keras 3 saves an optimizer as a plain object, which has this child.
 _OPTIMIZER_CHILD = "_trainable_variables_indices"
 # TensorFlow Hub and Keras's TFSMLayer read these lists of the root object.
 _WEIGHT_LISTS = ("variables", "trainable_variables", "non_trainable_variables")
-_ATTRIBUTES = "/.ATTRIBUTES/"
 
 
 class Objects:
+    """Both descriptions of a SavedModel's objects, opened for pruning."""
+
     def __init__(self, graph: ObjectGraph, stored: Proto, trains: Callable[[str], bool]) -> None:
         """`stored` is the checkpoint's object graph. `trains` takes the name of a function."""
         saved, self._graph, self._nodes = graph.message, graph, graph.objects
@@ -92,7 +98,7 @@ class Objects:
             owners[self._paths[id]] = path
 
         def new_key(key: str) -> str | None:
-            owner, mark, attribute = key.partition(_ATTRIBUTES)
+            owner, mark, attribute = key.partition(ATTRIBUTES)
             path = owners.get(owner, owner) if mark else owner
             return None if path is None else path + mark + attribute
 
@@ -151,7 +157,7 @@ def _held(node: Proto) -> list[int]:
 
 
 def _owners(stored: Proto) -> list[str]:
-    return [held.checkpoint_key.partition(_ATTRIBUTES)[0] for held in stored.attributes]
+    return [held.checkpoint_key.partition(ATTRIBUTES)[0] for held in stored.attributes]
 
 
 def _twins(saved: Proto, stored: Proto) -> dict[int, int]:

@@ -9,7 +9,7 @@ from graphdef_ir.converter.serde.from_core import top_level
 
 ROOT = 0
 MISMATCH = "object-graph-mismatch"
-_ATTRIBUTES, _SLOT = "/.ATTRIBUTES/", "/.OPTIMIZER_SLOT/"
+ATTRIBUTES, _SLOT = "/.ATTRIBUTES/", "/.OPTIMIZER_SLOT/"
 
 
 class ObjectGraph:
@@ -50,7 +50,7 @@ class ObjectGraph:
 
     def restored_from(self, key: str) -> int | None:
         """Return the object that a checkpoint key belongs to. The key spells the path to it."""
-        path, is_slot, slot = key.rpartition(_ATTRIBUTES)[0].partition(_SLOT)
+        path, is_slot, slot = key.rpartition(ATTRIBUTES)[0].partition(_SLOT)
         if not is_slot:
             return self._follow(path)
         owner, _, name = slot.rpartition("/")

@@ -2,8 +2,8 @@
 
 from functools import cached_property
 
-from graphdef_ir.converter.analysis.dataflow import Dataflow, needed_nodes
-from graphdef_ir.converter.errors import Fault
+from graphdef_ir.converter.analysis.dataflow import needed_nodes
+from graphdef_ir.converter.analysis.restoring import initial_reads, restored_keys
 from graphdef_ir.converter.ir.graph import Function
 from graphdef_ir.converter.ir.module import Module
 from graphdef_ir.converter.ir.node import Node
@@ -44,27 +44,8 @@ class Served:
     @cached_property
     def _variables(self) -> dict[str, set[Node]]:
         """The variables that the saver restores from each key."""
-        nodes = {node for graph in self._module.graphs for node in graph.nodes}
-        flow, found = Dataflow(self._module, nodes), dict[str, set[Node]]()
-        keys = {node: _restored_keys(node) for node in nodes if node.op == "RestoreV2"}
-        for node in (n for n in nodes if n.op in ("Assign", "AssignVariableOp") and n.inputs[1:]):
-            for value in flow.origins(node.inputs[1]):
-                for key in keys.get(value.producer, [])[value.port : value.port + 1]:
-                    handles = flow.origins(node.inputs[0])
-                    found.setdefault(key, set()).update(handle.producer for handle in handles)
-        for variables in found.values():
-            # Keras 3 saves a copy of each weight, and computes with the original.
-            writes = [n for one in variables for n in one.consumers if n.op == "AssignVariableOp"]
-            reads = [n for w in writes if (n := w.inputs[-1].producer).op == "ReadVariableOp"]
-            variables.update(value.producer for read in reads for value in read.inputs)
+        graph, found = self._module.graph, dict[str, set[Node]]()
+        for handle, key in restored_keys(graph).items() if graph else ():
+            originals = (value for read in initial_reads(handle) for value in read.inputs)
+            found.setdefault(key, set()).update(one.producer for one in (handle, *originals))
         return found
-
-
-def _restored_keys(node: Node) -> list[str]:
-    held = node.inputs[1].constant if node.inputs[1:] else None
-    if not (held and held.record.dtype == "string" and held.size == node.output_count):
-        return []
-    try:
-        return [key.decode(errors="replace") for key in held.numpy().flat]
-    except Fault:
-        return []
