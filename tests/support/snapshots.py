@@ -21,7 +21,7 @@ def library():
     lines = []
     for name in graphdef_ir.__all__:
         member = getattr(graphdef_ir, name)
-        if inspect.isclass(member) and issubclass(member, Exception):
+        if inspect.isclass(member) and issubclass(member, Exception | dict):
             lines.append(f"{name} < {member.__base__.__name__}")
         elif inspect.isclass(member) and issubclass(member, msgspec.Struct):
             lines.append(f"{name}: {', '.join(member.__struct_fields__)}")

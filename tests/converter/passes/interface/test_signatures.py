@@ -136,4 +136,4 @@ def test_every_pass_of_freezing_is_observed(model, monkeypatch):
     observers = [*runner.OBSERVERS, lambda _, step: seen.append(getattr(step, "__name__", ""))]
     monkeypatch.setattr(runner, "OBSERVERS", observers)
     freeze_model(model)
-    assert {"_cut", "_inline_calls", "_freeze_state", "remove_dead_branches"} <= set(seen)
+    assert {"_cut", "inline", "_freeze_state", "remove_dead_branches"} <= set(seen)
