@@ -64,9 +64,7 @@ def print_comparison(found: "Comparison", *, err: bool = False) -> None:
     print_table(rows, title="Compared", err=err)
     if first := found.first_difference:
         names = " / ".join(dict.fromkeys([first.before, first.after]))
-        how = (
-            "although its inputs agree" if first.inputs_agree else "of those that both models have"
-        )
+        how = "although its inputs agree" if first.inputs_agree else "of those that both have"
         title = f"First tensor that differs {how}"
         print_table([(names, first.op, first.difference.message)], title=title, err=err)
     print_table(((note,) for note in found.notes), title="Notes", err=err)

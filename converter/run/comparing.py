@@ -63,9 +63,9 @@ def compare(
     distance = partial(measure, atol=options.atol, rtol=options.rtol, slack=slack)
     runs = map(run, make_feeds([(a, ours), (b, theirs)], options))
     found, last, unmoved = _measure_until_moved(runs, distance)
-    if (a.is_random or b.is_random) and (differing := _differing(found)):
+    if (a.is_random or b.is_random) and _differing(found):
         again = [run(last.feeds) for _ in range(_RANDOM_RUNS)]
-        for key in differing:
+        for key in _differing(found):
             xs, ys = [one.x[key] for one in again], [one.y[key] for one in again]
             found[key] = _allowing_for_chance(found[key], xs, ys, distance)
     differing = {key: outputs[key] for key in _differing(found)}

@@ -4,11 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from graphdef_ir.converter.analysis.dataflow import needed_nodes
-from graphdef_ir.converter.analysis.interface import (
-    data_inputs,
-    evident_outputs,
-    graph_inputs,
-)
+from graphdef_ir.converter.analysis.interface import data_inputs, evident_outputs, graph_inputs
 from graphdef_ir.converter.analysis.shapes.inference import Shapes
 from graphdef_ir.converter.errors import Fault
 from graphdef_ir.converter.findings import Place, quote
@@ -158,8 +154,5 @@ def _describe(value: Value, shapes: Shapes, recorded: Shape | None) -> Input:
     shape, dtype = shapes.shape(value), dtypes.base(value.dtype or "")
     if dtype not in dtypes.BY_NAME or dtypes.BY_NAME[dtype].family == "opaque":
         raise Fault("invalid-feed", f"No array can be fed to the input {quote(value.edge)}.")
-    return Input(
-        tensor_name(value),
-        dtype,
-        recorded if shape == "unknown" and isinstance(recorded, list) else shape,
-    )
+    shape = recorded if shape == "unknown" and isinstance(recorded, list) else shape
+    return Input(tensor_name(value), dtype, shape)

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import IO, Any
 
 from graphdef_ir.converter.errors import InvalidError
-from graphdef_ir.converter.run.subject import run_failed
 from graphdef_ir.converter.targets.target import Copied, File, chunks_of
 from graphdef_ir.schemas.options import Engine, EngineOptions
 
@@ -44,10 +43,8 @@ class Engines(ExitStack):
         for engine in wanted:
             if is_installed(engine):
                 return engine
-        cures = ", or ".join(_CURES[engine] for engine in wanted)
-        raise InvalidError.of(
-            "missing-extra", f"Running this needs {' or '.join(wanted)}: {cures}."
-        )
+        names, cures = " or ".join(wanted), ", or ".join(_CURES[engine] for engine in wanted)
+        raise InvalidError.of("missing-extra", f"Running this needs {names}: {cures}.")
 
     def stage(self, files: dict[str, File]) -> Path:
         """Return a new folder with these files, and no others."""
@@ -102,6 +99,10 @@ class Engines(ExitStack):
             )
         self.callback(_end, process)
         return process, answers, log
+
+
+def run_failed(engine: str, cause: str) -> InvalidError:
+    return InvalidError.of("run-failed", f"{engine} could not run the model: {cause.strip()[:600]}")
 
 
 def is_installed(engine: Engine) -> bool:

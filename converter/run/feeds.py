@@ -92,11 +92,8 @@ def make_feeds(subjects: Sequence[tuple[Subject, Keys]], options: EngineOptions)
 
 def _merged(key: str, one: Input, other: Input) -> Input:
     if one.dtype != other.dtype or not compatible(one.shape, other.shape):
-        raise InvalidError.of(
-            "invalid-feed",
-            f"No value of {quote(key)} fits both models: the first takes {_type(one)}, and the "
-            f"second takes {_type(other)}.",
-        )
+        types = f"the first takes {_type(one)}, and the second takes {_type(other)}"
+        raise InvalidError.of("invalid-feed", f"No value of {quote(key)} fits both: {types}.")
     shape = other.shape if one.shape == "unknown" else one.shape
     if isinstance(shape, list) and isinstance(other.shape, list):
         shape = [*map(max, shape, other.shape)]
@@ -138,9 +135,11 @@ def _fitted(key: str, wanted: Input, value: Any) -> Array:
         is_list = wanted.shape == "unknown" and str(value).startswith("[")
         shape = [-1] if is_list else wanted.shape
         try:
-            array = LazyTensor(parse_value(as_text(value, "feed"), dtype, shape), {}).numpy()
+            tensor = LazyTensor(parse_value(as_text(value, "feed"), dtype, shape), {})
         except (Fault, InvalidError) as fault:
             raise InvalidError.of("invalid-feed", f"{wants}. {fault}") from None
+        _require_room(key, tensor.size)
+        array = tensor.numpy()
     if array.dtype.kind in "OSU":
         items = [x.encode() if isinstance(x, str) else x for x in array.reshape(-1).tolist()]
         array = np.array(items, object).reshape(array.shape)
@@ -163,10 +162,7 @@ def _make_up(
     if any(domain.needs_feed for domain in domains):
         message = f"No valid {quote(key)} can be made up. Give {name} {shape} with `feed`."
         raise InvalidError.of("invalid-feed", message)
-    if math.prod(shape) > _MAX_ELEMENTS:
-        raise TooLargeError.of(
-            "result-too-large", f"{quote(key)} is too large to make up: {shape}."
-        )
+    _require_room(key, math.prod(shape))
     if dtype.family == "bool":  # A scalar mostly turns training on.
         return np.asarray(random.random(shape) < (0.5 if shape else 0))
     keys = [*next((domain.keys for domain in domains if domain.keys), ())]
@@ -188,6 +184,11 @@ def _make_up(
         if dtype.family == "complex":
             values = values + 1j * random.uniform(-1, 1, shape)
     return np.asarray(values).astype(dtype.array)
+
+
+def _require_room(key: str, size: int) -> None:
+    if size > _MAX_ELEMENTS:
+        raise TooLargeError.of("result-too-large", f"{quote(key)} would have {size:,} elements.")
 
 
 def _type(one: Input) -> str:

@@ -101,12 +101,7 @@ class GraphSubject(Subject):
             return self._convert(model, feeds)
         types = {k: v.dtype for k, v in model.module.signatures[DEFAULT_SIGNATURE].outputs.items()}
         self.engine, run = load_in_tensorflow(model, self._engines)
-
-        def run_as_arrays(feeds: Arrays) -> Arrays:
-            found = run(self._fixed | feeds)
-            return {key: _as_array(found[key], dtype) for key, dtype in types.items()}
-
-        return run_as_arrays
+        return lambda x: {key: _as_array(y, types[key]) for key, y in run(self._fixed | x).items()}
 
     def _convert(self, model: Model, feeds: Arrays) -> Callable[[Arrays], Arrays]:
         """Convert to ONNX. Flags become constants first, so that training branches go."""
@@ -120,12 +115,13 @@ class GraphSubject(Subject):
         edits: list[Edit] = [SetValue(node=key, tensor=tensor_of(x)) for key, x in flags.items()]
         rules, drop_writes = TARGETS["onnx"].freezing, self._wanted.drop_writes
         freeze(model, Extract(), dict(enumerate(edits)), rules, drop_writes=drop_writes)
-        converted = OnnxSubject.of(export(model, ExportOptions(encoding="onnx")), self._engines)
+        form = ExportOptions(encoding="onnx")
+        converted = OnnxSubject.of(export(model, form), self._engines, form)
         self.engine = converted.engine
         return lambda feeds: converted.run({k: x for k, x in feeds.items() if k not in flags})
 
 
 def _as_array(value: object, dtype: str | None) -> Array:
-    """TensorFlow gives a scalar as no array, and a quantized tensor as records."""
+    """Make a plain array of a fetch, which may be a scalar or hold quantized records."""
     array = np.asarray(value, object if dtypes.base(dtype or "") == "string" else None)
     return array[array.dtype.names[0]] if array.dtype.names else array

@@ -3,11 +3,12 @@
 import os
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from graphdef_ir.converter.analysis.dataflow import needed_nodes
 from graphdef_ir.converter.errors import UnreadableError
 from graphdef_ir.converter.findings import quote
-from graphdef_ir.converter.ir.graph import Function, Graph
+from graphdef_ir.converter.ir.graph import Graph
 from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.signatures import DEFAULT_SIGNATURE
 from graphdef_ir.converter.model.model import Model
@@ -37,10 +38,13 @@ def load_in_tensorflow(model: Model, engines: Engines) -> tuple[str, Callable[[A
     sources, model.sources = model.sources, model.sources.copy()
     model.sources.variables, model.sources.changed_files = None, {}
     message = export(model, ExportOptions(kind="meta_graph", force=True)).model
-    # What follows looks at the very bytes that TensorFlow gets.
-    module = read(message, model.limits, kind="meta_graph", encoding="binary").module
-    graph, signature = module.graph, module.signatures[DEFAULT_SIGNATURE]
-    assert graph is not None and module.shell.meta_graph is not None
+    # What follows looks at the very bytes that TensorFlow gets, and by its definitions of the ops.
+    staged = read(message, model.limits, kind="meta_graph", encoding="binary")
+    meta = staged.shell.meta_graph
+    assert meta is not None
+    meta.op_list = None
+    graph, signature = (module := staged.module).graph, module.signatures[DEFAULT_SIGNATURE]
+    assert graph is not None
     ends = [v.producer for v in (*signature.inputs.values(), *signature.outputs.values())]
     init = init_ops(graph)
     computing = needed_nodes(module, ends)
@@ -59,7 +63,7 @@ def load_in_tensorflow(model: Model, engines: Engines) -> tuple[str, Callable[[A
         prefix = anchored_under(graph, ("meta_graph", "saver", "filename_tensor"))
         nodes |= needed_nodes(module, [*restore, *prefix])
         paths |= dict.fromkeys(prefix, _VARIABLES)
-    for id, name in declared_assets(module.shell.meta_graph):
+    for id, name in declared_assets(meta):
         if (node := graph.by_id.get(id)) in nodes and node and node not in ends:
             paths[node] = f"assets/{len(paths)}"
             files[paths[node]] = asset_file(sources, name)
@@ -72,29 +76,19 @@ def load_in_tensorflow(model: Model, engines: Engines) -> tuple[str, Callable[[A
         "load",
         folder=str(folder),
         nodes={node.name for node in nodes if node.graph is graph},
-        functions={node.graph.name for node in nodes if isinstance(node.graph, Function)},
+        functions={node.graph.name for node in nodes if node.graph is not graph},
         paths={node.name: os.fsencode(folder / path) for node, path in paths.items()},
         restores=bool(restore),
         by_name=[node.name for node in by_name],
         initializers=[node.name for node in manual],
     )
-    inputs, fetches = (
-        {key: _name(value) for key, value in side.items()}
-        for side in (signature.inputs, signature.outputs)
-    )
-
-    def run(feeds: Arrays) -> Arrays:
-        named = {inputs[key]: array for key, array in feeds.items()}
-        found: Arrays = engines.ask_tensorflow(
-            "run", folder=str(folder), fetches=fetches, feeds=named
-        )
-        return found
-
-    return engine, run
+    inputs, fetches = signature.inputs, {k: _name(v) for k, v in signature.outputs.items()}
+    run = partial(engines.ask_tensorflow, "run", folder=str(folder), fetches=fetches)
+    return engine, lambda feeds: run(feeds={_name(inputs[k]): x for k, x in feeds.items()})
 
 
 def initializers(graph: Graph) -> list[Node]:
-    """Return what a program runs where no init op does: it fills tables and local variables."""
+    """Return the nodes that fill tables and local variables, for a model with no init op."""
     local = anchored_under(graph, ("meta_graph", "collections", "local_variables"))
     fills = (n for n in graph.nodes if n.traits.initializes_table)
     tables = (n for n in fills if not any(v.producer.traits.saves for v in n.inputs))

@@ -53,21 +53,12 @@ def first_difference(
     on_the_way = reachable(ends, suspects)
     for name in (name for name in a.steps if name in on_the_way):
         if (found := difference(name)) and found.verdict != "same":
-            twin = (
-                twins[name]
-                if a.steps[name].op == "Identity"
-                else _behind_identities(b, twins[name])
-            )
+            op, inputs = a.steps[name]
+            twin = twins[name] if op == "Identity" else _behind_identities(b, twins[name])
             before, after = (_NOISE.sub("", one) for one in (name, twin))
-            unseen = [
-                one for one in a.steps[name].inputs if one in a.values and not difference(one)
-            ]
+            agree = all(difference(one) for one in inputs if one in a.values)
             return FirstDifference(
-                before=before,
-                after=after,
-                op=a.steps[name].op,
-                inputs_agree=not unseen,
-                difference=found,
+                before=before, after=after, op=op, inputs_agree=agree, difference=found
             )
     return None
 
@@ -112,10 +103,8 @@ def _landmarks(trace: Trace) -> dict[str, list[str]]:
 
 
 def _counters(name: str) -> list[int]:
-    return [
-        int(step[1]) if (step := _COUNTER.search(part)) else 0
-        for part in _NOISE.sub("", name).split("/")
-    ]
+    found = map(_COUNTER.search, _NOISE.sub("", name).split("/"))
+    return [int(counter[1]) if counter else 0 for counter in found]
 
 
 def _behind_identities(trace: Trace, name: str) -> str:

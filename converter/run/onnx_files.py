@@ -13,17 +13,10 @@ from graphdef_ir.converter.errors import InvalidError, UnreadableError
 from graphdef_ir.converter.findings import quote, suggest
 from graphdef_ir.converter.ir.order import reachable
 from graphdef_ir.converter.ir.values import dtypes
-from graphdef_ir.converter.run.engines import Engines
-from graphdef_ir.converter.run.subject import (
-    Arrays,
-    Domain,
-    Input,
-    Step,
-    Subject,
-    Trace,
-    run_failed,
-)
+from graphdef_ir.converter.run.engines import Engines, run_failed
+from graphdef_ir.converter.run.subject import Arrays, Domain, Input, Step, Subject, Trace
 from graphdef_ir.converter.targets.target import File, Written, chunks_of
+from graphdef_ir.schemas.options import ExportOptions
 from graphdef_ir.schemas.values import Shape
 
 _DTYPES = {"float": "float32", "double": "float64"}
@@ -33,6 +26,8 @@ _CARRIERS = (
 )
 _RANDOM = ("Random", "Bernoulli", "Multinomial", "Dropout")
 _MAX_SMALL = 2**10
+Beside = Callable[[str], File]
+"""Gives a file of external data by its location, or refuses it."""
 
 
 class OnnxSubject(Subject):
@@ -41,19 +36,12 @@ class OnnxSubject(Subject):
     _nchw_outputs: Collection[str] = ()
 
     def __init__(
-        self,
-        data: bytes,
-        beside: Callable[[str], File],
-        engines: Engines,
-        fetch: Sequence[str] = (),
+        self, data: bytes, beside: Beside, engines: Engines, fetch: Sequence[str] = ()
     ) -> None:
-        """`beside` gives a file of external data by its location, or refuses it."""
         try:
             self._model = onnx.load_model_from_string(data)
         except Exception as error:
-            raise UnreadableError.of(
-                "not-a-model", f"This ONNX model is damaged: {error}"
-            ) from None
+            raise UnreadableError.of("not-a-model", f"A damaged ONNX model: {error}") from None
         self._model.DiscardUnknownFields()  # A newer runtime might find a path in them.
         self._engines, self._files = engines, dict[str, File]()
         self._take_external_data(beside)
@@ -66,7 +54,7 @@ class OnnxSubject(Subject):
             onnx.helper.make_node("Identity", n.input[:1], n.output) if _hides_rank(n) else n
             for n in graph.node
         ]
-        """For analysis, and not for running."""
+        """The nodes as shape inference should see them. They are never run."""
         known = [name for node in graph.node for name in node.output]
         self._fetched = {name: _find(name, known) for name in fetch}
         self._fetched = self._fetched or {one.name: one.name for one in graph.output}
@@ -75,13 +63,7 @@ class OnnxSubject(Subject):
         self.is_random = any(node.op_type.startswith(_RANDOM) for node in nodes)
 
     @classmethod
-    def of(
-        cls,
-        written: Written,
-        engines: Engines,
-        nchw_inputs: Collection[str] = (),
-        nchw_outputs: Collection[str] = (),
-    ) -> "OnnxSubject":
+    def of(cls, written: Written, engines: Engines, form: ExportOptions) -> "OnnxSubject":
         """Take what the ONNX target has written, with the keys and the layout of its source."""
         product, signature = written.product, written.signature
         files = product.named("model.onnx") if product.named else {"model.onnx": written.model}
@@ -92,8 +74,8 @@ class OnnxSubject(Subject):
         }
         made._fetched = {key: info.value or "" for key, info in signature.outputs.items()}
         made.outputs = [*made._fetched]
-        made._nchw_inputs, made._nchw_outputs = nchw_inputs, nchw_outputs
-        for key in nchw_inputs:
+        made._nchw_inputs, made._nchw_outputs = [*form.inputs_as_nchw], [*form.outputs_as_nchw]
+        for key in made._nchw_inputs:
             if isinstance(old := made.inputs[key].shape, list):
                 made.inputs[key] = made.inputs[key]._replace(shape=[old[0], *old[2:], old[1]])
         return made
@@ -152,10 +134,8 @@ class OnnxSubject(Subject):
         """Return every shape that ONNX can infer. Large weights stand in as inputs."""
         graph, helper = self._graph, onnx.helper
         inputs = {one.name: one for one in graph.input}
-        large = {t.name: t for t in graph.initializer if np.prod(t.dims) > _MAX_SMALL}
-        declared: dict[str, tuple[int, Shape]] = {
-            name: (t.data_type, [*t.dims]) for name, t in large.items()
-        }
+        large = (t for t in graph.initializer if np.prod(t.dims) > _MAX_SMALL)
+        declared: dict[str, tuple[int, Shape]] = {t.name: (t.data_type, [*t.dims]) for t in large}
         for key, one in self.inputs.items():
             if key not in self._nchw_inputs:
                 dtype = inputs[one.name].type.tensor_type.elem_type
@@ -169,13 +149,11 @@ class OnnxSubject(Subject):
             opset_imports=self._model.opset_import,
             functions=self._model.functions,
         )
-        found = onnx.shape_inference.infer_shapes(
-            light, strict_mode=is_strict, data_prop=True
-        ).graph
-        shapes = {one.name: _sizes(one) for one in (*found.input, *found.value_info)}
+        found = onnx.shape_inference.infer_shapes(light, strict_mode=is_strict, data_prop=True)
+        shapes = {one.name: _sizes(one) for one in (*found.graph.input, *found.graph.value_info)}
         return shapes | {tensor.name: [*tensor.dims] for tensor in small}
 
-    def _take_external_data(self, beside: Callable[[str], File]) -> None:
+    def _take_external_data(self, beside: Beside) -> None:
         """Point each tensor at a copy of its file, under a name that the model did not choose."""
         names: dict[str, str] = {}
         for tensor in _messages(self._model, onnx.TensorProto):
@@ -247,18 +225,15 @@ def _messages(message: Any, kind: type) -> Iterator[Any]:
 
 
 def _sizes(info: Any) -> list[int | None]:
-    return [
-        d.dim_value if d.HasField("dim_value") else None for d in info.type.tensor_type.shape.dim
-    ]
+    dims = info.type.tensor_type.shape.dim
+    return [dim.dim_value if dim.HasField("dim_value") else None for dim in dims]
 
 
 def _input(info: Any, has_default: bool) -> Input:
     tensor, types = info.type.tensor_type, onnx.TensorProto.DataType
     name = types.Name(tensor.elem_type).lower() if tensor.elem_type in types.values() else ""
     if (dtype := _DTYPES.get(name, name)) not in dtypes.BY_NAME:
-        raise InvalidError.of(
-            "invalid-feed", f"No array can be fed to the input {quote(info.name)}."
-        )
+        raise InvalidError.of("invalid-feed", f"No array can be fed to {quote(info.name)}.")
     shape = [-1 if size is None or size < 0 else size for size in _sizes(info)]
     return Input(info.name, dtype, shape if tensor.HasField("shape") else "unknown", has_default)
 

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from graphdef_ir.converter.errors import InvalidError
 from graphdef_ir.converter.ir.values.elements import Array
 from graphdef_ir.schemas.values import Shape
 
@@ -14,7 +13,7 @@ Arrays = dict[str, Array]
 
 class Input(NamedTuple):
     name: str
-    """That of its tensor, which may differ from its key."""
+    """The name of its tensor, which may differ from its key."""
     dtype: str
     shape: Shape
     is_optional: bool = False
@@ -81,7 +80,3 @@ class Subject(ABC):
     @abstractmethod
     def domain(self, key: str) -> Domain:
         """Find out from the ops that read an input which values it can take."""
-
-
-def run_failed(engine: str, cause: str) -> InvalidError:
-    return InvalidError.of("run-failed", f"{engine} could not run the model: {cause.strip()[:600]}")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
 from graphdef_ir.converter.errors import InvalidError
 from graphdef_ir.converter.findings import quote
@@ -61,10 +62,12 @@ class Verifier:
         if outputs := [edit for edit in edits if isinstance(edit, AddOutput | RemoveOutput)]:
             names = [one.signature for one in each if one.signature]
             run_edits(self._source, [KeepSignatures(names=names)] * bool(names) + outputs)
-        self._is_inference = any(isinstance(edit, Inference) for edit in edits)
-        if self._is_inference:
-            run_edits(self._source, [Inference()])
         values = [edit for edit in edits if isinstance(edit, SetValue)]
+        has_new_weights = options.set_weights is not None or (values and source.sources.variables)
+        self._notes = [_NEW_WEIGHTS] if has_new_weights else []
+        if any(isinstance(edit, Inference) for edit in edits):
+            run_edits(self._source, [Inference()])
+            self._notes.append(_AFTER_INFERENCE)
         self._wanted = [
             Wanted(one.signature, one.outputs, one.inputs, values, options.drop_writes)
             for one in each
@@ -74,7 +77,7 @@ class Verifier:
 
     def keep(self, frozen: Model, form: ExportOptions) -> None:
         """Keep what is needed of the frozen model, which export uses up."""
-        options = self._options
+        options, self._form = self._options, form
         self._signatures = {name: unshared(one) for name, one in frozen.shell.signatures.items()}
         if options.encoding == "tfjs" or options.kind.startswith("function"):
             self._graph = frozen.copy()
@@ -89,14 +92,13 @@ class Verifier:
         with self._engines as engines:
             for wanted, name in zip(self._wanted, self._new_names(), strict=True):
                 source = GraphSubject(_copy(self._source), wanted, engines)
-                found[name] = self._compare(source, self._unrounded or written, name)
+                against = partial(compare, source, options=self._options, in_order=True)
+                found[name] = against(self._result(self._unrounded or written, name))
                 if self._unrounded and found[name].same:
-                    found[name] = self._compare(source, written, name, slack)
+                    found[name] = against(self._result(written, name), slack=slack)
                     found[name].notes.append(_ROUNDED.format(slack))
         joined = _joined(found)
-        joined.notes += [_NEW_WEIGHTS] if self._source.sources.variables is not None else []
-        joined.notes += [_AFTER_INFERENCE] if self._is_inference else []
-        joined.notes += [_BEFORE_ENCODING] if self._graph else []
+        joined.notes += self._notes + ([_BEFORE_ENCODING] if self._graph else [])
         if not joined.same:
             raise _refusal(joined)
         return joined
@@ -107,20 +109,13 @@ class Verifier:
         renamed = (name for name in self._signatures if name not in old)
         return [name if name in self._signatures else next(renamed, name) for name in old]
 
-    def _compare(
-        self, source: Subject, written: Written, name: str, slack: float = 0
-    ) -> Comparison:
-        result = self._result(written, name)
-        return compare(source, result, self._options, in_order=True, slack=slack)
-
     def _result(self, written: Written, name: str) -> Subject:
         options = self._options
         if options.encoding == "onnx":
             self._engines.choose("onnxruntime")
             from graphdef_ir.converter.run.onnx_files import OnnxSubject
 
-            nchw = [*options.inputs_as_nchw], [*options.outputs_as_nchw]
-            return OnnxSubject.of(written, self._engines, *nchw)
+            return OnnxSubject.of(written, self._engines, self._form)
         model = self._graph or read(written.model, options.limits)
         # A GraphDef has no slot for the signature, and a meta graph keeps no order in it.
         if len(self._wanted) > 1:
@@ -164,6 +159,5 @@ def _refusal(found: Comparison) -> InvalidError:
     if first := found.first_difference:
         messages[-1] += f" The first tensor that differs is {quote(first.before)} ({first.op})."
     messages[-1] = " ".join([messages[-1], *found.notes])
-    return InvalidError(
-        [Diagnostic(severity="error", code="results-differ", message=m) for m in messages]
-    )
+    error = partial(Diagnostic, severity="error", code="results-differ")
+    return InvalidError([error(message=message) for message in messages])

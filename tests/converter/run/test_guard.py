@@ -156,3 +156,20 @@ def test_forcing_the_export_does_not_lift_the_guard(tmp_path):
     assert not path.exists()
     assert g.freeze_model(model, extract="y", verify=True, trust=True).verified.same
     assert path.exists()
+
+
+def test_a_model_cannot_hide_a_write_by_redefining_its_op(tmp_path):
+    (path := tmp_path / "private").write_text("words")
+    with tf.Graph().as_default():
+        handle = tf.raw_ops.VarHandleOp(dtype="string", shape=[])
+        with tf.control_dependencies(
+            [tf.raw_ops.AssignVariableOp(resource=handle, value=str(path))]
+        ):
+            tf.io.read_file(tf.raw_ops.ReadVariableOp(resource=handle, dtype="string"), "y")
+        v1.add_to_collection("legacy_init_op", tf.no_op())
+        meta = v1.train.export_meta_graph()
+    assert g.run_model(meta, fetch="y", trust=True)["y"] == b"words"
+    [op] = (op for op in meta.meta_info_def.stripped_op_list.op if op.name == "AssignVariableOp")
+    op.is_stateful = False
+    op.input_arg[0].type = tf.float32.as_datatype_enum
+    assert "reads a file" in unsafe(meta, fetch="y")

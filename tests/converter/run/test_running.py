@@ -84,6 +84,10 @@ def test_a_list_of_strings_is_fed_as_a_list(feed):
     assert g.run_model(model, feed=feed)["y"].tolist() == [b"a", b"b"]
 
 
+def test_a_fill_too_large_for_memory_is_refused(saved):
+    assert refused(g.run_model, saved, feed="x=fill([999999999999,3],0)")[0] == "result-too-large"
+
+
 def test_the_seed_decides_what_is_made_up(saved):
     a, b, c = (g.run_model(saved, seed=seed).inputs["x"] for seed in (0, 0, 1))
     assert np.array_equal(a, b) and not np.array_equal(a, c)
@@ -225,7 +229,7 @@ def test_the_service_runs_only_onnx_runtime_and_only_on_the_upload(server, saved
     wait_until_clean(server)
 
 
-def test_a_run_past_the_services_limits_is_ended_and_leaves_no_file(tmp_path):
+def test_a_run_past_the_services_time_is_ended_and_leaves_no_file(tmp_path):
     path = with_external_data(tmp_path / "endless", "weights.bin")
     model = onnx.load(path, load_external_data=False)
     endless = onnx.parser.parse_graph(
