@@ -38,13 +38,10 @@ def load_in_tensorflow(model: Model, engines: Engines) -> tuple[str, Callable[[A
     sources, model.sources = model.sources, model.sources.copy()
     model.sources.variables, model.sources.changed_files = None, {}
     message = export(model, ExportOptions(kind="meta_graph", force=True)).model
-    # What follows looks at the very bytes that TensorFlow gets, and by its definitions of the ops.
-    staged = read(message, model.limits, kind="meta_graph", encoding="binary")
-    meta = staged.shell.meta_graph
-    assert meta is not None
-    meta.op_list = None
-    graph, signature = (module := staged.module).graph, module.signatures[DEFAULT_SIGNATURE]
-    assert graph is not None
+    # What follows looks at the very bytes that TensorFlow gets.
+    module = read(message, model.limits, kind="meta_graph", encoding="binary").module
+    graph, signature = module.graph, module.signatures[DEFAULT_SIGNATURE]
+    assert graph is not None and module.shell.meta_graph is not None
     ends = [v.producer for v in (*signature.inputs.values(), *signature.outputs.values())]
     init = init_ops(graph)
     computing = needed_nodes(module, ends)
@@ -63,7 +60,7 @@ def load_in_tensorflow(model: Model, engines: Engines) -> tuple[str, Callable[[A
         prefix = anchored_under(graph, ("meta_graph", "saver", "filename_tensor"))
         nodes |= needed_nodes(module, [*restore, *prefix])
         paths |= dict.fromkeys(prefix, _VARIABLES)
-    for id, name in declared_assets(meta):
+    for id, name in declared_assets(module.shell.meta_graph):
         if (node := graph.by_id.get(id)) in nodes and node and node not in ends:
             paths[node] = f"assets/{len(paths)}"
             files[paths[node]] = asset_file(sources, name)
