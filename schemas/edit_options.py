@@ -10,6 +10,7 @@ from graphdef_ir.schemas.options import (
     ENCODING,
     READING,
     TAGS,
+    UNGUARDED,
     About,
     Encoding,
     Items,
@@ -142,6 +143,8 @@ class FreezeOptions(ToleranceOptions, EditOptions):
     verify: Annotated[
         bool, running("Run the original and the result, and write nothing if their outputs differ.")
     ] = False
+    # Not `force`: whoever forces a model to be written has not agreed to what it may do when run.
+    trust: Annotated[bool, UNGUARDED] = False
     checkpoint: Annotated[Source, CHECKPOINT] = None
     drop_writes: Annotated[
         bool, _rewiring("Drop writes to variables if nothing reads the result.")

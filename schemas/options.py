@@ -137,6 +137,7 @@ class VariableOptions(Options):
 
 
 running = partial(About, heading="Running")
+UNGUARDED = running("Let TensorFlow run a graph that may touch files or the network.")
 CHECKPOINT = About(
     "The checkpoint or SavedModel that holds the variables.", "PATH", left_out="the model's own"
 )
@@ -156,9 +157,6 @@ class EngineOptions(Options):
     seed: Annotated[
         int | None, running("The random seed for the inputs that are not fed.", "N", left_out="0")
     ] = None
-    trust: Annotated[
-        bool, running("Let TensorFlow run a graph that may touch files or the network.")
-    ] = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -177,6 +175,7 @@ class FeedOptions(EngineOptions, SourceOptions):
         str | None, running("The signature to run.", "KEY", left_out="serving_default")
     ] = None
     fetch: Annotated[Items, running("Fetch this tensor instead of the outputs.", "EDGE")] = ()
+    force: Annotated[bool, UNGUARDED] = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -39,7 +39,7 @@ def run_model(model: Source, options: RunOptions) -> Outputs:
 
     `feed` gives inputs, such as `{"x": array}`. The others are made up from `seed`.
     """
-    with Engines(options) as engines:
+    with Engines(options, trusts=options.force) as engines:
         [subject] = open_subjects([_runnable(model)], options, engines, options.checkpoint)
         keys = {key: key for key in subject.inputs}
         feeds = next(make_feeds([(subject, keys)], options))
@@ -49,7 +49,7 @@ def run_model(model: Source, options: RunOptions) -> Outputs:
 
 
 def diff_by_running(before: Source, options: DiffOptions) -> Diff:
-    with Engines(options) as engines:
+    with Engines(options, trusts=options.force) as engines:
         a, b = open_subjects([_runnable(before), _runnable(options.after)], options, engines)
         found = compare(a, b, options)
     return Diff(same=found.same, changes=[], run=found)

@@ -26,11 +26,11 @@ _ENVIRONMENT = {"TF_CPP_MIN_LOG_LEVEL": "3", "TF_ENABLE_ONEDNN_OPTS": "0"}
 class Engines(ExitStack):
     """Use it in a `with` block. One TensorFlow process serves all models, as it starts slowly."""
 
-    def __init__(self, options: EngineOptions) -> None:
+    def __init__(self, options: EngineOptions, *, trusts: bool) -> None:
         super().__init__()
         # From its import on, ONNX Runtime would send usage data, and leave a file for that.
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-        self.trusts, self._asked = options.trust, options.engine
+        self.trusts, self._asked = trusts, options.engine
         self._usable: list[Engine] = ["tensorflow", "onnxruntime"]
         if not options.limits.run_tensorflow:
             if self._asked == "tensorflow":

@@ -11,7 +11,7 @@ from graphdef_ir.converter.ir.node import Node, Value
 from graphdef_ir.converter.ir.ops.definitions import bundled_definition
 from graphdef_ir.converter.ir.reach import PATH_INPUTS, stays_in_memory
 
-_CURE = "If you trust the model, run it with `trust`."
+_CURE = "If you trust the model, run it with `force`, or verify it with `trust`."
 # These take a resource and strings, but can put the strings into no variable.
 _NO_VARIABLES = ("LookupTable", "InitializeTable", "TensorArray", "Stack")
 

@@ -52,7 +52,7 @@ class Verifier:
         edits: Iterable[Edit],
         options: FreezeOptions,
     ) -> None:
-        self._engines, self._options = Engines(options), options
+        self._engines, self._options = Engines(options, trusts=options.trust), options
         self._engines.choose()  # A missing engine is reported before the work, and not after it.
         self._source = _copy(source)
         each = [ends] if isinstance(ends, Extract) else [Extract(signature=n) for n in ends.names]

@@ -23,6 +23,7 @@ from graphdef_ir_client.api.graphs import (
     list_variables,
     merge_documents,
     merge_models,
+    run_model,
 )
 from graphdef_ir_client.api.reference import get_op, get_schema
 from graphdef_ir_client.api.status import get_health, get_metrics
@@ -41,6 +42,7 @@ def main(client: Client, source: Path, target: Path) -> None:
 
     print("signatures:", *call(inspect_model, body=archive()).signatures.additional_keys)
     print("variables:", len(call(list_variables, body=archive()).variables))
+    print("outputs:", *call(run_model, body=archive()).outputs.additional_keys)
 
     frozen = call(freeze_model, body=archive())
     document = call(import_model, body=frozen)

@@ -29,6 +29,8 @@ const { signatures } = await call(client.POST("/inspect", archive));
 console.log("signatures:", ...Object.keys(signatures ?? {}));
 const listed = await call(client.POST("/variables", archive));
 if (typeof listed !== "string") console.log("variables:", listed.variables?.length);
+const ran = await call(client.POST("/run", archive));
+if (typeof ran !== "string") console.log("outputs:", ...Object.keys(ran.outputs));
 
 const frozen = await call(client.POST("/freeze", { ...archive, parseAs: "arrayBuffer" }));
 const document = await call(client.POST("/import", binary(new Uint8Array(frozen))));

@@ -127,7 +127,7 @@ def test_edits_bring_no_error_into_any_file(corpus):
         outputs = [output.value for output in found.likely_outputs]
         parts = [{"prefix": prefix, "document": file.document} for prefix in "ab"]
         made = [edit_document(file.document, edits + tidy)]
-        if found.kind == "graph_def" or not found.variables.count:  # Else merge refuses.
+        if found.kind == "graph_def" or not found.variables.tensors:  # Else merge refuses.
             made.append(merge_documents(parts))
         if outputs:
             made.append(edit_document(file.document, [{"edit": "extract", "outputs": outputs}]))

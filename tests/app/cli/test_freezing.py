@@ -53,7 +53,7 @@ def test_a_checkpoint_with_edits(source):
     report = json.loads(run(f"freeze {source} --extract logits {edits} --json -o f.pb").stdout)
     assert report["outputs"] == {"scores": "scores:0"}
     outputs = judge.run(Path("f.pb").read_bytes(), report["outputs"], {"x:0": X})
-    assert_close(outputs, trained().outputs)
+    assert_close(outputs, {"scores": trained().outputs["logits"]})
 
 
 def test_a_write_has_the_status_1_and_leaves_no_file():

@@ -107,8 +107,8 @@ def test_each_client_runs_every_route(request, server, tmp_path, example, progra
     # Reading the counts adds to that of /metrics, so its answer is checked below.
     assert [route for route in before if after[route] == before[route]] == []
     assert printed.lower().splitlines()[1:] == [
-        *("variables: 2", "same: false", "ok: true", "shape faults: 0", "inputs of matmul: a b"),
-        *("schema: #/$defs/document", "health: ok", "metrics: true"),
+        *("variables: 2", "outputs: y", "same: false", "ok: true", "shape faults: 0"),
+        *("inputs of matmul: a b", "schema: #/$defs/document", "health: ok", "metrics: true"),
     ]
     assert "serving_default" in printed
     assert "<svg" in (folder / "frozen.svg").read_text("utf-8")

@@ -37,12 +37,12 @@ def test_each_request_is_one_line_without_payloads(server):
 
 def test_metrics_count_requests_by_route_and_not_by_path(server):
     received = server.metric("body_bytes_total", direction="received")
-    server.post("/check", MODEL)
+    server.post("/check", MODEL[:-3])
     server.get("/ops/Neg")
     server.get("/ops/Abs")
     server.get("/minted")
     assert server.metric("requests_total", route="/check", status="400") == 1
     assert server.metric("requests_total", route="/ops/{name}", status="200") == 2
     assert server.metric("request_seconds_count", route="/ops/{name}") == 2
-    assert server.metric("body_bytes_total", direction="received") == received + len(MODEL)
+    assert server.metric("body_bytes_total", direction="received") == received + len(MODEL) - 3
     assert "minted" not in server.get("/metrics").text

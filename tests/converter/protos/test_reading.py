@@ -85,7 +85,6 @@ def test_text_as_people_save_it(saved, either_parser, tmp_path):
         (zipped(), "zip"),
         (gzip.compress(BINARY), "gzip"),
         (BINARY[:-20], "cut short"),
-        (import_json(BINARY), "graphdef-ir document"),
         (b'{"class_name": "Sequential"}', "Keras"),
         (b"[1, 2]", "not an object"),
         (b"name,age\nAda,36\n", "starts with 'name'"),

@@ -38,15 +38,15 @@ def after(effect):
 def test_a_graph_writes_a_file_only_if_trusted(tmp_path, effect):
     model = graph_of(lambda: after(effect(str(tmp_path / "written"))))
     path = tmp_path / "written"
-    assert "with `trust`" in unsafe(model, fetch="y") and not path.exists()
-    assert g.run_model(model, fetch="y", trust=True)["y"] == 2 and path.exists()
+    assert "with `force`" in unsafe(model, fetch="y") and not path.exists()
+    assert g.run_model(model, fetch="y", force=True)["y"] == 2 and path.exists()
 
 
 def test_a_graph_reads_a_file_outside_the_model_only_if_trusted(tmp_path):
     (path := tmp_path / "private").write_text("words")
     model = graph_of(lambda: tf.io.read_file(str(path)))
     assert "reads a file" in unsafe(model)
-    assert g.run_model(model, trust=True)["y"] == b"words"
+    assert g.run_model(model, force=True)["y"] == b"words"
 
 
 def test_what_the_outputs_do_not_need_is_left_out_and_printing_is_harmless(tmp_path):
@@ -85,7 +85,7 @@ def test_the_init_op_and_the_saver_are_guarded(tmp_path, step):
     with pytest.raises(g.InvalidError, match="WriteFile"):
         g.diff_models(model, model, run=True)
     assert not path.exists()
-    assert g.run_model(model, trust=True)["y"] == 3 and path.exists()
+    assert g.run_model(model, force=True)["y"] == 3 and path.exists()
 
 
 def test_a_saver_may_restore_only_from_the_models_own_checkpoint(tmp_path):
@@ -145,7 +145,7 @@ def test_a_path_that_comes_from_a_checkpoint_without_a_saver_is_refused(tmp_path
         session.run(held.initializer)
         options = {"checkpoint": v1.train.Saver().save(session, str(tmp_path / "m")), "fetch": "y"}
     assert "reads a file" in unsafe(bare, **options)
-    assert g.run_model(bare, trust=True, **options)["y"] == b"words"
+    assert g.run_model(bare, force=True, **options)["y"] == b"words"
 
 
 def test_forcing_the_export_does_not_lift_the_guard(tmp_path):
@@ -168,7 +168,7 @@ def test_a_model_cannot_hide_a_write_by_redefining_its_op(tmp_path):
             tf.io.read_file(tf.raw_ops.ReadVariableOp(resource=handle, dtype="string"), "y")
         v1.add_to_collection("legacy_init_op", tf.no_op())
         meta = v1.train.export_meta_graph()
-    assert g.run_model(meta, fetch="y", trust=True)["y"] == b"words"
+    assert g.run_model(meta, fetch="y", force=True)["y"] == b"words"
     [op] = (op for op in meta.meta_info_def.stripped_op_list.op if op.name == "AssignVariableOp")
     op.is_stateful = False
     op.input_arg[0].type = tf.float32.as_datatype_enum
