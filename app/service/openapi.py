@@ -119,5 +119,6 @@ def _parameter_schema(schema: Schema) -> Schema:
 
 
 def _refusal(status: int) -> Schema:
-    counts = {"Retry-After": "Seconds to wait before trying again."} if status == 503 else None
-    return answer(_REFUSALS[status], {PROBLEM: {"schema": ref(Problem)}}, counts)
+    retry = header("Seconds to wait before trying again.", required=True)
+    headers = {"Retry-After": retry} if status == 503 else None
+    return answer(_REFUSALS[status], {PROBLEM: {"schema": ref(Problem)}}, headers)
