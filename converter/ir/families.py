@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from graphdef_ir.converter.ir.node import Node
+from graphdef_ir.converter.ir.node import Operation
 
 ADDS = ("Add", "AddV2")
 SHAPE_READERS = ("Shape", "ShapeN", "Size", "Rank")
@@ -40,11 +40,11 @@ BATCH_NORMS = ("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3")
 """Input 0 is the image. The other inputs have one number for each channel."""
 
 
-def is_channels_first(node: Node) -> bool:
+def is_channels_first(node: Operation) -> bool:
     """Whether the node's `data_format` puts the channels right after the batch."""
     return node.attr("data_format") in ("NCHW", "NCHW_VECT_C", "NCDHW", "CHANNELS_FIRST")
 
 
-def spatial_axes(node: Node, rank: int) -> range:
+def spatial_axes(node: Operation, rank: int) -> range:
     """Return the axes of the node's images that are neither the batch nor the channels."""
     return range(2, rank) if is_channels_first(node) else range(1, rank - 1)

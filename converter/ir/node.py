@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from msgspec.structs import replace
 
@@ -95,6 +95,19 @@ class OpaqueValue(Value):
     @property
     def dtype(self) -> str | None:
         return self.known_dtype
+
+
+class Operation(Protocol):
+    """What follows from a node's op and attrs alone, wherever the node lies."""
+
+    op: str
+
+    @property
+    def ports(self) -> Ports | None: ...
+    @property
+    def has_legacy_shape(self) -> bool: ...
+    def attr(self, name: str) -> Any: ...
+    def output_type(self, port: int) -> str | None: ...
 
 
 class Node:

@@ -22,7 +22,7 @@ def record_shapes(shapes: Shapes, nodes: Iterable[Node]) -> list[Node]:
     """Record the shapes of members and signature outputs. Return the members that changed."""
     changed = []
     # Each holds the old attrs too, so that no other object can get that id.
-    known: dict[tuple[int, str], tuple[Attrs, Attrs]] = {}
+    known: dict[tuple[object, ...], tuple[Attrs, Attrs]] = {}
     for node in nodes:
         if isinstance(node, Anchor):
             _record_in_signature(shapes, node)
@@ -32,7 +32,7 @@ def record_shapes(shapes: Shapes, nodes: Iterable[Node]) -> list[Node]:
         if (found := _output_shapes(shapes, node)) is not None:
             promised = _promised(shapes, node) if node.traits.call else []
             is_kept = len(promised) != len(found) or all(map(is_supertype_of, promised, found))
-            key = id(node.attrs), repr((found, is_kept))
+            key = id(node.attrs), is_kept, *map(tuple, found)
             if key not in known:
                 known[key] = node.attrs, _with_shapes(node, found, is_kept)
             if (attrs := known[key][1]) != node.attrs:

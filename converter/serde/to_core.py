@@ -42,9 +42,10 @@ def to_core(document: Document, weights: Weights | None = None) -> Module:
     builders = [_Builder(module, symbols) for symbols in tables]
     fill_in(tables)
     frozen: dict[int, Attrs] = {}
+    split: dict[int, tuple[Attrs, values.Attrs]] = {}
     # Every signature comes first, since a node that calls a function has its ports.
     for builder in builders:
-        builder.build_signature()
+        builder.build_signature(split)
     for builder in builders:
         builder.build(frozen)
     _add_anchors(module, document)
@@ -83,11 +84,11 @@ def rebuilt(module: Module) -> Module:
 
 def lifted_arg(graph: Graph, node: records.Node) -> Arg:
     """The arg that an `_Arg` node with these attrs stands for. It is in no list yet."""
-    return _arg(graph, lift_arg(node))
+    record = lift_arg(node)
+    return _arg(graph, record, *_without_prefix(record.attrs))
 
 
-def _arg(graph: Graph, record: records.Arg) -> Arg:
-    attrs, rest = _without_prefix(record.attrs)
+def _arg(graph: Graph, record: records.Arg, attrs: Attrs, rest: values.Attrs) -> Arg:
     return Arg(graph, replace(record, attrs=rest), attrs)
 
 
@@ -173,9 +174,12 @@ class _Builder(_Reader):
             module.graph = Graph(module, body.name)
             super().__init__(module.graph)
 
-    def build_signature(self) -> None:
+    def build_signature(self, split: dict[int, tuple[Attrs, values.Attrs]]) -> None:
         graph, body = self.graph, self.symbols.body
-        graph.args = [_arg(graph, arg) for arg in body.args]
+        for arg in body.args:
+            if id(arg.attrs) not in split:
+                split[id(arg.attrs)] = _without_prefix(arg.attrs)
+            graph.args.append(_arg(graph, arg, *split[id(arg.attrs)]))
         for result, untyped in zip(body.results, self._untyped, strict=True):
             attrs, rest = _without_prefix(result.attrs)
             graph.results.append(Result(graph, replace(result, attrs=rest), attrs))

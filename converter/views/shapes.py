@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterator, Mapping
 
 from graphdef_ir.converter.analysis.shape_findings import report_shape_faults
-from graphdef_ir.converter.analysis.shapes.dims import Dim, Symbol
+from graphdef_ir.converter.analysis.shapes.dims import Dims, Symbol
 from graphdef_ir.converter.analysis.shapes.inference import Shapes
 from graphdef_ir.converter.findings import Findings, Place
 from graphdef_ir.converter.ir.graph import Function, Graph
@@ -55,7 +55,9 @@ def inferred_shape(value: Value) -> Shape:
 def _values(graph: Graph) -> Iterator[Value]:
     for node in (*graph.args, *graph.nodes):
         count = node.output_count
-        if count is not None and count <= _MAX_UNREAD:
+        if count == 1:
+            yield node.output()
+        elif count is not None and count <= _MAX_UNREAD:
             yield from map(node.output, range(count))
         else:
             read = [v for v in node.values.values() if v.uses and v.port not in (0, NO_PORT)]
@@ -63,7 +65,7 @@ def _values(graph: Graph) -> Iterator[Value]:
 
 
 def _tensors(module: Module, shapes: Shapes) -> Iterator[TensorShape]:
-    size = functools.cache(_size)
+    sizes = functools.cache(_sizes)
     for graph in module.graphs:
         function = graph.id if isinstance(graph, Function) else None
         for value in _values(graph):
@@ -72,11 +74,9 @@ def _tensors(module: Module, shapes: Shapes) -> Iterator[TensorShape]:
                 function=function,
                 value=value.edge,
                 dtype=value.dtype,
-                shape="unknown" if dims is None else [*map(size, dims)],
+                shape="unknown" if dims is None else sizes(dims).copy(),
             )
 
 
-def _size(dim: Dim) -> int | str:
-    if isinstance(dim, Symbol):
-        return bounded(str(dim))
-    return -1 if dim is None else dim
+def _sizes(dims: Dims) -> list[int | str]:
+    return [bounded(str(d)) if isinstance(d, Symbol) else -1 if d is None else d for d in dims]

@@ -7,12 +7,13 @@ from typing import Any, cast
 from graphdef_ir.converter.analysis.shapes.combinators import RANK, fail, non_negative, unknown
 from graphdef_ir.converter.analysis.shapes.dims import Dim, Dims, known, product
 from graphdef_ir.converter.analysis.shapes.types import MAX_ELEMENTS, MAX_RANK, Type, from_recorded
-from graphdef_ir.converter.ir.node import Node, Value
+from graphdef_ir.converter.ir.node import Node, Operation, Value
+from graphdef_ir.converter.ir.tensor import LazyTensor
 from graphdef_ir.converter.ir.values.elements import Array
 
 
 class RuleContext:
-    __slots__ = "_constant", "no_empty_axes", "node", "types"
+    __slots__ = "_constant", "_node", "is_reusable", "no_empty_axes", "node", "types"
 
     def __init__(
         self,
@@ -21,15 +22,28 @@ class RuleContext:
         constant: Callable[[Value, Type], Array | None],
         no_empty_axes: bool = False,
     ) -> None:
-        self.node, self.no_empty_axes = node, no_empty_axes
+        self.node: Operation = node
+        self.no_empty_axes = no_empty_axes
         self.types = types
         """Of its inputs, which are as many as its op takes."""
-        self._constant = constant
+        self.is_reusable = True
+        """Whether the rule's result holds for any node with this op, these attrs and types."""
+        self._node, self._constant = node, constant
+
+    def node_in_graph(self) -> Node:
+        """Return the node with its edges. The rule's result then holds for this node alone."""
+        self.is_reusable = False
+        return self._node
+
+    @property
+    def tensor(self) -> LazyTensor | None:
+        """The value of a Const."""
+        return self._node.output().constant
 
     @property
     def output_count(self) -> int:
         """At most 65,536."""
-        return self.node.output_count or 0
+        return self._node.output_count or 0
 
     def attr(self, name: str) -> Any:
         """As a Python value, or else its default. None if the op has no such attr."""
@@ -123,7 +137,7 @@ class RuleContext:
 
     def constant(self, index: int) -> Array | None:
         """An input of any dtype whose elements are all known, unless it is very large."""
-        return self._constant(self.node.inputs[index], self.types[index])
+        return self._constant(self.node_in_graph().inputs[index], self.types[index])
 
     def name(self, index: int) -> str:
         """What a message calls an input."""

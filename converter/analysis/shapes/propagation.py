@@ -72,6 +72,9 @@ class Run:
         self._args = args
         self._types: dict[Value, Type] = {}
         self._outputs: dict[Node, Outputs] = {}
+        # By op, attrs and input types. Each holds those types, so that no others get their ids.
+        self._ruled: dict[tuple[object, ...], tuple[Outputs, list[Type]]] = {}
+        self._distinct: dict[Type, Type] = {}
 
     def steps(self) -> Iterator[Run]:
         """Visits the nodes, and yields each run of a function that must be complete first."""
@@ -81,6 +84,7 @@ class Run:
                 yield from self._call(node)
             self._visit(node)
         yield from self._settle_loops(order)
+        self._ruled, self._distinct = {}, {}
 
     def visit_alone(self, node: Node, inputs: Mapping[Value, Type]) -> None:
         """In place of `steps`, for one node that is no call and no Merge."""
@@ -142,15 +146,18 @@ class Run:
         self._outputs[node] = outputs
         for value in node.values.values():
             if value.port != NO_PORT:
-                type = _at(outputs, value.port)
+                found = outputs if type(outputs) is Type else _at(outputs, value.port)
                 if value in solver.fed and node not in solver.given:
-                    type = _fed(type, solver.fed[value])
-                self._types[value] = _named(value, type)
+                    found = _fed(found, solver.fed[value])
+                self._types[value] = _named(value, found)
 
     def _follows_suspect(self, node: Node) -> bool:
         return any(value.producer in self.suspect for value in node.inputs)
 
     def _infer(self, node: Node, types: list[Type]) -> Outputs:
+        key = node.op, id(node.attrs), *map(id, types)
+        if known := self._ruled.get(key):
+            return known[0]
         solver = self.solver
         if isinstance(node, Arg):
             return self._args.get(node)
@@ -171,11 +178,25 @@ class Run:
             context = RuleContext(node, types, solver.constant, solver.no_empty_axes)
             outputs = rule(context)
             if node.op in EVALUATORS and any(type.elements for type in types):
-                return _evaluated(context, outputs)
-            return outputs
+                outputs = _evaluated(context, outputs)
+            outputs = self._shared(outputs)
         except _MALFORMED as error:
             solver.malformed[node] = error
             return None
+        # An edge that reads a whole list is unknown too, and no rule may see it.
+        if context.is_reusable and UNKNOWN not in types:
+            self._ruled[key] = outputs, types
+        return outputs
+
+    def _shared(self, outputs: Outputs) -> Outputs:
+        """Make equal types one object, so that the nodes which read them can share a result."""
+        if type(outputs) is list:
+            return [self._first_equal(_at(outputs, port)) for port in range(len(outputs))]
+        return self._first_equal(_at(outputs, 0))
+
+    def _first_equal(self, found: Type) -> Type:
+        # Elements may differ and yet be equal, as 1 and 1.0 are.
+        return found if found.elements else self._distinct.setdefault(found, found)
 
     def _with_given(self, node: Node) -> Outputs:
         shape = self.solver.given[node]
@@ -187,6 +208,8 @@ class Run:
     def _with_records(
         self, node: Node, outputs: Outputs, recorded: list[Type], types: list[Type]
     ) -> Outputs:
+        if len(recorded) == 1 and records.adds_nothing(recorded[0], only := _at(outputs, 0)):
+            return [only]
         found = [_at(outputs, port) for port in range(len(recorded))]
         if all(map(records.adds_nothing, recorded, found)):
             return found

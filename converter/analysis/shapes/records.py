@@ -34,16 +34,26 @@ class Records:
 
     def __init__(self) -> None:
         self._known: dict[tuple[str, int], list[Type]] = {}
+        self._of_args: dict[tuple[object, ...], list[Type]] = {}
 
     def of_outputs(self, node: Node) -> list[Type]:
         """Return the recorded type of each output, or an empty list."""
         if isinstance(node, Arg):
-            return [_of_arg(node)] if node.output_count == 1 else []
+            return self._of_arg(node) if node.output_count == 1 else []
         if OUTPUT_SHAPES not in node.attrs and not node.traits.call:
             return []
         key = node.op, id(node.attrs)
         if (known := self._known.get(key)) is None:
             known = self._known[key] = _of_node(node)
+        return known
+
+    def _of_arg(self, arg: Arg) -> list[Type]:
+        function, listed = arg.graph, None
+        if isinstance(function, Function) and INPUT_SHAPES in function.attrs:
+            listed = function.module.analysis(_input_shapes, function).get(arg)
+        key = id(arg.attrs), id(arg.spec.handle_data), arg.spec.type, listed
+        if (known := self._of_args.get(key)) is None:
+            known = self._of_args[key] = [_of_arg(arg, listed)]
         return known
 
 
@@ -56,11 +66,9 @@ def _of_node(node: Node) -> list[Type]:
     return [*map(Type, shapes)] if node.output_count in (None, len(shapes)) else []
 
 
-def _of_arg(arg: Arg) -> Type:
-    shape = next(iter(_listed(arg.attrs, OUTPUT_SHAPES)), None)
-    function = arg.graph
-    if isinstance(function, Function) and INPUT_SHAPES in function.attrs:
-        shape = _either(shape, function.module.analysis(_input_shapes, function).get(arg))
+def _of_arg(arg: Arg, listed: Dims | None) -> Type:
+    """`listed` is the shape that its function's `_input_shapes` gives it."""
+    shape = _either(next(iter(_listed(arg.attrs, OUTPUT_SHAPES)), None), listed)
     held = [from_recorded(data.shape) for data in arg.spec.handle_data or ()]
     held = held or _listed(arg.attrs, "_handle_shapes")
     if arg.spec.type == "resource":

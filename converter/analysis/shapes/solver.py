@@ -67,7 +67,6 @@ class Solver:
         self.records = Records()
         self.malformed: dict[Node, Exception] = {}
         self._orders: dict[Graph, list[Node]] = {}
-        self._sites: dict[Node, CallSite | None] = {}
         self._runs: dict[tuple[Graph, tuple[Type, ...], bool], Run] = {}
         self._counts: Counter[Function] = Counter()
         self._spare = _SPARE_VISITS + _FREE_RUNS * sum(len(graph.nodes) for graph in module.graphs)
@@ -109,9 +108,7 @@ class Solver:
 
     def call(self, node: Node, types: list[Type], is_suspect: bool) -> Steps[Call | None]:
         """None for a call that is not understood, and for recursion."""
-        if node not in self._sites:
-            self._sites[node] = call_site(node)
-        site = self._sites[node]
+        site = node.graph.module.analysis(call_site, node)
         if site is None or not self._active.isdisjoint(site.callees):
             return None
         operands = types[site.first_operand :]

@@ -78,6 +78,8 @@ def informative(elements: tuple[Element, ...] | None) -> tuple[Element, ...] | N
 
 def with_symbols(type: Type, change: Callable[[Symbol], Dim]) -> Type:
     """With each symbol replaced, wherever it stands."""
+    if not _has_symbols(type):
+        return type
 
     def changed(shape: Dims | None) -> Dims | None:
         return shape and tuple([change(d) if isinstance(d, Symbol) else d for d in shape])
@@ -89,6 +91,15 @@ def with_symbols(type: Type, change: Callable[[Symbol], Dim]) -> Type:
         length = change(handle.length) if isinstance(handle.length, Symbol) else handle.length
         handle = Handle((*map(changed, handle.shapes),), length, (*map(changed, handle.stored),))
     return Type(shape, elements, handle)
+
+
+def _has_symbols(found: Type) -> bool:
+    shape, elements, handle = found
+    held = (*handle.shapes, *handle.stored, (handle.length,)) if handle else ()
+    for sizes in (shape, elements, *held):
+        if sizes and Symbol in map(type, sizes):
+            return True
+    return False
 
 
 def _join_handles(one: Handle, other: Handle) -> Handle | None:

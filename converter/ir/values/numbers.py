@@ -66,11 +66,13 @@ def write_floats(values: Sequence[object], dtype: np.dtype[Any]) -> NDArray[Any]
     if set(map(type, values)) != _ONLY_FLOATS:
         values = [to_float(value, index) for index, value in enumerate(values)]
     wanted: Any = values
-    sizes = [*filter(None, map(abs, wanted))]
-    least, limit = _range(dtype)
-    # A NaN makes the sum fail its comparison, whatever `min` and `max` make of it.
-    if not sizes or (least < min(sizes) and max(sizes) < limit and sum(sizes) >= 0):
-        return np.array(wanted, dtype)
+    limit = _limit(dtype)
+    # The norm is at least the largest size, is quicker to find, and fails this with a NaN.
+    if math.hypot(*wanted) < limit:
+        array = np.array(wanted, dtype)
+        zeros = len(array) - np.count_nonzero(array)
+        if not zeros or zeros == wanted.count(0.0):
+            return array
     with np.errstate(all="ignore"):
         array = np.array(wanted, np.float64).astype(dtype)
     for index, (value, held) in enumerate(zip(wanted, _exact(array), strict=True)):
@@ -131,11 +133,11 @@ def _mend(shortest: float | None, exact: float) -> float:
 
 
 @functools.cache
-def _range(dtype: np.dtype[Any]) -> tuple[float, float]:
-    """Sizes strictly between these two round neither to zero nor past the largest value."""
+def _limit(dtype: np.dtype[Any]) -> float:
+    """Return the least size that rounds past the largest value."""
     info = float_info(dtype)
-    half_step = 2.0 ** (math.frexp(float(info.max))[1] - info.nmant - 2)
-    return float(info.smallest_subnormal) / 2, float(info.max) + half_step
+    half_step = math.ldexp(1, math.frexp(float(info.max))[1] - int(info.nmant) - 2)
+    return float(info.max) + half_step
 
 
 def _keeps_size(value: float, held: float, limit: float) -> bool:

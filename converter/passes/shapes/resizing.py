@@ -15,10 +15,11 @@ from graphdef_ir.converter.analysis.shapes.solver import Adjust
 from graphdef_ir.converter.errors import Fault
 from graphdef_ir.converter.findings import Place, quote
 from graphdef_ir.converter.ir.attrs import Attrs
-from graphdef_ir.converter.ir.calls import CallGraph
+from graphdef_ir.converter.ir.calls import CallGraph, call_site
 from graphdef_ir.converter.ir.graph import Function
 from graphdef_ir.converter.ir.interface import Anchor
 from graphdef_ir.converter.ir.node import Node
+from graphdef_ir.converter.ir.order import topological_order
 from graphdef_ir.converter.ir.shapes import INPUT_SHAPES, OUTPUT_SHAPES, is_supertype_of
 from graphdef_ir.converter.ir.traits import ARG_OPS
 from graphdef_ir.converter.passes.shapes.batch import BatchPlan, free_additions, free_recurrences
@@ -92,11 +93,13 @@ class Resizing:
             if isinstance(node.graph, Function) and INPUT_SHAPES in node.graph.attrs:
                 self._recording[node.graph] = None
         noted = [before for node in inputs for before in node.attr(OUTPUT_SHAPES) or ()]
-        if not all(is_supertype_of(before, shape) for before in [inputs[0].output().shape, *noted]):
-            for stale in downstream:
-                forget(stale)
-        for node in inputs:
-            _declare(node, shape)
+        stated = [inputs[0].output().shape, *noted]
+        with self._module.preserving(topological_order, CallGraph, call_site):
+            if not all(is_supertype_of(before, shape) for before in stated):
+                for stale in downstream:
+                    forget(stale)
+            for node in inputs:
+                _declare(node, shape)
 
     def __call__(self) -> None:
         old, self._old = self._old, None

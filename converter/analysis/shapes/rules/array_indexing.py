@@ -136,7 +136,7 @@ def where(c: RuleContext) -> Outputs:
 
 @rule("Unique UniqueWithCounts UniqueV2 UniqueWithCountsV2")
 def unique(c: RuleContext) -> Outputs:
-    count = size_of(c.node.output(), 0)
+    count = size_of(c.node_in_graph().output(), 0)
     axes = c.ranked(1, 1)[0] if len(c.types) > 1 else 0
     if axes == 0:
         shape = c.shape(0) if c.node.op == "UniqueWithCounts" else c.ranked(0, 1)
@@ -145,7 +145,7 @@ def unique(c: RuleContext) -> Outputs:
     shape, axis = c.shape(0), c.integer(1)
     if shape is None or axis is None:
         return [unknown(c.rank(0)), (None,), (None,)]
-    count = size_of(c.node.output(), axis_of(axis, len(shape)))
+    count = size_of(c.node_in_graph().output(), axis_of(axis, len(shape)))
     return [with_dim(shape, axis, count), (shape[axis],), (count,)]
 
 
@@ -154,7 +154,7 @@ def list_diff(c: RuleContext) -> Outputs:
     c.ranked(0, 1), c.ranked(1, 1)
     values, removed = c.integers(0), c.integers(1)
     if values is None or removed is None:
-        return (size_of(c.node.output(), 0),)
+        return (size_of(c.node_in_graph().output(), 0),)
     return (sum(value not in removed for value in values),)
 
 

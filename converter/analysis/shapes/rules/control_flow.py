@@ -21,7 +21,7 @@ def hand_on(c: RuleContext) -> Outputs:
 @rule("Exit RefExit")
 def leave_loop(c: RuleContext) -> Outputs:
     """The size that a loop variable has at the end is not the one that it has in each pass."""
-    variables = [value.producer for value in c.node.inputs[0].producer.inputs[:1]]
+    variables = [value.producer for value in c.node_in_graph().inputs[0].producer.inputs[:1]]
 
     def outside(symbol: Symbol) -> Dim:
         return None if any(atom.value.producer in variables for atom in symbol.atoms) else symbol
@@ -56,7 +56,7 @@ def fake_param(c: RuleContext) -> Outputs:
 @rule("SymbolicGradient")
 def symbolic_gradient(c: RuleContext) -> Outputs:
     """It takes the inputs of a function first, and gives the gradient of each."""
-    pairs = zip(c.types, c.node.inputs, strict=True)
+    pairs = zip(c.types, c.node_in_graph().inputs, strict=True)
     return [
         (merge(*type.handle.shapes[:1]) if type.handle else None)
         if value.dtype == "resource"

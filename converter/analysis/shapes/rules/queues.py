@@ -42,7 +42,7 @@ def dequeue(c: RuleContext) -> Outputs:
 def dequeue_batch(c: RuleContext) -> Outputs:
     # The kernel reads the first element of a count of any rank.
     count = non_negative(c.element(1)) if "Many" in c.node.op else None
-    count = size_of(c.node.output(), 0) if count is None else count
+    count = size_of(c.node_in_graph().output(), 0) if count is None else count
     return [concat((count,), shape) for shape in _components(c)]
 
 

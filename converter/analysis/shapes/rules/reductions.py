@@ -36,7 +36,7 @@ signatures(
 
 @rule("Sum Mean Prod Max Min All Any EuclideanNorm ReduceJoin")
 def reduction(c: RuleContext) -> Dims | None:
-    if c.node.graph.module.producer >= _FLAT_AXES:
+    if c.node_in_graph().graph.module.producer >= _FLAT_AXES:
         c.at_most(1, 1)
     return reduced(c, c.shape(0), c.integers(1))
 

@@ -14,7 +14,7 @@ _MAX_FLOATS = 8
 
 @rule("Const HostConst")
 def constant(c: RuleContext) -> Outputs:
-    held = c.node.output().constant
+    held = c.tensor
     if held is None:
         return None
     dtype, shape = held.record.dtype, from_recorded(held.record.shape)

@@ -46,7 +46,7 @@ def find(c: RuleContext) -> Outputs:
 
 @rule("LookupTableExport LookupTableExportV2")
 def export(c: RuleContext) -> Outputs:
-    value, source = _entry(c)[1], c.node.inputs[0].producer.op
+    value, source = _entry(c)[1], c.node_in_graph().inputs[0].producer.op
     # A dense table gives its buckets, which are matrices even where a key is a scalar.
     is_plain = "HashTable" in source and "Dense" not in source
     return [(None,), concat([None], value)] if is_plain else None

@@ -40,8 +40,8 @@ def _resized(graph: Graph) -> set[object]:
 
 @rule("Variable VariableV2 TemporaryVariable")
 def ref_variable(c: RuleContext) -> Outputs:
-    shape, graph = c.attr_shape("shape"), c.node.graph
-    is_resized = _storage(c.node) in graph.module.analysis(_resized, graph)
+    shape, node = c.attr_shape("shape"), c.node_in_graph()
+    is_resized = _storage(node) in node.graph.module.analysis(_resized, node.graph)
     # The first version cannot tell a scalar from a shape that is not known.
     return None if is_resized or (c.node.op == "Variable" and shape == ()) else shape
 

@@ -174,3 +174,14 @@ def test_strided_slices_of_every_kind():
     for name, each in zip(names, keys, strict=True):
         ours = inferred.shapes.constant(inferred.value(name))
         np.testing.assert_array_equal(ours, array[tuple(each)], str(each), strict=True)
+
+
+@pytest.mark.parametrize(("op", "function"), [("Unique", tf.unique), ("Where", tf.where)])
+def test_nodes_that_are_alike_have_sizes_of_their_own(op, function):
+    def twice(x, other):
+        function(x)
+        function(other)
+        return x
+
+    inferred = traced(twice, [4], [4])
+    assert [inferred.dims(id)[0] for id in (op, f"{op}_1")] == [f"{op}.0", f"{op}_1.0"]
