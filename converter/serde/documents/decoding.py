@@ -12,7 +12,7 @@ import msgspec
 import orjson
 
 from graphdef_ir.converter.serde.documents.sharing import SharedValues
-from graphdef_ir.converter.serde.documents.weights import decode_with_weights
+from graphdef_ir.converter.serde.documents.weights import WeightReader, without_weights
 from graphdef_ir.schemas.base import always_written
 from graphdef_ir.schemas.document import Document
 from graphdef_ir.schemas.graph import Arg, Function, Graph, Node
@@ -20,13 +20,12 @@ from graphdef_ir.schemas.values import Attrs
 
 T = TypeVar("T", bound=msgspec.Struct)
 
-_DATA_KEY = re.compile(rb'"data"\s*:\s*"')
 _MINUS_ZERO = re.compile(rb"-0[\s,\]}]")
 _UNSOUND = (msgspec.MsgspecError, ValueError, orjson.JSONEncodeError)
 _NO_ATTRS = msgspec.Raw()
 # Weights rarely repeat, and a key would be a copy of them.
 _MAX_KEYED = 4096
-_small_attrs = msgspec.json.Decoder(Attrs).decode
+_json_attrs = msgspec.json.Decoder(Attrs).decode
 _packed_attrs = msgspec.msgpack.Decoder(Attrs).decode
 _encode = msgspec.json.Encoder().encode
 
@@ -58,7 +57,8 @@ class _Document(Document, kw_only=True):
 def decode(body: bytes, cls: type[T]) -> T | None:
     try:
         typed, outline = msgspec.json.decode(body, type=cls), without_weights(body)
-        is_sound = _is_sound(outline, _has_few_weights(body, outline) and _writes_back(typed, body))
+        has_few_weights = 2 * len(outline) > len(body)
+        is_sound = _is_sound(outline, has_few_weights and _writes_back(typed, body))
     except _UNSOUND:
         return None
     return typed if is_sound else None
@@ -66,14 +66,21 @@ def decode(body: bytes, cls: type[T]) -> T | None:
 
 def decode_document(body: bytes) -> Document | None:
     """Decode a document quickly, sharing equal attrs. Return None if it may be unsound."""
+    weights = WeightReader()
+    outline = weights.set_aside(body)
     try:
-        document, outline = msgspec.json.decode(body, type=_Document), without_weights(body)
-        same = _has_few_weights(body, outline) and _writes_back(document, body)
+        document = msgspec.json.decode(outline, type=_Document)
+        same = _writes_back(document, outline)
         texts, decoded = _finish(document, _json_attrs)
-        is_sound = _is_sound(outline, same and _writes_back(decoded, _encode(texts)))
+        if not _is_sound(outline, same and _writes_back(decoded, _encode(texts))):
+            return None
+        if not weights.put_back(decoded):
+            # A long `data` string lies somewhere else, such as in a region or in metadata.
+            document = msgspec.json.decode(body, type=_Document)
+            _finish(document, _json_attrs)
     except _UNSOUND:
         return None
-    return document if is_sound else None
+    return document
 
 
 def unpack_document(packed: bytes) -> Document | None:
@@ -84,10 +91,6 @@ def unpack_document(packed: bytes) -> Document | None:
     except _UNSOUND:
         return None
     return document
-
-
-def _json_attrs(text: msgspec.Raw) -> Attrs:
-    return _small_attrs(text) if len(text) <= _MAX_KEYED else decode_with_weights(text)
 
 
 def _finish(
@@ -127,16 +130,3 @@ def _writes_back(typed: object, text: bytes) -> bool:
     """Whether `typed` encodes to `text`, apart from white space and the spelling of numbers."""
     respelled = b" \t\r\n0123456789.+-eE"
     return _encode(typed).translate(None, respelled) == text.translate(None, respelled)
-
-
-def _has_few_weights(body: bytes, outline: bytes) -> bool:
-    return 2 * len(outline) > len(body)
-
-
-def without_weights(body: bytes) -> bytes:
-    """With every `data` string emptied."""
-    parts, start, searched = [], 0, 0
-    while found := _DATA_KEY.search(body, searched):
-        parts.append(body[start : found.end()])
-        start = searched = max(body.find(b'"', found.end()), found.end())
-    return b"".join([*parts, body[start:]])

@@ -9,7 +9,7 @@ import msgspec
 from graphdef_ir.converter.errors import TooLargeError
 from graphdef_ir.converter.findings import Place
 from graphdef_ir.converter.protos.counting import setting, too_many_nodes
-from graphdef_ir.converter.serde.documents.decoding import without_weights
+from graphdef_ir.converter.serde.documents.weights import without_weights
 from graphdef_ir.converter.serde.index.symbol_table import distinct_attrs, members_of
 from graphdef_ir.converter.serde.regions.slots import levels
 from graphdef_ir.schemas.containers import TensorInfo

@@ -1,17 +1,22 @@
 """Takes a tensor's `data` to base64 and back with pybase64, which is far faster than msgspec."""
 
 import contextlib
-from collections.abc import Iterator
+import os
+import re
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
 import pybase64
 from msgspec.structs import replace
 
-from graphdef_ir.schemas.values import Attrs, AttrValue, Tensor
+from graphdef_ir.schemas.values import Attrs
 
 # No JSON holds this byte: a string would have it escaped.
 _MARK = b"\0"
+_DATA_KEY = re.compile(rb'"data"\s*:\s*"')
+_LONG = 4096
+_MARK_BYTES = 18
 
 
 class WeightWriter:
@@ -42,28 +47,50 @@ class WeightWriter:
         return replace(node, attrs={**node.attrs, "value": value})
 
 
-class _Tensor(Tensor, kw_only=True):
-    data: msgspec.Raw = msgspec.Raw(b"null")
+class WeightReader:
+    """Takes weights out of a document's text, so that the JSON decoder need not go through them."""
+
+    def __init__(self) -> None:
+        self._weights: dict[bytes, bytes] = {}
+
+    def set_aside(self, body: bytes) -> bytes:
+        """Return the text with a random mark for each long `data` string that is plain base64."""
+        view = memoryview(body)
+        parts: list[bytes | memoryview] = []
+        copied = 0
+        for start, end in _data_spans(body):
+            if end - start < _LONG:
+                continue
+            # One that is damaged, or has an escape such as `\/`, is left to the decoder.
+            with contextlib.suppress(ValueError):
+                mark = os.urandom(_MARK_BYTES)
+                self._weights[mark] = pybase64.b64decode(view[start:end], validate=True)
+                parts += view[copied:start], pybase64.b64encode(mark)
+                copied = end
+        return b"".join([*parts, view[copied:]]) if parts else body
+
+    def put_back(self, decoded: Iterable[Attrs]) -> bool:
+        """Give these attrs their weights. Return whether that was all, and let the rest go."""
+        weights, self._weights = self._weights, {}
+        for attrs in decoded if weights else ():
+            for value in attrs.values():
+                if (tensor := value.tensor) and tensor.data and len(tensor.data) == _MARK_BYTES:
+                    tensor.data = weights.pop(tensor.data, tensor.data)
+        return not weights
 
 
-class _AttrValue(AttrValue, kw_only=True):
-    tensor: _Tensor | None = None
+def without_weights(body: bytes) -> bytes:
+    """With every `data` string emptied."""
+    parts, copied = [], 0
+    for start, end in _data_spans(body):
+        parts.append(body[copied:start])
+        copied = end
+    return b"".join([*parts, body[copied:]])
 
 
-def decode_with_weights(text: msgspec.Raw) -> Attrs:
-    """Decode the JSON of attrs. The result and the refusals are those of msgspec alone."""
-    attrs: dict[str, Any] = msgspec.json.decode(text, type=dict[str, _AttrValue])
-    for value in attrs.values():
-        value.__class__ = AttrValue
-        if tensor := value.tensor:
-            tensor.data, tensor.__class__ = _decoded(memoryview(tensor.data)), Tensor
-    return attrs
-
-
-def _decoded(text: memoryview) -> bytes | None:
-    if text[0] == ord('"'):
-        with contextlib.suppress(ValueError):
-            return pybase64.b64decode(text[1:-1], validate=True)
-    # It may still be sound: null, or a string with an escape such as `\/`.
-    data: bytes | None = msgspec.json.decode(text, type=bytes | None)
-    return data
+def _data_spans(body: bytes) -> Iterator[tuple[int, int]]:
+    """Where each `data` string starts, and where the next quote is."""
+    end = 0
+    while found := _DATA_KEY.search(body, end):
+        end = max(body.find(b'"', found.end()), found.end())
+        yield found.end(), end

@@ -46,6 +46,20 @@ def test_constants_of_one_size_keep_their_shapes():
     assert tensors == [{"dtype": "uint8", "shape": shape, "data": TEXT} for shape in shapes]
 
 
+def test_long_data_is_kept_wherever_it_lies():
+    listed = constant("listed", TEXT)
+    listed["attrs"] = {"_more": {"tensors": [listed["attrs"]["value"]["tensor"]]}}
+    for other in (listed, node("noted", "NoOp") | {"metadata": {"data": TEXT}}):
+        given = graph(constant("c", TEXT), other)
+        assert load_document(json.dumps(given).encode()) == load_document(given)
+
+
+def test_a_repeated_data_key_is_refused():
+    once = f'"data": "{TEXT}"'.encode()
+    with pytest.raises(GraphDefError, match="data"):
+        data_of(document(TEXT).replace(once, once + b", " + once))
+
+
 def test_escaped_slashes_are_read():
     assert data_of(document(TEXT).replace(b"/", rb"\/")) == data_of(document(TEXT)) == DATA
 
