@@ -1,5 +1,6 @@
 """Reads nodes."""
 
+import sys
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -21,6 +22,10 @@ from graphdef_ir.schemas.values import Attrs
 _NodeDef = message_class("NodeDef")
 
 
+# What equal nodes have in common: the op, the attrs, and the nodes to colocate with.
+_Shared = tuple[str, Attrs, list[str]]
+
+
 class _OpAttrs(NamedTuple):
     lists: list[AttrDef]
     determinable: set[str]
@@ -36,7 +41,7 @@ class NodeReader:
         self._attrs = attrs
         self._ops = ops
         self._findings = findings
-        self._known: dict[tuple[str | bytes, ...], tuple[Attrs, list[str]]] = {}
+        self._known: dict[tuple[str | bytes, ...], _Shared] = {}
         self._by_op: dict[str, _OpAttrs] = {}
         self.some_lack_attrs = False
         """Whether any node so far lacks an attr that export might fill in."""
@@ -50,7 +55,7 @@ class NodeReader:
             key = (op, *message.attr[:])
             # Looking up a constant would hash all its weights.
             found = None if op == "Const" and _is_large(key) else known.get(key)
-            attrs, colocated = found or self._read_attrs(key, place, name)
+            op, attrs, colocated = found or self._read_attrs(key, place, name)
             node = Node(
                 id=name,
                 name=name,
@@ -69,10 +74,8 @@ class NodeReader:
         self._attrs.finish()
         return nodes
 
-    def _read_attrs(
-        self, key: tuple[Proto, ...], place: Place, name: str
-    ) -> tuple[Attrs, list[str]]:
-        op, entries = key[0], key[1:]
+    def _read_attrs(self, key: tuple[Proto, ...], place: Place, name: str) -> _Shared:
+        op, entries = sys.intern(key[0]), key[1:]
         attrs = self._attrs.entries(entries)
         declared = self._by_op.get(op) or self._look_up(op, place._replace(node=name))
         if not attrs.keys() >= declared.determinable:
@@ -86,8 +89,8 @@ class NodeReader:
             colocated = [entry.removeprefix(COLOCATION_PREFIX) for entry in classes]
             del attrs["_class"]
         if not _is_large(key):
-            self._known[key] = attrs, colocated
-        return attrs, colocated
+            self._known[key] = op, attrs, colocated
+        return op, attrs, colocated
 
     def _look_up(self, op: str, place: Place) -> _OpAttrs:
         if (definition := self._ops.definition(op)) is None:
