@@ -38,6 +38,8 @@ class Answer:
     """For the log: where an unexpected exception came from."""
     pieces: Iterable[bytes] = ()
     """A job's large body, in place of `body`, where joining it would copy the weights."""
+    subject: object = None
+    """What the body was made of. Freeing a large document takes time, so that is put off."""
 
 
 class Refusal(GraphDefError):

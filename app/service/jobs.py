@@ -197,7 +197,7 @@ def _edits(text: str | None) -> list[Any]:
 
 
 def _json(record: Any) -> Answer:
-    return Answer(b"", pieces=json_pieces(record))
+    return Answer(b"", pieces=json_pieces(record), subject=record)
 
 
 def _download(written: Written, answer: str) -> Answer:

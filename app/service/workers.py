@@ -77,7 +77,7 @@ class _Worker:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._pool = _new_pool()
+        self._pool = _new_pool(self._settings)
         self.starting = False
         self.replaced = 0
 
@@ -115,6 +115,10 @@ class _Worker:
                 outcome.cancel()
                 worker_process.kill_group(pid)
                 self._replace()
+            else:
+                # A process that has just died is left to `ready`.
+                with contextlib.suppress(BrokenProcessPool):
+                    self._pool.submit(worker_process.tidy_up)
 
     def _check_limits(self, pid: int, seconds: float) -> None:
         if seconds > self._settings.max_seconds:
@@ -127,16 +131,16 @@ class _Worker:
 
     def _replace(self) -> None:
         self._pool.shutdown(wait=False)
-        self._pool = _new_pool()
+        self._pool = _new_pool(self._settings)
         self._pool.submit(os.getpid)  # A pool starts its process at the first job.
         self.starting = True
         self.replaced += 1
 
 
-def _new_pool() -> ProcessPoolExecutor:
+def _new_pool(settings: Settings) -> ProcessPoolExecutor:
     # Not forked: a fork would hold on to the server's sockets and to its threads' locks.
     context = multiprocessing.get_context("spawn")
-    return ProcessPoolExecutor(1, context, initializer=worker_process.prepare)
+    return ProcessPoolExecutor(1, context, worker_process.prepare, (settings.max_memory,))
 
 
 async def _finishes(outcome: asyncio.Future[T], seconds: float) -> bool:
