@@ -24,8 +24,7 @@ _COMPUTED_DTYPES = {dtype for kernel in KERNELS.values() for dtype in kernel.dty
 
 class Budget:
     def __init__(self, module: Module) -> None:
-        sizes = module.analysis(constant_sizes, module)
-        self._left = self._total = _BYTES + _PER_STORED_BYTE * sum(sizes)
+        self._left = self._total = _BYTES + _PER_STORED_BYTE * sum(constant_sizes(module))
 
     def read(self, tensor: LazyTensor) -> Array:
         """Return the elements of `tensor`, or raise `Unsure`."""

@@ -1,6 +1,7 @@
 """What is known of a tensor: its shape, its elements if it is small, and what a handle holds."""
 
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from graphdef_ir.converter.analysis.shapes.dims import Dim, Dims, Symbol
@@ -96,10 +97,7 @@ def with_symbols(type: Type, change: Callable[[Symbol], Dim]) -> Type:
 def _has_symbols(found: Type) -> bool:
     shape, elements, handle = found
     held = (*handle.shapes, *handle.stored, (handle.length,)) if handle else ()
-    for sizes in (shape, elements, *held):
-        if sizes and Symbol in map(type, sizes):
-            return True
-    return False
+    return Symbol in map(type, chain(*filter(None, (shape, elements, *held))))
 
 
 def _join_handles(one: Handle, other: Handle) -> Handle | None:

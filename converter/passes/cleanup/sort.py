@@ -11,7 +11,7 @@ from graphdef_ir.schemas.edits import Sort
 
 def sort(rewriter: Rewriter, _: Sort) -> None:
     for graph in rewriter.module.graphs:
-        order = graph.module.analysis(topological_order, graph)
+        order = topological_order(graph)
         for node in order.cyclic:
             where = f" in {quote(graph.id)}" if isinstance(graph, Function) else ""
             raise Fault("cycle", f"{quote(node.id)}{where} depends on itself, so no order fits.")

@@ -15,8 +15,7 @@ _SMALL, _SMALL_TOTAL = 2**16, 2**20
 
 class SizeLimit:
     def __init__(self, module: Module) -> None:
-        sizes = module.analysis(constant_sizes, module)
-        self._room = _SMALL_TOTAL - sum(size for size in sizes if size <= _SMALL)
+        self._room = _SMALL_TOTAL - sum(size for size in constant_sizes(module) if size <= _SMALL)
 
     def records(self, arrays: list[Array], freed: int) -> list[Tensor]:
         """Return tensors for `arrays`, which replace `freed` bytes, or raise `TooLarge`."""
