@@ -185,7 +185,8 @@ def _print_figures(found: "Inspection") -> None:
 
 
 def totals_in_words(tensors: int, elements: int, size: int) -> str:
-    return f"{tensors:,} ({elements:,} elements, {size_in_words(size)})" if tensors else ""
+    noun = "element" if elements == 1 else "elements"
+    return f"{tensors:,} ({elements:,} {noun}, {size_in_words(size)})" if tensors else ""
 
 
 def size_in_words(size: int) -> str:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import graphdef_ir
+from graphdef_ir.app.cli import terminal
 from graphdef_ir.app.cli.arguments import INPUTS
 from graphdef_ir.schemas.options import WRITING, Option, Source, declared
 
@@ -89,11 +90,7 @@ def usage_errors() -> Iterator[None]:
 
 def _as_flags(text: str) -> str:
     """Spell each `option_name` in a sentence as --option-name."""
-    return re.sub(r"`([a-z_0-9]+)`", lambda found: _flag(found[1]), text)
-
-
-def _flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
+    return re.sub(r"`([a-z_0-9]+)`", lambda found: terminal.flag(found[1]), text)
 
 
 def _parameter(option: Option) -> inspect.Parameter:
@@ -105,7 +102,7 @@ def _parameter(option: Option) -> inspect.Parameter:
     if default := about.left_out or option.default:
         text += f" [default: {default}]"
     flag = typer.Option(
-        *map(_flag, reversed(option.spellings)),
+        *map(terminal.flag, reversed(option.spellings)),
         *_SHORT.get(option.name, ()),
         metavar=about.metavar,
         help=text,

@@ -20,6 +20,13 @@ if TYPE_CHECKING:
 FOUND, TROUBLE = 1, 2
 # One long name must not push every other row's text aside.
 _MAX_PADDED = 100
+# A change's message is a sentence, so it needs more of the line.
+_MAX_PADDED_PLACE = 40
+# Options that messages give as cures. Other words in backticks may be keys of a document.
+_CURE = re.compile(
+    r"(?<!edit )`(drop_writes|extract|feed|force|inference|replace_uses|set_shape|set_value|trust)`"
+    r"(?! edit)"
+)
 _STYLE = re.compile(r"\x1b\[\d+m")
 
 
@@ -71,7 +78,17 @@ def say(text: str) -> None:
     echo(printable(text), err=True)
 
 
-def print_table(rows: Iterable[Sequence[object]], *, title: str = "", err: bool = False) -> None:
+def flag(option: str) -> str:
+    return f"--{option.replace('_', '-')}"
+
+
+def print_table(
+    rows: Iterable[Sequence[object]],
+    *,
+    title: str = "",
+    err: bool = False,
+    max_padded: int = _MAX_PADDED,
+) -> None:
     """Nothing for no rows. A row of one cell spans all columns.
 
     Rich's tables take minutes for as many rows as a diff can have.
@@ -80,7 +97,7 @@ def print_table(rows: Iterable[Sequence[object]], *, title: str = "", err: bool 
     if not cells:
         return
     columns = zip(*(row for row in cells if len(row) > 1), strict=True)
-    widths = [max((n for n in map(len, c) if n <= _MAX_PADDED), default=0) for c in columns]
+    widths = [max((n for n in map(len, c) if n <= max_padded), default=0) for c in columns]
     lines = [_aligned(row, widths) if len(row) > 1 else row[0] for row in cells]
     if title:
         lines = ["", typer.style(printable(title), bold=True), *(f"  {line}" for line in lines)]
@@ -96,7 +113,8 @@ def print_diagnostics(diagnostics: "list[Diagnostic]", total: int, *, err: bool)
     for found in diagnostics:
         colour = "red" if found.severity == "error" else "yellow"
         head = typer.style(f"{found.severity}[{found.code}]", fg=colour)
-        echo(f"{head} {printable(found.message)}", err=err)
+        message = _CURE.sub(lambda cure: flag(cure[1]), found.message)
+        echo(f"{head} {printable(message)}", err=err)
         if place := "  ".join(filter(None, [where(found.function, found.node), found.pointer])):
             echo(f"  at {printable(place)}", err=err)
     if total > len(diagnostics):
@@ -122,7 +140,7 @@ def print_quantized(done: "Quantized | None") -> None:
 
 def print_changes(changes: "list[Change]", *, verbose: bool, err: bool = False) -> None:
     groups = [[change] for change in changes] if verbose else summary.grouped(changes)
-    print_table(map(_row, groups), err=err)
+    print_table(map(_row, groups), err=err, max_padded=_MAX_PADDED_PLACE)
     if len(groups) < len(changes):
         echo(f"--verbose lists all {len(changes):,} changes.", err=err)
 

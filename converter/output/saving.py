@@ -52,8 +52,10 @@ def save_bytes(data: bytes, guard: Guard, what: str, lacks: str | None = None) -
             guard.check_stream(os.fstat(file.fileno()), output)
             streams.write_all(file, data)
     elif _is_folder_name(output):
+        other_cure = ", or ask for kind saved_model" if what == "graph_def" else ""
         raise OutputError(
-            f"{output} is a folder, and only a saved_model or encoding tfjs is written as one"
+            f"{output} is a folder, and only a saved_model or encoding tfjs is written as one. "
+            f"Name a file{other_cure}"
         )
     elif layout.saved_model_of(path):
         raise OutputError(f"the result is a {what}, so it cannot be {output}")

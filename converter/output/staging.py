@@ -47,7 +47,7 @@ def require_writable(path: Path) -> None:
 def real(path: Path) -> Path:
     """Resolve links. Unlike `resolve`, this raises an OSError for a loop or a dangling link."""
     if not path.parent.is_dir():
-        raise OutputError(f"there is no folder {path.parent}")
+        raise OutputError(f"there is no folder {path.parent}: make it first")
     return Path(os.path.realpath(path, strict=path.is_symlink()))
 
 

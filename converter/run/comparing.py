@@ -22,8 +22,8 @@ from graphdef_ir.schemas.running import Comparison, Difference
 _RANDOM_RUNS = 25
 _MAX_NAMED = 8
 _CONVERTED = (
-    "For ONNX Runtime, graphdef-ir itself froze, simplified and converted {}. So other changes "
-    "were compared, but a fault in those three steps may not show. Only TensorFlow judges them."
+    "graphdef-ir froze, simplified and converted {} for ONNX Runtime, so a fault in those steps "
+    "may not show. To check them, install TensorFlow and use it as the engine."
 )
 Distance = Callable[[Array, Array], Difference]
 
