@@ -11,8 +11,9 @@ serve: .venv-serve/ready
 	.venv-serve/bin/graphdef-ir serve --port $(PORT)
 
 # Three processes keep two cores busy, since many tests wait for a server or a browser.
+# The files go out in the order that tests/conftest.py gives them.
 test: .venv/ready
-	.venv/bin/pytest --numprocesses 3 --dist loadfile
+	.venv/bin/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 test-fast: .venv/ready
 	.venv/bin/pytest --numprocesses 2 --dist loadfile -m 'not slow'

@@ -17,10 +17,33 @@ def pytest_configure():
     OBSERVERS.append(verify_after_pass)
 
 
+def pytest_collection_modifyitems(items):
+    """The slow files start first, so that all processes end at about the same time."""
+    items.sort(key=lambda item: not item.getparent(pytest.Module).get_closest_marker("slow"))
+
+
 def pytest_collection_finish():
     """TensorFlow's modules hold a million objects, which every full collection would walk."""
     gc.freeze()
     gc.set_threshold(50_000)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def freeze_survivors():
+    """TensorFlow's caches and late imports outlive a file, and would slow later collections."""
+    yield
+    gc.collect()
+    gc.freeze()
+
+
+@pytest.fixture
+def no_child(monkeypatch):
+    """Models run in this process's TensorFlow, since a child takes seconds to import its own."""
+    from graphdef_ir.converter.run.child import Sessions
+    from graphdef_ir.converter.run.engines import Engines
+
+    sessions = Sessions()
+    monkeypatch.setattr(Engines, "_exchange", lambda _, *asked: sessions.answer(*asked))
 
 
 @pytest.fixture(scope="session")

@@ -20,6 +20,8 @@ from tests.support.checkpoints import contents, zipped
 from tests.support.command import run
 from tests.support.service import refusal
 
+pytestmark = pytest.mark.slow
+
 OPERATIONS = {
     "import": g.import_model,
     "export": g.export_model,

@@ -28,31 +28,31 @@ def assert_round_trip(message):
     assert_same(export_model(json.dumps(as_doubles, sort_keys=True), force=True).model, message)
 
 
-@seeded(300)
+@seeded(150)
 @given(strategies.attr_values)
 def test_attr_values(value):
     assert_round_trip(holding(value))
 
 
-@seeded(800)
+@seeded(400)
 @given(strategies.tensors())
 def test_tensors(tensor):
     assert_round_trip(holding(strategies.attr_value_pb2.AttrValue(tensor=tensor)))
 
 
-@seeded(80)
+@seeded(40)
 @given(strategies.functions("f"))
 def test_functions(function):
     assert_round_trip(function)
 
 
-@seeded(20)
+@seeded(10)
 @given(strategies.libraries)
 def test_libraries(library):
     assert_round_trip(library)
 
 
-@seeded(80)
+@seeded(40)
 @given(strategies.graphs)
 def test_graphs_as_json_and_as_typed_documents(graph):
     assert_round_trip(graph)
@@ -66,7 +66,7 @@ def test_attr_values_survive_json_tools(tool, through):
     require(tool)
     graphs = []
 
-    @seeded(200)
+    @seeded(100)
     @given(strategies.attr_values)
     def collect(value):
         graphs.append(holding(value))

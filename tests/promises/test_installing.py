@@ -57,7 +57,8 @@ def test_an_install_runs_the_main_job_outside_the_checkout(way, checkout, tmp_pa
     if way != "git":
         run(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", checkout)
         [source] = (tmp_path / "dist").glob("*.whl")
-    run(sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", target, source)
+    flags = "--quiet", "--no-deps", "--no-compile", "--disable-pip-version-check"
+    run(sys.executable, "-m", "pip", "install", *flags, "--target", target, source)
     assert {path.name.partition("-")[0] for path in target.iterdir()} == {"bin", "graphdef_ir"}
     run(sys.executable, "-c", MAIN_JOB, target, cwd=tmp_path, PYTHONPATH=str(target))
 

@@ -6,14 +6,10 @@
 The folders are shared between runs, so a test that changes one copies it first.
 """
 
-import fcntl
-import getpass
-import hashlib
 import inspect
 import random
-import shutil
-import tempfile
 import warnings
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,7 +18,8 @@ import numpy as np
 import tensorflow as tf
 from keras import layers
 
-_CACHE = Path(tempfile.gettempdir()) / f"graphdef-ir-keras-{getpass.getuser()}"
+from tests.support.saving import built_once
+
 _VOCABULARY = 20
 
 
@@ -121,18 +118,10 @@ BUILDERS = SMALL | {build.__name__: build for build in (mobilenet_v2, efficientn
 def saved(name, batch=None):
     """`batch` fixes the signature's batch size. Otherwise it is free, and the sample has 3."""
     recipe = [BUILDERS[name], _build, _give_statistics, _batch]
-    parts = [*map(inspect.getsource, recipe), tf.__version__, keras.__version__]
-    home = _CACHE / f"{name}-{batch}-{hashlib.sha256(repr(parts).encode()).hexdigest()[:12]}"
-    _CACHE.mkdir(exist_ok=True)
-    with home.with_suffix(".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not home.exists():
-            unfinished = home.with_suffix(".unfinished")
-            shutil.rmtree(unfinished, ignore_errors=True)
-            # Keras warns of a lost mask after an LSTM that has used it up.
-            with warnings.catch_warnings(action="ignore"):
-                _build(BUILDERS[name], batch, unfinished)
-            unfinished.rename(home)
+    parts = [*map(inspect.getsource, recipe), keras.__version__]
+    # Keras warns of a lost mask after an LSTM that has used it up.
+    with warnings.catch_warnings(action="ignore"):
+        home = built_once(f"{name}-{batch}", parts, partial(_build, BUILDERS[name], batch))
     with np.load(home / "inputs.npz") as inputs, np.load(home / "outputs.npz") as outputs:
         return Saved(home / "model", dict(inputs), dict(outputs))
 

@@ -1,7 +1,28 @@
-"""Inputs for the public SavedModels, whose signatures are not known beforehand."""
+"""The public SavedModels, and inputs for their signatures, which are not known beforehand."""
+
+import os
+from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
+
+from tests.support.tools import IS_DEEP_RUN
+
+MODELS = Path(os.environ.get("GRAPHDEF_IR_MODELS", "no-models"))
+# TensorFlow takes as long to load either of these as to load all the others.
+TAXI, LSTM = "tfx__export_chicago-taxi", "TensorFlow.NET__lstm_from_sequential"
+
+
+def folders(*, only_if_deep=()):
+    found = sorted({path.parent for path in MODELS.glob("*/saved_model.pb*")})
+    return [folder for folder in found if IS_DEEP_RUN or folder.name not in only_if_deep]
+
+
+def signature_names(folder, meta):
+    """Those worth running. The taxi's four are heads on one net, and each takes seconds."""
+    if folder.name == TAXI and not IS_DEEP_RUN:
+        return ["predict"]
+    return sorted({*meta.signature_def} - {"__saved_model_init_op"})
 
 
 def sample(tensor, meta):

@@ -2,7 +2,10 @@
 
 import atexit
 import contextlib
+import fcntl
 import functools
+import getpass
+import hashlib
 import shutil
 import tempfile
 from pathlib import Path
@@ -14,6 +17,7 @@ import tensorflow as tf
 v1 = tf.compat.v1
 WORDS = np.array([b"pear", b"fig", b"apple"], object)
 X = np.float32([[1, -2, 3], [0.5, 4, -1]])
+_CACHE = Path(tempfile.gettempdir()) / f"graphdef-ir-keras-{getpass.getuser()}"
 
 
 class Saved(NamedTuple):
@@ -85,6 +89,21 @@ def text_file(folder, text, name="words.txt"):
     path.parent.mkdir(exist_ok=True)
     path.write_bytes(text)
     return str(path)
+
+
+def built_once(name, recipe, build):
+    """The folder that `build` fills. All processes and runs share it until `recipe` changes."""
+    digest = hashlib.sha256(repr([recipe, tf.__version__]).encode()).hexdigest()[:12]
+    folder = _CACHE / f"{name}-{digest}"
+    _CACHE.mkdir(exist_ok=True)
+    with folder.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not folder.exists():
+            unfinished = folder.with_suffix(".unfinished")
+            shutil.rmtree(unfinished, ignore_errors=True)
+            build(unfinished)
+            unfinished.rename(folder)
+    return folder
 
 
 @functools.cache

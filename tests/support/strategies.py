@@ -16,11 +16,12 @@ from tensorflow.core.framework import (
 )
 
 from graphdef_ir.converter.ir.values.dtypes import BY_NUMBER
+from tests.support.tools import IS_DEEP_RUN
 
 
 def seeded(examples):
     return settings(
-        max_examples=examples,
+        max_examples=examples * (4 if IS_DEEP_RUN else 1),
         derandomize=True,
         deadline=None,
         database=None,

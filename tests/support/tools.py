@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
+# Whoever asks for more seeds also gets the largest public files in every sweep.
+IS_DEEP_RUN = "GRAPHDEF_IR_SEEDS" in os.environ
 
 
 def require(program):

@@ -1,7 +1,14 @@
 """SavedModels that still hold what trained them, and both loaders to call them with."""
 
+import functools
+import shutil
+from importlib import metadata
+from pathlib import Path
+
 import numpy as np
 import tensorflow as tf
+
+from tests.support.saving import built_once
 
 v1 = tf.compat.v1
 X = np.array([[1, 2, 3], [0.5, -1, 2]], np.float32)
@@ -31,6 +38,18 @@ def checkpoint_keys(folder):
     return {key.removesuffix("/.ATTRIBUTES/VARIABLE_VALUE") for key, _ in listed}
 
 
+def _copied(save):
+    """Training takes seconds, so `save` runs once, and each caller gets a copy."""
+
+    @functools.wraps(save)
+    def copy(folder, *args):
+        recipe = [Path(__file__).read_bytes(), *map(metadata.version, ["keras", "tf-keras"])]
+        built = built_once(save.__name__, [recipe, args], lambda new: save(new, *args))
+        shutil.copytree(built, folder, dirs_exist_ok=True)
+
+    return copy
+
+
 class Trainer(tf.Module):
     """`x @ w`, with momentum, a step counter, and a table that counts what it was trained on."""
 
@@ -56,6 +75,7 @@ class Trainer(tf.Module):
         return {"loss": loss}
 
 
+@_copied
 def module(folder, seed=1):
     model = Trainer(seed)
     model.learn(X)
@@ -73,6 +93,7 @@ def _fitted(keras, optimizer):
     return model
 
 
+@_copied
 def keras3(folder):
     """Only `tf.saved_model.load` can run it: its saver restores copies of the weights."""
     import keras
@@ -80,6 +101,7 @@ def keras3(folder):
     tf.saved_model.save(_fitted(keras, "adam"), str(folder))
 
 
+@_copied
 def keras2(folder, legacy=False):
     import tf_keras
 

@@ -12,6 +12,8 @@ from tests.support import judge, models
 from tests.support.checkpoints import contents, save, save_training, tarred, zipped
 from tests.support.command import files, run
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def template(tmp_path_factory):

@@ -15,6 +15,8 @@ from tests.support.documents import constant, graph, node, placeholder
 from tests.support.models import X
 from tests.support.tools import environment
 
+pytestmark = pytest.mark.slow
+
 DOCUMENT = graph(placeholder("x"), constant("c", 2.0), node("y", "Mul", "x", "c", device="/cpu:0"))
 BROKEN = graph(placeholder("bias"), node("y", "Neg", "bais"))
 MODEL = export_model(DOCUMENT).model

@@ -16,6 +16,8 @@ from tests.support.stateful_models import saved
 from tests.support.tools import ROOT
 from tests.support.training_run import trained
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):

@@ -12,6 +12,8 @@ from tests.support import tfjs_models as models
 from tests.support.command import files, run
 from tests.support.keras_models import saved
 
+pytestmark = pytest.mark.slow
+
 WRITTEN = ["group1-shard1of1.bin", "model.json"]
 
 

@@ -6,6 +6,8 @@ import pytest
 from tests.support.server import running_server, wait_until
 from tests.support.service import MODEL, chain, refusal, response_on, send, wait_until_clean
 
+pytestmark = pytest.mark.slow
+
 MAX_BODY = 2 * 2**20
 
 

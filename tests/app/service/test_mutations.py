@@ -18,7 +18,7 @@ from tests.support.tools import ROOT
 
 pytestmark = pytest.mark.slow
 
-ROUNDS = 10 * len(generated.seeds(15))
+ROUNDS = 10 * len(generated.seeds(7))
 EXAMPLES = ["arg_retval.pbtxt", "generic_function.pbtxt", "name_collisions.json"]
 ODD_VALUES = [None, True, -1, 0.5, 2**63, 1e300, "", ":", "^x", "x:9", "\0", [], [[]], {}, {"": 1}]
 

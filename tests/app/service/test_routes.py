@@ -8,6 +8,8 @@ import graphdef_ir
 from tests.support.server import running_server
 from tests.support.service import DOCUMENT, MODEL, document_of, refusal
 
+pytestmark = pytest.mark.slow
+
 FORM = {"Content-Type": "application/x-www-form-urlencoded"}
 
 

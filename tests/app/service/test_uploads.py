@@ -8,6 +8,8 @@ import pytest
 import graphdef_ir
 from tests.support.service import DOCUMENT, MODEL, document_of, refusal, wait_until_clean
 
+pytestmark = pytest.mark.slow
+
 GZIP = {"Content-Encoding": "gzip"}
 MULTIPART = {"Content-Type": "multipart/form-data; boundary=b"}
 PART = b'--b\r\nContent-Disposition: form-data; name="file"\r\n\r\n' + MODEL + b"\r\n"

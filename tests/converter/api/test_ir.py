@@ -15,6 +15,8 @@ from tests.support import generated, judge, models
 from tests.support.tools import ROOT
 from tests.support.verifier import verify
 
+pytestmark = pytest.mark.slow
+
 SWISH, DENSE = ROOT / "examples/swish.pbtxt", ROOT / "examples/dense.pbtxt"
 
 

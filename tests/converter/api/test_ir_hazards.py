@@ -12,6 +12,8 @@ from graphdef_ir import InvalidError, ir
 from tests.converter.api.test_ir import SWISH, exported, placeholder, traced
 from tests.support import judge, models
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def v1_flow():

@@ -11,6 +11,8 @@ from graphdef_ir import edit_document, export_model, import_json
 from tests.support import judge, models
 from tests.support.documents import edited, exported, graph, imported, node, placeholder, refused
 
+pytestmark = pytest.mark.slow
+
 KEEPING_RESULTS = [
     {"edit": "bypass", "ops": ["Identity"]},
     {"edit": "strip_devices"},

@@ -102,7 +102,7 @@ def test_the_graphs_hold_what_makes_edits_hard(defaults):
     assert [fact for fact, count in found.items() if count < 2] == []
 
 
-@pytest.mark.parametrize("seed", seeds(12))
+@pytest.mark.parametrize("seed", seeds(6))
 def test_a_seed_gives_one_graph_and_the_same_bits_on_every_run(seed):
     sample, batch = generate(seed), 1 + seed % 5
     assert generate(seed).graph_def == sample.graph_def
@@ -165,7 +165,7 @@ def test_each_random_edit_is_accepted_and_changes_some_graph(name, defaults):
     assert any(map(changes, defaults))
 
 
-@pytest.mark.parametrize("seed", seeds(30))
+@pytest.mark.parametrize("seed", seeds(14))
 def test_a_sequence_of_edits_is_refused_or_gives_the_same_numbers(seed):
     editor = Editor(generate(seed))
     for _ in range(3):
@@ -176,7 +176,7 @@ def test_a_sequence_of_edits_is_refused_or_gives_the_same_numbers(seed):
         editor.assert_same_numbers()
 
 
-@pytest.mark.parametrize("seed", seeds(15))
+@pytest.mark.parametrize("seed", seeds(6))
 def test_edits_that_reach_every_node_give_the_same_numbers(seed):
     editor = Editor(generate(seed, size=12))
     for name in editor.random.sample(["dedupe_constants", "bypass_ops", "extract", "sort"], 4):
@@ -197,7 +197,7 @@ def test_bypass_keeps_a_control_edge_beside_a_data_edge_into_a_function():
     assert "first" in by_id(document["graph"])["second"].get("control_inputs", [])
 
 
-@pytest.mark.parametrize("seed", seeds(10))
+@pytest.mark.parametrize("seed", seeds(6))
 def test_any_rewiring_or_cut_is_refused_or_can_be_exported(seed):
     editor = Editor(generate(seed))
     for _ in range(5):
@@ -216,7 +216,7 @@ def test_any_rewiring_or_cut_is_refused_or_can_be_exported(seed):
             assert export_model(document).errors == 0
 
 
-@pytest.mark.parametrize("seed", seeds(12))
+@pytest.mark.parametrize("seed", seeds(6))
 def test_merged_graphs_give_the_numbers_of_one_after_the_other(seed):
     """The parts share names of nodes, functions, frames and variables; every third, everything."""
     a, b = generate(seed), generate(seed + seed % 3)

@@ -20,6 +20,8 @@ from tests.support.documents import (
 )
 from tests.support.tools import ROOT
 
+pytestmark = pytest.mark.slow
+
 REPORTS = ROOT / "tests" / "cases" / "reports"
 SCALAR = {"dtype": {"type": "float32"}, "shape": {"shape": []}}
 

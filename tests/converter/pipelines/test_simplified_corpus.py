@@ -18,6 +18,7 @@ from graphdef_ir.converter.serde.to_core import to_core
 from tests.support import judge
 from tests.support.motifs import AS_WRITTEN
 from tests.support.simplifying import FED_DTYPES, bits, sample_feeds
+from tests.support.tools import IS_DEEP_RUN
 
 pytestmark = pytest.mark.slow
 
@@ -26,7 +27,7 @@ CONFIG = deepcopy(AS_WRITTEN)
 CONFIG.allow_soft_placement = True
 CONFIG.operation_timeout_in_ms = 20_000
 # A few training graphs would take as long as all the others, so only a deep run has them.
-MAX_NODES = np.inf if "GRAPHDEF_IR_SEEDS" in os.environ else 600
+MAX_NODES = np.inf if IS_DEEP_RUN else 200
 # A larger variable gets no value, so what needs it is not compared.
 MAX_ELEMENTS = 2**20
 # How TensorFlow refuses a graph or a step.

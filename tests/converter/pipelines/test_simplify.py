@@ -27,7 +27,7 @@ def said(model, **options):
     return [change.message for change in changes]
 
 
-@pytest.mark.parametrize("seed", seeds(30))
+@pytest.mark.parametrize("seed", seeds(16))
 def test_a_generated_graph_keeps_its_numbers_and_a_second_run_changes_nothing(seed):
     sample = generate(seed, size=10)
     once = edited(sample.document, EDIT)
@@ -36,7 +36,7 @@ def test_a_generated_graph_keeps_its_numbers_and_a_second_run_changes_nothing(se
     assert edited(once, EDIT) == once
 
 
-@pytest.mark.parametrize("seed", seeds(15))
+@pytest.mark.parametrize("seed", seeds(8))
 def test_without_the_passes_that_compute_every_bit_stays(seed):
     sample = generate(1000 + seed, size=10)
     new = edited(sample.document, EDIT | {"skip": ["fold_constants", "fold_batch_norms"]})

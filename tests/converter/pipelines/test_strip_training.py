@@ -1,7 +1,6 @@
 """A model gives the same numbers under both loaders once what trained it is gone."""
 
 import io
-import os
 import shutil
 import zipfile
 from pathlib import Path
@@ -16,7 +15,7 @@ from tests.support import judge
 from tests.support import trained_models as trained
 from tests.support.command import run
 from tests.support.documents import graph, node, placeholder, refused
-from tests.support.public_models import sample
+from tests.support.public_models import folders, sample, signature_names
 from tests.support.trained_models import (
     X,
     assert_both_give,
@@ -27,7 +26,6 @@ from tests.support.trained_models import (
 
 pytestmark = pytest.mark.slow
 v1 = tf.compat.v1
-MODELS = Path(os.environ.get("GRAPHDEF_IR_MODELS", "no-models"))
 OBJECTS = "_CHECKPOINTABLE_OBJECT_GRAPH"
 NOT_FOR_OBJECTS = ("serving__saved_model_half_plus_three", "serving__saved_model_counter")
 STRIP = {"edit": "strip_training"}
@@ -228,12 +226,10 @@ def test_refusals(module, tmp_path):
     assert not [*tmp_path.iterdir()]
 
 
-@pytest.mark.parametrize(
-    "old", sorted({path.parent for path in MODELS.glob("*/saved_model.pb*")}), ids=lambda p: p.name
-)
+@pytest.mark.parametrize("old", folders(), ids=lambda p: p.name)
 def test_public_models(old, tmp_path):
     meta = parse_saved_model(str(old)).meta_graphs[0]
-    names, tags = sorted({*meta.signature_def} - {"__saved_model_init_op"}), meta.meta_info_def.tags
+    names, tags = signature_names(old, meta), meta.meta_info_def.tags
     try:
         edit_document(old, [STRIP]).save(tmp_path / "new")
     except InvalidError as error:

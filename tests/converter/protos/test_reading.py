@@ -14,6 +14,8 @@ from graphdef_ir.converter.protos import textual
 from tests.support import judge
 from tests.support.documents import EXAMPLES
 
+pytestmark = pytest.mark.slow
+
 TEXT = (EXAMPLES / "arg_retval.pbtxt").read_text()
 FUNCTION = (EXAMPLES / "generic_function.pbtxt").read_text()
 BINARY = judge.parse(TEXT).SerializeToString()

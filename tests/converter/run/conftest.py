@@ -1,15 +1,11 @@
 import pytest
 
-from graphdef_ir.converter.run.child import Sessions
-from graphdef_ir.converter.run.engines import Engines
-
 
 @pytest.fixture(autouse=True)
-def tensorflow_in_this_process(request, monkeypatch):
-    """A child takes seconds to import TensorFlow, so only the tests that ask for one get it."""
+def tensorflow_in_this_process(request):
+    """Only the tests that ask for a child get one."""
     if "real_child" not in request.fixturenames:
-        sessions = Sessions()
-        monkeypatch.setattr(Engines, "_exchange", lambda _, *asked: sessions.answer(*asked))
+        request.getfixturevalue("no_child")
 
 
 @pytest.fixture

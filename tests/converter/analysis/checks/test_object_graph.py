@@ -8,6 +8,8 @@ import tensorflow as tf
 
 from tests.support.documents import exported, found, function, imported, node
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def saved(tmp_path_factory):

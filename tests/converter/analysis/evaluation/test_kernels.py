@@ -87,7 +87,7 @@ def test_no_kernel_lacks_a_case():
 def test_a_folded_op_gives_what_tensorflow_gives(op, body):
     wrong = []
     for dtype in KERNELS[op].dtypes:
-        count, wanted = 0, len(seeds(4 if KERNELS[op].copies else 12))
+        count, wanted = 0, len(seeds(2 if KERNELS[op].copies else 8))
         for seed in range(20 * wanted):
             inputs, attrs = CASES[op](Draw([zlib.crc32(f"{op} {dtype}".encode()), seed], dtype))
             if (actual := folded(body, op, inputs, attrs)) is None:

@@ -7,6 +7,8 @@ from tests.support.documents import constant, function, graph, node
 from tests.support.inferred import Inferred
 from tests.support.tools import ROOT
 
+pytestmark = pytest.mark.slow
+
 CASES = ROOT / "tests" / "cases" / "reports"
 
 

@@ -11,10 +11,13 @@ from graphdef_ir import export_model, import_json, infer_shapes
 from graphdef_ir.converter.ir.shapes import compatible, is_supertype_of
 from tests.support import judge
 from tests.support.inferred import Inferred
+from tests.support.tools import IS_DEEP_RUN
 
 pytestmark = pytest.mark.slow
 
 STALE = "no:inconsistent _output_shapes"
+# Ten training graphs hold two thirds of the corpus's nodes, so only a deep run has them.
+MAX_NODES = 600
 
 
 def manifest(variable):
@@ -25,12 +28,19 @@ def manifest(variable):
     return folder, csv.DictReader(lines, delimiter="\t")
 
 
-def corpus():
-    """The name and the GraphDef of each file that TensorFlow can import without its records."""
+def importable():
     folder, rows = manifest("GRAPHDEF_IR_CORPUS")
     for row in rows:
-        if row["tf_accepts"] in ("yes", STALE) and not row["kind"].startswith("function"):
-            data = (folder / row["file"]).read_bytes()
+        is_affordable = IS_DEEP_RUN or int(row["nodes"]) <= MAX_NODES
+        if row["tf_accepts"] == STALE or (row["tf_accepts"] == "yes" and is_affordable):
+            yield folder / row["file"], row
+
+
+def corpus():
+    """The name and the GraphDef of each file that TensorFlow can import without its records."""
+    for path, row in importable():
+        if not row["kind"].startswith("function"):
+            data = path.read_bytes()
             model = judge.parse(data if row["encoding"] == "binary" else data.decode(), row["kind"])
             model = model.meta_graphs[0] if row["kind"] == "saved_model" else model
             yield row["file"], model if row["kind"] == "graph_def" else model.graph_def
@@ -68,7 +78,6 @@ def test_it_is_as_exact_as_tensorflow_and_never_contradicts_it(source):
 
 
 def test_only_the_files_that_tensorflow_refuses_for_their_shapes_are_reported():
-    folder, rows = manifest("GRAPHDEF_IR_CORPUS")
-    for row in (row for row in rows if row["tf_accepts"] in ("yes", STALE)):
-        codes = {diagnostic.code for diagnostic in infer_shapes(folder / row["file"]).diagnostics}
+    for path, row in importable():
+        codes = {diagnostic.code for diagnostic in infer_shapes(path).diagnostics}
         assert codes == ({"shape-stale"} if row["tf_accepts"] == STALE else set()), row["file"]

@@ -24,12 +24,13 @@ from tests.support.shape_cases import (
     variations,
 )
 from tests.support.shape_judge import Case, Constant, judge, run
+from tests.support.tools import IS_DEEP_RUN
 
 pytestmark = pytest.mark.slow
 
 NAMES = sorted(path.stem for path in TABLES.glob("*.txt"))
 STOCK = json.loads((resources.files(rules) / "stock.json").read_bytes())
-CASES_A_LINE = 3
+CASES_A_LINE = 3 if IS_DEEP_RUN else 2
 # These kernels would use files, wait for others, or need a session.
 TABLES_NOT_RUN = {"io", "flow"}
 # On a CPU, these kernels are only stand-ins.

@@ -11,6 +11,8 @@ from graphdef_ir.converter.analysis.shapes.registry import EVALUATORS
 from tests.support import judge
 from tests.support.inferred import Inferred, traced
 
+pytestmark = pytest.mark.slow
+
 v1, raw = tf.compat.v1, tf.raw_ops
 
 

@@ -7,6 +7,8 @@ from tests.support import judge, models
 from tests.support.documents import by_id, edited, function, graph, node, placeholder
 from tests.support.simplifying import after, built, checked_after, control_edges, names, ops, pruned
 
+pytestmark = pytest.mark.slow
+
 DEAD, STRIP = {"edit": "remove_dead_nodes"}, {"edit": "strip_asserts"}
 v1 = tf.compat.v1
 

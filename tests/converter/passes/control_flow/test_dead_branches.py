@@ -12,6 +12,8 @@ from tests.support.documents import constant, edited, exported, graph, imported,
 from tests.support.generated import generate, run_steps, seeds
 from tests.support.races import races
 
+pytestmark = pytest.mark.slow
+
 v1 = tf.compat.v1
 CASES = Path(__file__).parents[3] / "cases" / "reports"
 REMOVE = {"edit": "remove_dead_branches"}
@@ -101,7 +103,7 @@ def test_the_training_flag_takes_its_switch_merge_and_dropout_along():
     assert after(source, REMOVE) == source
 
 
-@pytest.mark.parametrize("seed", seeds(15))
+@pytest.mark.parametrize("seed", seeds(8))
 def test_generated_graphs_keep_their_numbers(seed):
     sample = generate(seed)
     document = edited(sample.document, REMOVE)

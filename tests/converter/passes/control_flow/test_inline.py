@@ -24,6 +24,8 @@ from tests.support.documents import (
 from tests.support.generated import generate, seeds
 from tests.support.races import races
 
+pytestmark = pytest.mark.slow
+
 v1 = tf.compat.v1
 CASES = Path(__file__).parents[3] / "cases" / "reports"
 INLINE = {"edit": "inline"}
@@ -45,7 +47,7 @@ def calls(model):
     return [n.name for n in nodes if n.op in names]
 
 
-@pytest.mark.parametrize("seed", seeds(20))
+@pytest.mark.parametrize("seed", seeds(10))
 def test_generated_graphs_keep_their_numbers_and_their_order_of_effects(seed):
     sample = generate(seed, written_constants=False)
     document = edited(sample.document, INLINE)

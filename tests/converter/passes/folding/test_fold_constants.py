@@ -13,6 +13,8 @@ from graphdef_ir.converter.passes.folding.fold_constants import KEPT_DETACHED, K
 from tests.support import judge
 from tests.support.simplifying import after, built, checked_after, control_edges, names, ops, pruned
 
+pytestmark = pytest.mark.slow
+
 EDIT = "fold_constants"
 raw = tf.raw_ops
 WEIGHTS = np.random.default_rng(0).uniform(-1, 1, (256, 256)).astype(np.float32)

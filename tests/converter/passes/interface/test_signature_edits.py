@@ -1,9 +1,7 @@
 """Renames keys, adds and removes outputs, and keeps signatures, under both loaders."""
 
 import io
-import os
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,11 +12,11 @@ from tests.support import judge, trained_models
 from tests.support.checkpoints import contents, zipped
 from tests.support.command import run
 from tests.support.documents import graph, imported, node, placeholder
+from tests.support.public_models import LSTM, folders
 from tests.support.trained_models import X, assert_both_give, by_session
 
 pytestmark = pytest.mark.slow
 v1 = tf.compat.v1
-MODELS = Path(os.environ.get("GRAPHDEF_IR_MODELS", "no-models"))
 
 
 def _dense(keras):
@@ -213,13 +211,13 @@ def test_the_service_takes_the_same_edits(server, built, tmp_path):
     assert_both_give(tmp_path, {"rows": X}, {"h": 2 * X})
 
 
-def test_freezing_verifies_an_added_output(built):
+def test_freezing_verifies_an_added_output(built, no_child):
     frozen = freeze_model(built[module][0], add_output="h=hidden", verify=True)
     assert set(frozen.verified.outputs) == {"y", "h"}
     np.testing.assert_equal(judge.run(frozen.model, "h:0", {"x:0": X}), 2 * X)
 
 
-def test_freezing_verifies_each_of_several_signatures(built):
+def test_freezing_verifies_each_of_several_signatures(built, no_child):
     how = {"signature": ["twice", "serving_default"], "kind": "saved_model", "verify": True}
     frozen = freeze_model(built[module][0], rename=["signatures/twice=two", "x=rows"], **how)
     assert {key.split("/")[0] for key in frozen.verified.outputs} == {"two", "serving_default"}
@@ -243,9 +241,7 @@ def test_a_plain_graph_gains_and_loses_outputs():
     assert judge.run(export_model(result).model, "minus:0", {"x:0": 2}) == -2
 
 
-@pytest.mark.parametrize(
-    "folder", sorted(path.parent for path in MODELS.glob("*/saved_model.pb")), ids=lambda p: p.name
-)
+@pytest.mark.parametrize("folder", folders(only_if_deep=[LSTM]), ids=lambda p: p.name)
 def test_public_models(folder, tmp_path):
     document = import_model(folder)
     signature = document.signatures.get("serving_default")

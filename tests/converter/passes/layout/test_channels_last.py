@@ -12,6 +12,8 @@ from tests.support import command, judge
 from tests.support.documents import imported
 from tests.support.onnx_images import noise
 
+pytestmark = pytest.mark.slow
+
 raw, v1 = tf.raw_ops, tf.compat.v1
 X = noise(2, 6, 8, 4)
 

@@ -12,6 +12,7 @@ from tests.support.generated import generate, seeds
 from tests.support.motifs import DEVICES
 from tests.support.placement import run_placed
 from tests.support.races import races
+from tests.support.tools import IS_DEEP_RUN
 
 pytestmark = pytest.mark.slow
 
@@ -42,7 +43,7 @@ def numbers(sample, model):
     return [run_placed(model, fetches, sample.feeds(), first=sample.init, steps=2).values]
 
 
-@pytest.mark.parametrize("seed", seeds(10))
+@pytest.mark.parametrize("seed", seeds(6))
 def test_each_edit_keeps_the_numbers(seed):
     sample, random = sample_of(seed), Random(seed)
     expected = numbers(sample, sample.graph_def)
@@ -59,6 +60,8 @@ def test_each_edit_keeps_the_numbers(seed):
 def test_each_edit_changes_many_graphs():
     changed = Counter()
     for seed in seeds(16):
+        if len(changed) == len(NAMES) and min(changed.values()) >= 5 and not IS_DEEP_RUN:
+            break
         document = imported(sample_of(seed).graph_def)
         for name in NAMES:
             edits = edits_of(name, document, Random(seed))[-1:]

@@ -23,6 +23,8 @@ from tests.support.documents import (
 from tests.support.generated import generate, seeds
 from tests.support.tools import ROOT
 
+pytestmark = pytest.mark.slow
+
 REPORTS = ROOT / "tests" / "cases" / "reports"
 INFER, STRIP = {"edit": "infer_shapes"}, {"edit": "strip_shapes"}
 

@@ -15,6 +15,8 @@ from tests.support.saving import WORDS, X, save_session, v1_session
 from tests.support.stateful_models import saved
 from tests.support.training_run import trained
 
+pytestmark = pytest.mark.slow
+
 v1 = tf.compat.v1
 NOT_TRAINING = {"edit": "set_value", "node": "is_training", "text": "false"}
 

@@ -9,6 +9,8 @@ from tests.support import checkpoints
 from tests.support.freezing import assert_close, assert_flat, run, run_saved
 from tests.support.saving import WORDS, X, save_session, v1_session
 
+pytestmark = pytest.mark.slow
+
 v1 = tf.compat.v1
 LOCAL = {"trainable": False, "collections": [v1.GraphKeys.LOCAL_VARIABLES]}
 both_kinds = pytest.mark.parametrize("resources", [False, True])

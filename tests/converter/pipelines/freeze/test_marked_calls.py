@@ -9,6 +9,8 @@ from tests.support.documents import edited, function, graph, node, placeholder
 from tests.support.freezing import assert_close, assert_flat, run, run_saved
 from tests.support.saving import numbers
 
+pytestmark = pytest.mark.slow
+
 IMAGE, VOLUME = (1, 2, 4, 4), (1, 3, 3, 3, 4)
 ONES = [1] * 5
 

@@ -1,8 +1,5 @@
 """A frozen graph gives, in a fresh session, what TensorFlow gives for the model."""
 
-import os
-from pathlib import Path
-
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -11,14 +8,13 @@ from tensorflow.python.saved_model.loader_impl import parse_saved_model
 from graphdef_ir import InvalidError, freeze_model
 from tests.support import judge, keras_models, saving, stateful_models, tfjs, training_run
 from tests.support.freezing import assert_close, assert_flat, ops, run
-from tests.support.public_models import sample
+from tests.support.public_models import MODELS, folders, sample, signature_names
 from tests.support.tools import ROOT
 
 pytestmark = pytest.mark.slow
 
 v1 = tf.compat.v1
 CASES = ROOT / "tests" / "cases" / "reports"
-MODELS = Path(os.environ.get("GRAPHDEF_IR_MODELS", ROOT / "no-models"))
 NOT_TRAINING = {"edit": "set_value", "node": "is_training", "text": "false"}
 
 
@@ -92,17 +88,13 @@ def test_the_reported_cases():
     assert answer("write_in_call", [2], drop_writes=True) == [6]
 
 
-@pytest.mark.parametrize(
-    "folder",
-    sorted({path.parent for path in MODELS.glob("*/saved_model.pb*")}),
-    ids=lambda p: p.name,
-)
+@pytest.mark.parametrize("folder", folders(), ids=lambda p: p.name)
 def test_public_models(folder):
     meta = parse_saved_model(str(folder)).meta_graphs[0]
     config = v1.ConfigProto(allow_soft_placement=True)
     with v1.Session(graph=tf.Graph(), config=config) as session:
         v1.saved_model.load(session, meta.meta_info_def.tags, str(folder))
-        for key in sorted(set(meta.signature_def) - {"__saved_model_init_op"}):
+        for key in signature_names(folder, meta):
             signature = meta.signature_def[key]
             if "counter" in key and key != "get_counter":
                 with pytest.raises(InvalidError, match="writes to 'counter'"):

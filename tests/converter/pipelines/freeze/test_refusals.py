@@ -15,6 +15,8 @@ from tests.support.generated import seeds
 from tests.support.saving import X, save_function, save_session, text_file, v1_session
 from tests.support.stateful_models import saved
 
+pytestmark = pytest.mark.slow
+
 v1 = tf.compat.v1
 
 

@@ -10,6 +10,8 @@ from tests.support.saving import save_function, save_session, v1_session
 from tests.support.tools import ROOT
 from tests.support.training_run import trained
 
+pytestmark = pytest.mark.slow
+
 v1 = tf.compat.v1
 INPUTS = {"x": np.float32(3)}
 

@@ -86,7 +86,7 @@ def test_a_path_of_attributes_names_a_function(folder, loaded, name):
     assert_close(run(frozen, {"x": X}), {"output_0": loaded.part(X)})
 
 
-def test_tables_and_assets_are_captured(folder, loaded):
+def test_tables_and_assets_are_captured(folder, loaded, no_child):
     wanted = {key: value.numpy() for key, value in loaded.look(WORDS).items()}
     assert_close(run(freeze_model(folder, signature="look"), {"words": WORDS}), wanted)
     assert_close(dict(run_model(folder, signature="look", feed={"words": WORDS})), wanted)

@@ -1,7 +1,6 @@
 """SavedModels are chained by their keys, with their variables, tables and assets."""
 
 import io
-import os
 import shutil
 import zipfile
 from pathlib import Path
@@ -16,11 +15,10 @@ from tests.support import judge
 from tests.support import trained_models as trained
 from tests.support.command import run
 from tests.support.documents import constant, graph, node, placeholder
-from tests.support.public_models import sample
+from tests.support.public_models import LSTM, TAXI, folders, sample
 from tests.support.trained_models import X, by_objects, by_session, checkpoint_keys
 
 pytestmark = pytest.mark.slow
-MODELS = Path(os.environ.get("GRAPHDEF_IR_MODELS", "no-models"))
 HALVE = graph(
     placeholder("raw"), constant("half", [0.5], shape=[]), node("y", "Mul", "raw", "half")
 )
@@ -125,9 +123,7 @@ def test_refusals_write_nothing(saved, tmp_path):
     assert (a / "saved_model.pb").read_bytes() == before
 
 
-@pytest.mark.parametrize(
-    "old", sorted({path.parent for path in MODELS.glob("*/saved_model.pb*")}), ids=lambda p: p.name
-)
+@pytest.mark.parametrize("old", folders(only_if_deep=[LSTM, TAXI]), ids=lambda p: p.name)
 def test_a_public_model_beside_itself(old, tmp_path):
     meta = parse_saved_model(str(old)).meta_graphs[0]
     names = {*meta.signature_def} - {"__saved_model_init_op"}

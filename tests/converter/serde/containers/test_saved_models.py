@@ -20,6 +20,8 @@ from tests.support.documents import (
 )
 from tests.support.models import X, run_with_session_loader
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def tf2(tmp_path_factory):

@@ -120,12 +120,15 @@ def test_an_encoding_that_loses_something_says_so(encoding):
     assert found(document, "warning", encoding=encoding) == [("lossy-encoding", "")]
 
 
-def test_a_result_past_protobufs_limit_names_the_largest_tensor():
-    # One buffer serves every tensor, so the test takes 64 MiB and not 2 GiB.
-    tensor = {"dtype": "uint8", "shape": [2**26], "data": bytes(2**26)}
-    nodes = [node(f"w{i}", "Const", attrs={"value": {"tensor": tensor}}) for i in range(32)]
-    assert exporting.MAX_MESSAGE_BYTES < 32 * 2**26
-    with pytest.raises(TooLargeError, match=r"2 GiB.*'w9' \(67,108,864 bytes\)"):
+def test_a_result_past_protobufs_limit_names_the_largest_tensor(monkeypatch):
+    tensors = [{"dtype": "uint8", "shape": [n], "data": bytes(n)} for n in (2000, 3000, 1000)]
+    nodes = [node(f"w{i}", "Const", attrs={"value": {"tensor": t}}) for i, t in enumerate(tensors)]
+    size = len(export_model(graph(*nodes)).model)
+    assert exporting.MAX_MESSAGE_BYTES < 2**31
+    monkeypatch.setattr(exporting, "MAX_MESSAGE_BYTES", size)
+    assert len(export_model(graph(*nodes)).model) == size
+    monkeypatch.setattr(exporting, "MAX_MESSAGE_BYTES", size - 1)
+    with pytest.raises(TooLargeError, match=r"2 GiB.* are 'w1' \(3,000 bytes\), 'w0'"):
         export_model(graph(*nodes))
 
 

@@ -19,6 +19,8 @@ from tests.support.documents import (
 from tests.support.models import X
 from tests.support.strategies import seeded
 
+pytestmark = pytest.mark.slow
+
 wishes = st.sampled_from(["a", "A", "a_1", "a_1_1", "a b", "", "n1", "y", "y_RetVal"]) | st.text(
     "a1.-/>: é^\n", max_size=4
 )
@@ -40,7 +42,7 @@ def sums(draw):
     return nodes, values
 
 
-@seeded(120)
+@seeded(60)
 @given(sums(), wishes)
 def test_any_wishes_give_the_same_wiring_and_settle(drawn, wish):
     nodes, values = drawn

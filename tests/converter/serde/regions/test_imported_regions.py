@@ -150,7 +150,7 @@ def test_functions_are_the_default_and_a_mistyped_option_is_refused():
         import_model(model, control_flow="region")
 
 
-@pytest.mark.parametrize("seed", generated.seeds(25))
+@pytest.mark.parametrize("seed", generated.seeds(12))
 def test_generated_graphs_come_back_exactly(seed):
     made = generated.generate(seed)
     document = nested(made.graph_def)

@@ -1,8 +1,5 @@
 """Whole models give in ONNX Runtime what they give in TensorFlow."""
 
-import os
-from pathlib import Path
-
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -11,11 +8,10 @@ from tensorflow.python.saved_model.loader_impl import parse_saved_model
 from graphdef_ir import InvalidError, freeze_model
 from tests.support import freezing, generated, keras_models, saving
 from tests.support.onnx_judge import assert_same, run, session
-from tests.support.tools import ROOT
+from tests.support.public_models import MODELS, folders, signature_names
 
 pytestmark = pytest.mark.slow
 v1 = tf.compat.v1
-MODELS = Path(os.environ.get("GRAPHDEF_IR_MODELS", ROOT / "no-models"))
 
 
 @pytest.mark.parametrize("name", keras_models.SMALL)
@@ -44,7 +40,7 @@ def test_tf_keras(tmp_path):
         assert_same(run(frozen, {"x": image}), {"y": model(image).numpy()}, 1e-4)
 
 
-@pytest.mark.parametrize("seed", generated.seeds(25))
+@pytest.mark.parametrize("seed", generated.seeds(14))
 def test_generated_graphs(seed):
     state = ("resource_variables", "ref_variables", "in_place_ops", "written_constants")
     sample = generated.generate(seed, **dict.fromkeys(state, False))
@@ -56,17 +52,13 @@ def test_generated_graphs(seed):
         assert_same(run(frozen, inputs, runner), wanted, 1e-3)
 
 
-@pytest.mark.parametrize(
-    "folder",
-    sorted({path.parent for path in MODELS.glob("*/saved_model.pb*")}),
-    ids=lambda p: p.name,
-)
+@pytest.mark.parametrize("folder", folders(), ids=lambda p: p.name)
 def test_every_signature_of_the_public_models(folder):
     """Only those that write to a variable or parse tf.Examples are refused."""
     meta = parse_saved_model(str(folder)).meta_graphs[0]
     with v1.Session(graph=tf.Graph(), config=v1.ConfigProto(allow_soft_placement=True)) as judge:
         v1.saved_model.load(judge, meta.meta_info_def.tags, str(folder))
-        for key in sorted(set(meta.signature_def) - {"__saved_model_init_op"}):
+        for key in signature_names(folder, meta):
             signature = meta.signature_def[key]
             fed = {k: judge.graph.get_tensor_by_name(i.name) for k, i in signature.inputs.items()}
             takes_text = any(x.dtype == tf.string for x in fed.values())

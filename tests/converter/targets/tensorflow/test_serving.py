@@ -16,6 +16,8 @@ from tests.support.command import run
 from tests.support.documents import constant, graph, node, placeholder
 from tests.support.tools import environment
 
+pytestmark = pytest.mark.slow
+
 X = np.float32([-1, 2, -3, 4])
 CHAIN = graph(placeholder("x"), node("hidden", "Relu", "x"), node("y", "Neg", "hidden"))
 

@@ -15,6 +15,8 @@ from tests.support.documents import graph, node, placeholder
 from tests.support.keras_models import saved
 from tests.support.tools import ROOT
 
+pytestmark = pytest.mark.slow
+
 SIMPLIFY = [{"edit": "simplify"}]
 
 

@@ -18,6 +18,8 @@ from tests.support.documents import (
     without_hints,
 )
 
+pytestmark = pytest.mark.slow
+
 
 def changes(before, after):
     diff = diff_documents(before, after)

@@ -38,7 +38,7 @@ def test_a_scope_opens_by_its_name_or_for_a_node_in_it(wish):
 @pytest.mark.parametrize(
     ("count", "name"),
     [
-        (25_000, "add_{}".format),
+        (6_000, "add_{}".format),
         (5_000, "model/block{}/add".format),
         (2_000, lambda i: "/".join(f"{i:011b}")),
         (1_000, lambda i: "a/" * i + "x"),

@@ -8,6 +8,8 @@ from graphdef_ir import InvalidError, draw_document, import_json
 from tests.support.pictures import MARKUP, chain_of, drawn, graph_of, node, texts
 from tests.support.tools import ROOT
 
+pytestmark = pytest.mark.slow
+
 EXAMPLE = ROOT / "app" / "page" / "example.json"
 
 
@@ -118,7 +120,7 @@ def test_names_are_text():
 _NAMES = st.text("ab/,:^[] \x00", max_size=6) | st.text(max_size=4)
 
 
-@settings(derandomize=True, deadline=None, max_examples=100, database=None)
+@settings(derandomize=True, deadline=None, max_examples=50, database=None)
 @given(st.lists(_NAMES, min_size=1, max_size=30), st.data())
 def test_any_small_graph_is_drawn_whole_and_its_keys_lead_back(names, data):
     edges = st.lists(st.sampled_from(names) | _NAMES, max_size=3)

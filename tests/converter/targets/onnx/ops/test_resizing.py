@@ -5,6 +5,8 @@ import tensorflow as tf
 from tests.support.onnx_images import check_images, noise
 from tests.support.onnx_judge import check, op_types
 
+pytestmark = pytest.mark.slow
+
 raw = tf.raw_ops
 GRIDS = [{}, {"align_corners": True}, {"half_pixel_centers": True}]
 RESIZES = [raw.ResizeNearestNeighbor, raw.ResizeBilinear, raw.ResizeBicubic]
