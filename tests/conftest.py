@@ -1,5 +1,6 @@
 import gc
 import os
+from pathlib import Path
 
 import pytest
 
@@ -19,7 +20,13 @@ def pytest_configure():
 
 def pytest_collection_modifyitems(items):
     """The slow files start first, so that all processes end at about the same time."""
-    items.sort(key=lambda item: not item.getparent(pytest.Module).get_closest_marker("slow"))
+
+    def rank(item):
+        is_slow = item.getparent(pytest.Module).get_closest_marker("slow")
+        # The files at the top run the manual's examples, and take longest.
+        return not is_slow, item.path.parent != Path(__file__).parent
+
+    items.sort(key=rank)
 
 
 def pytest_collection_finish():

@@ -239,7 +239,7 @@ def test_public_models(old, tmp_path):
     if "incr_counter_by" in names:
         names.remove("incr_counter_by")  # It takes a scalar, and does not say so.
 
-    def results(folder):
+    def in_a_session(folder):
         config, found = v1.ConfigProto(allow_soft_placement=True), []
         with v1.Session(graph=tf.Graph(), config=config) as session:
             signatures = v1.saved_model.load(session, tags, str(folder)).signature_def
@@ -247,15 +247,15 @@ def test_public_models(old, tmp_path):
                 tensors = (session.graph.get_tensor_by_name(i.name) for i in one.inputs.values())
                 feeds = {tensor: sample(tensor, meta) for tensor in tensors}
                 found.append(session.run({k: i.name for k, i in one.outputs.items()}, feeds))
-        if old.name in NOT_FOR_OBJECTS:
-            with pytest.raises((ValueError, tf.errors.OpError)):
-                tf.saved_model.load(str(old))
-            return found
-        loaded = tf.saved_model.load(str(folder), [*tags])
-        for function in (loaded.signatures[name] for name in names):
-            specs = function.structured_input_signature[1]
-            given = function(**{key: tf.constant(sample(s, meta)) for key, s in specs.items()})
-            found.append({key: value.numpy() for key, value in given.items()})
         return found
 
-    np.testing.assert_equal(results(tmp_path / "new"), results(old))
+    np.testing.assert_equal(in_a_session(tmp_path / "new"), expected := in_a_session(old))
+    if old.name in NOT_FOR_OBJECTS:
+        with pytest.raises((ValueError, tf.errors.OpError)):
+            tf.saved_model.load(str(old))
+        return
+    loaded = tf.saved_model.load(str(tmp_path / "new"), [*tags])
+    for name, wanted in zip(names, expected, strict=True):
+        specs = (function := loaded.signatures[name]).structured_input_signature[1]
+        given = function(**{key: tf.constant(sample(s, meta)) for key, s in specs.items()})
+        np.testing.assert_equal({key: value.numpy() for key, value in given.items()}, wanted)
