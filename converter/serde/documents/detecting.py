@@ -32,7 +32,7 @@ def is_request(data: bytes) -> bool:
         return False
     try:
         keys = msgspec.json.decode(data.removeprefix(codecs.BOM_UTF8), type=dict[str, msgspec.Raw])
-    except (ValueError, RecursionError):
+    except (msgspec.DecodeError, ValueError, RecursionError):
         return True
     return not keys or "document" in keys or "edits" in keys
 

@@ -52,13 +52,13 @@ def limit_nodes_in_json(body: bytes, limits: Limits) -> None:
     """Before the nodes are built, which takes many times their size in memory."""
     if len(body) > 2 * limits.max_nodes and without_weights(body).count(b"{") > limits.max_nodes:
         # What is wrong with a document that has no outline is for its reader to say.
-        with suppress(ValueError):
+        with suppress(msgspec.DecodeError, ValueError):
             msgspec.json.decode(body, type=_Outline).enforce(limits)
 
 
 def limit_nodes_in_packed(packed: bytes, limits: Limits) -> None:
     if len(packed) > limits.max_nodes:
-        with suppress(ValueError):
+        with suppress(msgspec.DecodeError, ValueError):
             msgspec.msgpack.decode(packed, type=_Outline).enforce(limits)
 
 
