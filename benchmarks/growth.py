@@ -70,11 +70,9 @@ def _measure(name, small, large):
     before = peak_bytes()
     JOBS[name](small)
     first = peak_bytes()
-    short = _cpu_seconds(JOBS[name], small)
-    long = _cpu_seconds(JOBS[name], large)
-    # The small job runs before and after the large one, so that both meet the same noise.
-    short = (short + _cpu_seconds(JOBS[name], small)) / 2
-    return short, long, (peak_bytes() - before) / (first - before)
+    # They take turns, so that both meet the same noise.
+    rounds = [[_cpu_seconds(JOBS[name], model) for model in (small, large)] for _ in range(2)]
+    return *map(min, zip(*rounds, strict=True)), (peak_bytes() - before) / (first - before)
 
 
 def _cpu_seconds(job, model):

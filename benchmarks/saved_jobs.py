@@ -60,7 +60,7 @@ CASES = FREEZING | {
     "freeze to ONNX, layers": _layers(_to_onnx),
     "run, layers, without TensorFlow's own time": _layers(run_model),
     "rename a key, layers": _layers(partial(_edit, rename={"inputs/x": "image"})),
-    "add_output, layers": _layers(partial(_edit, add_output={"first": "sequential/layer_0/Tanh"})),
+    "add_output, layers": _layers(partial(_edit, add_output={"first": "layer_0/Tanh"})),
     "strip_training, layers": _layers(partial(_edit, strip_training=True)),
     "set_weights, layers": _layers(_set_weights),
     "merge two SavedModels, layers": _layers(_merge),

@@ -27,7 +27,7 @@ MODELS = {
 
 def run():
     with running_server() as server:
-        head = "Model", "Way", "`json_format`", "Over HTTP", "In the library"
+        head = "Model", "Way", "`json_format`", "Over HTTP", "Peer paused", "In the library"
         print_table("Against json_format", head, _json_format(server))
         head = "Model", "Peer", "Its time", "Import over HTTP"
         print_table("Against other importers", head, _other_importers(server))
@@ -61,10 +61,15 @@ def _json_format(server):
             ("import", partial(_to_json, model), import_json, model),
             ("export", partial(_from_json, theirs), export_model, document),
         ):
-            jobs = peer, partial(post, server, f"/{way}", body), partial(ours, body)
-            with collector_paused():
-                base, *times = best_times(*jobs)
-            yield name, way, f"{base * 1000:,.0f} ms", *(against(base, ours) for ours in times)
+            paused = collector_paused()
+            base, spared, served, called = best_times(
+                peer,
+                paused(peer),
+                partial(post, server, f"/{way}", body),
+                paused(partial(ours, body)),
+            )
+            cells = against(base, served), f"{spared / served:.1f}x", against(spared, called)
+            yield name, way, f"{base * 1000:,.0f} ms", *cells
 
 
 def _other_importers(server):
