@@ -126,7 +126,7 @@ class Anchor(Node):
 
     @property
     def target(self) -> str:
-        """The edge that it reads, or else the id of the node that it waits for."""
+        """The anchored edge, or the anchored node's id if the anchor reads no value."""
         return self.inputs[0].edge if self.inputs else self.predecessors[0].id
 
     @property

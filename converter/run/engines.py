@@ -24,7 +24,10 @@ _ENVIRONMENT = {"TF_CPP_MIN_LOG_LEVEL": "3", "TF_ENABLE_ONEDNN_OPTS": "0"}
 
 
 class Engines(ExitStack):
-    """Use it in a `with` block. One TensorFlow process serves all models, as it starts slowly."""
+    """A context manager that chooses engines, and owns their process and temporary files.
+
+    One TensorFlow process serves all models, because TensorFlow starts slowly.
+    """
 
     def __init__(self, options: EngineOptions, *, trusts: bool) -> None:
         super().__init__()

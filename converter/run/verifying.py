@@ -43,7 +43,7 @@ _ROUNDED = (
 
 
 class Verifier:
-    """Runs a frozen model beside its source. Make it before freezing changes that source."""
+    """Compares a frozen model with its source. Create the verifier before freezing begins."""
 
     def __init__(
         self,

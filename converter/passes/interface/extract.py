@@ -239,7 +239,10 @@ def _fillers_of_mutable_tables(graph: Graph) -> dict[Node, list[Node]]:
 
 
 def _refuse_emptied_tables(fillers: dict[Node, list[Node]]) -> None:
-    """A static table that is not filled fails when it is read. A mutable one finds no key."""
+    """Refuse a cut that keeps a table but drops every node that fills the table.
+
+    Reading an unfilled static table fails, and an unfilled mutable table finds no key.
+    """
     for table, nodes in fillers.items():
         if nodes and not table.is_erased and all(node.is_erased for node in nodes):
             message = (

@@ -15,7 +15,10 @@ from graphdef_ir.converter.rewrite.shape_fit import HOLDING_SHAPES
 
 
 class LiveShapes:
-    """The shapes of a module. Create it before a change, and drop it if `follow` returns None."""
+    """Keeps a module's inferred shapes current across edits.
+
+    Create the object before an edit, and discard the object once `follow` returns None.
+    """
 
     def __init__(self, module: Module) -> None:
         self._inferred = Shapes(module)

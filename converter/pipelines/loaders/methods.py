@@ -179,7 +179,10 @@ def _keys(method: Wrapped, signature: Wrapped | None) -> tuple[list[str], list[s
 
 
 def _leader(method: str, wrapping: list[str], changed: list[str]) -> str | None:
-    """Of several signatures that wrap a method, it follows its namesake, or else the default."""
+    """Return the changed signature that `method` should follow, or None.
+
+    If several signatures wrap the method, choose the one of the same name, or else the default.
+    """
     candidates = wrapping if len(wrapping) == 1 else [method, DEFAULT_SIGNATURE]
     return next((name for name in candidates if name in wrapping and name in changed), None)
 

@@ -75,7 +75,7 @@ class Builder:
         return quotient
 
     def unfused(self, x: Tensor) -> Tensor:
-        """`x` through a node that ONNX Runtime keeps, so that it fuses nothing across."""
+        """Return `x` unchanged, behind a node that stops ONNX Runtime from fusing its neighbors."""
         return self.Max(x, x)
 
     def const(self, value: Any, dtype: str) -> Tensor:
