@@ -1,15 +1,14 @@
 """What holds for all edits."""
 
 import copy
-import shutil
 
 import numpy as np
 import pytest
-import tensorflow as tf
 
-from graphdef_ir import edit_document, export_model, import_json
+from graphdef_ir import edit_document
 from tests.support import judge, models
 from tests.support.documents import edited, exported, graph, imported, node, placeholder, refused
+from tests.support.edited_models import assert_both_loaders_keep_the_numbers
 
 pytestmark = pytest.mark.slow
 
@@ -38,14 +37,7 @@ def test_tensorflow_gets_the_same_numbers_after_each(build):
 
 
 def test_a_saved_model_works_under_both_loaders_after_all(tmp_path):
-    models.save_tf2_model(tmp_path / "model")
-    export = export_model(edit_document(import_json(tmp_path / "model"), KEEPING_RESULTS).document)
-    assert export.diagnostics == []
-    folder = shutil.copytree(tmp_path / "model", tmp_path / "edited")
-    (folder / "saved_model.pb").write_bytes(export.model)
-    loaded = tf.saved_model.load(str(folder))(tf.constant(models.X), tf.constant("two"))
-    served = models.run_with_session_loader(folder, x=models.X, word="two")
-    assert loaded["y"].numpy().tolist() == served["y"].tolist() == models.tf2_answer().tolist()
+    assert_both_loaders_keep_the_numbers(KEEPING_RESULTS, tmp_path)
 
 
 def test_what_no_edit_touches_survives():

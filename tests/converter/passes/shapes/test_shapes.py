@@ -20,6 +20,7 @@ from tests.support.documents import (
     node,
     refused,
 )
+from tests.support.edited_models import assert_both_loaders_keep_the_numbers
 from tests.support.generated import generate, seeds
 from tests.support.tools import ROOT
 
@@ -76,14 +77,7 @@ def test_recorded_shapes_change_no_numbers(seed):
 
 @pytest.mark.parametrize("edits", [[INFER], [STRIP], [STRIP, INFER]])
 def test_both_loaders_take_a_saved_model_after_them(edits, tmp_path):
-    models.save_tf2_model(tmp_path / "model")
-    export = export_model(edit_document(import_json(tmp_path / "model"), edits).document)
-    assert export.diagnostics == []
-    folder = shutil.copytree(tmp_path / "model", tmp_path / "edited")
-    (folder / "saved_model.pb").write_bytes(export.model)
-    loaded = tf.saved_model.load(str(folder))(tf.constant(models.X), tf.constant("two"))
-    served = models.run_with_session_loader(folder, x=models.X, word="two")
-    assert loaded["y"].numpy().tolist() == served["y"].tolist() == models.tf2_answer().tolist()
+    assert_both_loaders_keep_the_numbers(edits, tmp_path)
 
 
 @pytest.mark.parametrize("edit", [INFER, STRIP])
